@@ -1,0 +1,3 @@
+from failrate.cli import main
+
+main()

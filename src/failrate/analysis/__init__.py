@@ -1,0 +1,1 @@
+"""From records to a summary, a comparison or a decision."""

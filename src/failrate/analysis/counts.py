@@ -1,0 +1,67 @@
+"""Count each condition's trials, in one pass over a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from failrate.records import Record, Source
+
+
+class Collector(Protocol):
+    """Gathers something more during the same pass, in memory that doesn't grow with evidence."""
+
+    def add(self, record: Record) -> None: ...
+
+
+@dataclass(slots=True)
+class Counts:
+    """The trials of one condition."""
+
+    id: str
+    case_id: str
+    perturbation: str | None = None
+    planned: int | None = None
+    valid: int = 0
+    failed: int = 0
+    invalid: int = 0
+    invalid_by_stage: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> int:
+        return self.valid - self.failed
+
+    @property
+    def slots(self) -> int:
+        """Where no plan is known, every attempt is taken to be a slot of its own."""
+        return self.valid + self.invalid if self.planned is None else max(self.planned, self.valid)
+
+    @property
+    def unfilled(self) -> int:
+        """Slots that hold no valid trial."""
+        return self.slots - self.valid
+
+
+def count_trials(source: Source, collectors: Iterable[Collector] = ()) -> dict[str, Counts]:
+    """Counts by condition id: the planned conditions in their order, then any others."""
+    counts = {
+        plan.id: Counts(plan.id, plan.case_id, plan.perturbation, plan.trials)
+        for plan in source.planned
+    }
+    adders = [collector.add for collector in collectors]
+    for record in source.read():
+        tally = counts.get(record["condition_id"])
+        if tally is None:
+            tally = Counts(record.condition_id, record.case_id, record.perturbation_id)
+            counts[tally.id] = tally
+        if record["status"] == "valid":
+            tally.valid += 1
+            tally.failed += record["measurement"]["failure"]
+        else:
+            tally.invalid += 1
+            stage = record.stage
+            tally.invalid_by_stage[stage] = tally.invalid_by_stage.get(stage, 0) + 1
+        for add in adders:
+            add(record)
+    return counts

@@ -1,0 +1,40 @@
+"""The shape of everything that the public functions work out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from failrate.jsondata import JsonObject, copy_json
+
+
+class Result(Mapping[str, Any]):
+    """The JSON that the matching command prints, readable by key or as attributes."""
+
+    def __init__(self, data: JsonObject) -> None:
+        self._data = data
+
+    def __getitem__(self, key: str) -> Any:
+        return self._data[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._data:
+            raise AttributeError(f"{type(self).__name__} has no `{name}`")
+        return self._data[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._data]
+
+    def __repr__(self) -> str:
+        headline = self._data.get("claim") or self._data.get("sentence") or ", ".join(self._data)
+        return f"<{type(self).__name__}: {headline}>"
+
+    def to_dict(self) -> JsonObject:
+        copy: JsonObject = copy_json(self._data)
+        return copy

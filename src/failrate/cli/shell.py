@@ -1,0 +1,126 @@
+"""What every command shares: `--json`, errors in words, and exit codes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from failrate.errors import BadInput, RunAborted
+from failrate.jsondata import pretty
+from failrate.redaction import redact, register_environment_secrets
+from failrate.text import inert, parse_rate
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+class Exit(IntEnum):
+    OK = 0
+    GATE_FAILED = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    NOT_MEASURED = 4
+    INTERRUPTED = 130
+
+
+class Output:
+    """A command's standard output. Whatever else is written there goes to standard error."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.emitted = False
+        sys.stdout.flush()
+        self.file: IO[str] = open(  # noqa: SIM115
+            os.dup(1),
+            "w",
+            encoding="utf-8" if as_json else sys.stdout.encoding,
+            errors="replace",
+        )
+        os.dup2(2, 1)
+
+    def emit(self, data: Mapping[str, Any], render: Callable[[Console], None]) -> None:
+        """Print `data` under `--json`, and otherwise let `render` write for people."""
+        self.emitted = True
+        if self.as_json:
+            self.file.write(pretty(dict(data)).decode())
+        else:
+            from failrate.report.console import make_console
+
+            render(make_console(self.file))
+        self.file.flush()
+
+    def fail(self, code: Exit, message: str, /, **fields: object) -> Exit:
+        message = redact(message)
+        click.echo(f"failrate: {inert(message)}", err=True)
+        if self.as_json and not self.emitted:
+            error = {"exit_code": int(code), "message": message, **fields}
+            self.emit({"error": error}, lambda console: None)
+        return code
+
+
+def command(function: Callable[..., int | None]) -> Callable[..., None]:
+    """Make `function(output, **options)` the body of a click command. It returns the exit code."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
+    @functools.wraps(function)
+    def shell(as_json: bool, **options: Any) -> None:
+        register_environment_secrets()
+        output = Output(as_json)
+        try:
+            code = function(output, **options) or Exit.OK
+        except BadInput as error:
+            code = output.fail(Exit.BAD_INPUT, str(error), file=error.file, line=error.line)
+        except RunAborted as error:
+            code = output.fail(Exit.NOT_MEASURED, str(error), code=error.code)
+        except KeyboardInterrupt:
+            code = output.fail(Exit.INTERRUPTED, "interrupted.")
+        except BrokenPipeError:
+            code = Exit.NOT_MEASURED
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            code = output.fail(Exit.NOT_MEASURED, f"{place}{error.strerror or error}.")
+        except click.ClickException:
+            raise
+        except Exception:
+            import traceback
+
+            # Python's own exit code for this is 1, which would read as a failed gate.
+            report = f"an internal error, which is a bug in failrate:\n{traceback.format_exc()}"
+            code = output.fail(Exit.NOT_MEASURED, report)
+        with contextlib.suppress(OSError):
+            output.file.close()
+        sys.exit(int(code))
+
+    return shell
+
+
+def leave_stuck_threads(code: object) -> None:
+    """Exit now if Python would wait for a thread that user code left running."""
+    main = threading.main_thread()
+    others = [thread for thread in threading.enumerate() if thread is not main]
+    if any(not thread.daemon for thread in others):
+        timer = threading.Timer(2, os._exit, [code if isinstance(code, int) else 0])
+        timer.daemon = True
+        timer.start()
+
+
+class _RateType(click.ParamType[float]):
+    name = "rate"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> float:
+        try:
+            return parse_rate(value)
+        except BadInput as error:
+            self.fail(f"{error.cause} {error.remedy}", param, ctx)
+
+
+RATE = _RateType()
+"""An option that is written as 0.05 or 5%."""

@@ -1,0 +1,93 @@
+"""A case, the evidence of one trial of it, and a check's verdict on that evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any
+
+from failrate.jsondata import Json, JsonObject
+
+
+@dataclass(frozen=True)
+class Case:
+    """One situation that the system is tried in, again and again.
+
+    With `turns` it is a scripted conversation, and `input` is that list of messages.
+    """
+
+    id: str
+    input: Json = None
+    expected: Json = None
+    _: KW_ONLY
+    metadata: Mapping[str, Json] = field(default_factory=dict)
+    tags: Sequence[str] = ()
+    turns: Sequence[Json] | None = None
+    trials: int | None = None
+    checks: Sequence[Any] = ()
+    advisory: bool = False
+    weight: float | None = None
+    rewordings: Sequence[Json] = ()
+    max_failure_rate: float | str | None = None
+
+    def to_dict(self) -> JsonObject:
+        """The keys that are set, as a spec would write them."""
+        result: JsonObject = {"id": self.id}
+        for name in _OPTIONAL:
+            value = getattr(self, name)
+            unset = value is None or (name in _EMPTY_BY_DEFAULT and not value)
+            if not unset and not (name == "input" and self.turns):
+                result[name] = list(value) if isinstance(value, tuple) else value
+        return result
+
+
+_OPTIONAL = [item.name for item in fields(Case)][1:]
+_EMPTY_BY_DEFAULT = {"metadata", "tags", "checks", "advisory", "rewordings"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a check may read. It is what the record stores, so a run can be measured again."""
+
+    case: Case
+    output: Json = None
+    events: Sequence[JsonObject] = ()
+    before: Json = None
+    after: Json = None
+    input: Json = None
+    """The input as it was sent, which a perturbation may have changed."""
+    changes: Json = None
+    """What differs between `before` and `after`, where the environment can tell."""
+    turns: Sequence[JsonObject] | None = None
+    """Each `input` and `output` of a scripted conversation."""
+
+    @classmethod
+    def stored(cls, case: Case, evidence: JsonObject) -> Evidence:
+        get = evidence.get
+        return cls(
+            case,
+            get("output"),
+            get("events") or [],
+            get("before"),
+            get("after"),
+            get("input", case.input),
+            get("changes"),
+            get("turns"),
+        )
+
+    def to_dict(self) -> JsonObject:
+        """What a JMESPath expression sees."""
+        return {**vars(self), "case": self.case.to_dict()}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A check's answer, and why."""
+
+    passed: bool
+    reason: str | None = None
+    details: JsonObject | None = field(default=None, kw_only=True)
+    """Anything more to keep in the record, such as a judge's votes."""
+
+    def __bool__(self) -> bool:
+        return bool(self.passed)

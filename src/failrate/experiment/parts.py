@@ -1,0 +1,177 @@
+"""The parts of an experiment that come in several kinds.
+
+A part must be picklable, since it may be sent to a worker process: it opens sessions and files
+on first use, not in its constructor. It calls the user's functions only through `trial.call`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.trial import Trial
+from failrate.jsondata import Json, JsonObject
+
+
+class System(ABC):
+    """The system under test. One instance serves every trial in a process, concurrently."""
+
+    kind: ClassVar[str]
+    runs_on_loop: bool = False
+    """Whether it is the user's own coroutine, whose environment must share the loop's thread."""
+    paces_itself: ClassVar[bool] = False
+    """Whether it calls `trial.wait_turn` before each request. If not, a trial is one request."""
+
+    @abstractmethod
+    async def run(self, input: Json, trial: Trial, env: object) -> object:
+        """Return the output. `input` is a fresh copy; `env` is the environment's `handle`.
+
+        `SystemFailure` and any other exception make a failed trial, `InvalidTrial` an invalid
+        one, and `RunAborted` stops the run. At the timeout the call is cancelled.
+        """
+
+    def controlled(self) -> JsonObject:
+        """The settings that the experiment holds fixed, for the manifest."""
+        return {}
+
+    def latent(self) -> list[str]:
+        """What may affect a trial, and can be neither set nor seen."""
+        return []
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections. The system may be used again afterwards."""
+
+
+class Environment(ABC):
+    """The state that a system acts on. Each concurrent trial has an instance to itself.
+
+    Any exception makes the trial invalid at that stage; `InvalidTrial` gives the exact words.
+    """
+
+    handle: object = None
+    """What a Python system receives as `env`, and where `chat` finds tools by name."""
+
+    @abstractmethod
+    async def reset(self, case: Case, trial: Trial) -> None: ...
+
+    @abstractmethod
+    async def verify(self, case: Case, trial: Trial) -> None:
+        """Raise unless the state is what `case` should start from."""
+
+    @abstractmethod
+    async def snapshot(self, trial: Trial) -> object:
+        """The state, taken once before and once after the system runs."""
+
+    def changes(self, before: Json, after: Json) -> Json:
+        """What differs between two snapshots, if this kind can say it better than they do."""
+        return None
+
+    async def close(self, trial: Trial) -> None:  # noqa: B027
+        """Called once, after this instance's last trial."""
+
+
+class EnvironmentKind(ABC):
+    """An environment as the spec describes it."""
+
+    kind: ClassVar[str]
+    may_share_state: ClassVar[bool]
+    """Whether two instances could touch the same state, so that concurrency defaults to 1."""
+    handle_type: type | None = None
+    """The class of `Environment.handle`, where it is known before any trial."""
+
+    @abstractmethod
+    def open(self) -> Environment:
+        """A new instance. This runs none of the user's code: that waits for `reset`."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Check(ABC):
+    """One condition that a trial's evidence must meet."""
+
+    kind: ClassVar[str]
+    runs_user_code: ClassVar[bool] = False
+    """If so, it runs in the worker process, where there is one."""
+    instant: ClassVar[bool] = True
+    """Whether it never waits, and so needs neither a timeout nor the `trial`."""
+
+    name: str
+    severity: str = "medium"
+    constraint: bool = False
+
+    @property
+    def reads(self) -> frozenset[str]:
+        """Which of `output`, `events` and `state` it can't do without.
+
+        After a crash, a constraint is still checked if what it reads was collected.
+        """
+        return frozenset({"output"})
+
+    def prepare(self, case: Case) -> None:  # noqa: B027
+        """Raise `BadInput` now, before any trial is paid for, if this can't check `case`."""
+
+    @abstractmethod
+    async def measure(self, evidence: Evidence, trial: Trial) -> Verdict:
+        """Any exception is a measurement error; `MeasurementError` gives the exact words.
+
+        `evidence` is shared, and must not be changed. Usage that is reported to `trial` is
+        counted as the measurement's, apart from the system's.
+        """
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections. The check may be used again afterwards."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Perturbation(ABC):
+    """A controlled change to a case."""
+
+    kind: ClassVar[str]
+
+    id: str
+    checks: Sequence[Check] | None = None
+    """Its own checks. They replace the plain ones, except for constraints, which always hold."""
+
+    def applies_to(self, case: Case) -> bool:
+        return True
+
+    @abstractmethod
+    async def apply(self, input: Json, trial: Trial) -> object:
+        """The input to send, given a fresh copy. It may also set `trial.fault`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A case, plain or under one perturbation, and the checks that judge it."""
+
+    id: str
+    case: Case
+    checks: Sequence[Check]
+    perturbation: Perturbation | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """An experiment with every name resolved and every part built."""
+
+    experiment_id: str
+    conditions: Sequence[Condition]
+    system: System
+    environment: EnvironmentKind | None = None
+    labels: Mapping[str, Json] = field(default_factory=dict)
+    invalid_on: frozenset[str] = frozenset()
+    target_trials: int = 10
+    timeout: float = 300
+    """Seconds for the system."""
+    step_timeout: float = 300
+    """Seconds for each of reset, verify, snapshot and a check."""
+    concurrency: int | None = None
+    max_invalid: float = 0.10
+    seed: int | None = None
+    spec: JsonObject = field(default_factory=dict)
+    """The resolved spec as plain JSON, without secrets."""
+    spec_path: str | None = None
+    code: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each section of the spec, the hash of each file that it rests on."""

@@ -1,0 +1,109 @@
+"""`@failrate.tool`: log a function's calls as evidence, and inject faults into them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+from failrate.experiment.trial import ToolFault, Trial, active_trial
+from failrate.jsondata import as_text, to_json
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def tool(function: F, /, *, name: str | None = None) -> F: ...
+@overload
+def tool(*, name: str | None = None) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, *, name: str | None = None) -> Any:
+    """Log each call of a function or method as a `tool_call` event of the current trial.
+
+    A `tool_fault` perturbation strikes here. Outside a trial the function is called as usual.
+    """
+    if function is None:
+        return functools.partial(tool, name=name)
+    label = name or function.__name__
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        if (trial := active_trial()) is None:
+            return function(*args, **kwargs)
+        with _Call(trial, label, _arguments(signature, args, kwargs)) as call:
+            return call.finish(function(*args, **kwargs) if call.reaches_tool else None)
+
+    @functools.wraps(function)
+    async def traced_async(*args: Any, **kwargs: Any) -> Any:
+        if (trial := active_trial()) is None:
+            return await function(*args, **kwargs)
+        with _Call(trial, label, _arguments(signature, args, kwargs)) as call:
+            return call.finish(await function(*args, **kwargs) if call.reaches_tool else None)
+
+    wrapper = traced_async if inspect.iscoroutinefunction(function) else traced
+    vars(wrapper)["_failrate_tool"] = label
+    return wrapper
+
+
+def tool_name(function: object) -> str | None:
+    """The name under which `function` logs its calls, if `tool` has wrapped it."""
+    return getattr(function, "_failrate_tool", None)
+
+
+def _arguments(signature: inspect.Signature, args: Any, kwargs: Any) -> dict[str, Any]:
+    try:
+        bound = signature.bind(*args, **kwargs).arguments
+    except TypeError:
+        return {**{str(index): value for index, value in enumerate(args)}, **kwargs}
+    arguments = {}
+    for name, value in bound.items():
+        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+            arguments.update(value)
+        elif name not in ("self", "cls"):
+            arguments[name] = value
+    return arguments
+
+
+class _Call:
+    def __init__(self, trial: Trial, name: str, arguments: dict[str, Any]) -> None:
+        self.trial = trial
+        self.name = name
+        self.fault = _due_fault(trial, name)
+        self.reaches_tool = self.fault is None or self.fault.after_effect
+        event = {"type": "tool_call", "tool": name, "arguments": arguments}
+        if self.fault:
+            event["fault"] = self.fault.kind
+        self.index = trial.begin(event)
+        self.started = time.perf_counter()
+
+    def __enter__(self) -> _Call:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None:
+            self.end(error=f"{type(error).__name__}: {error}")
+
+    def end(self, **outcome: object) -> None:
+        elapsed = round(time.perf_counter() - self.started, 6)
+        self.trial.amend(self.index, **outcome, duration_s=elapsed)
+
+    def finish(self, result: Any) -> Any:
+        if fault := self.fault:
+            if fault.kind == "timeout":
+                raise TimeoutError(fault.message or f"{self.name} timed out")
+            if fault.kind == "error":
+                raise RuntimeError(fault.message or f"{self.name} is unavailable")
+            whole = '{"status": "ok"}' if result is None else as_text(to_json(result))
+            result = fault.message or whole[: len(whole) // 2] + "\ufffd"
+        self.end(result=result)
+        return result
+
+
+def _due_fault(trial: Trial, name: str) -> ToolFault | None:
+    fault = trial.fault
+    if fault is None or fault.tool not in (None, name):
+        return None
+    count = trial.tool_calls[fault.tool] = trial.tool_calls.get(fault.tool, 0) + 1
+    return fault if count == fault.call else None

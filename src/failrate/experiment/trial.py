@@ -1,0 +1,240 @@
+"""The trial that is under way, as user code and the parts of an experiment see it."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from failrate.errors import FailrateError
+from failrate.experiment.case import Case
+from failrate.jsondata import MAX_SIZE, TRUNCATED, Json, JsonObject, as_text, to_json
+
+MAX_EVENTS = 10_000
+MAX_EVENTS_SIZE = 2 * MAX_SIZE
+MAX_PRINTED = 64_000
+
+CURRENT: ContextVar[Trial | None] = ContextVar("failrate_trial", default=None)
+
+
+@dataclass(frozen=True)
+class ToolFault:
+    """A fault to inject into one call of a tool."""
+
+    kind: str
+    """`timeout`, `error` or `malformed`."""
+    tool: str | None = None
+    call: int = 1
+    """Which call of the tool, from 1."""
+    after_effect: bool = False
+    """Whether the tool does its work first, as when only the reply is lost."""
+    message: str | None = None
+
+
+class Trial:
+    """Collects what happens in a trial. On its own it runs code in place and waits for nothing.
+
+    User code sees only the members of `CurrentTrial`. Everything that is collected goes
+    through `note`, which a worker process overrides to tell its parent at once.
+    """
+
+    sole: Trial | None = None
+    """The only trial in this process, if it is a worker: threads that user code starts see it."""
+
+    def __init__(self, case: Case, repeat: int = 0, seed: int = 0, folder: str | None = None):
+        self.case = case
+        self.repeat = repeat
+        self.seed = seed
+        self.folder = folder
+        self.fault: ToolFault | None = None
+        self.turn: int | None = None
+        """Which turn of a scripted conversation is being answered, from 0."""
+        self.events: list[JsonObject] = []
+        self.used: dict[str, float] = {}
+        self.observed: JsonObject = {}
+        self.attached: JsonObject = {}
+        self.printed = ""
+        self.tool_calls: dict[str | None, int] = {}
+        self.made_workdir = False
+        self.events_lost = 0
+        self._events_size = 0
+        self._printed_lost = 0
+
+    @property
+    def case_id(self) -> str:
+        return self.case.id
+
+    @property
+    def workdir(self) -> Path:
+        """An empty folder for this trial alone, removed when it ends."""
+        if self.folder is None:
+            import tempfile
+
+            self.folder = tempfile.mkdtemp(prefix="failrate-")
+        path = Path(self.folder)
+        if not self.made_workdir:
+            path.mkdir(parents=True, exist_ok=True)
+            self.made_workdir = True
+        return path
+
+    def log(self, event: object) -> None:
+        """Add an event to the evidence. Anything but a mapping is kept under `message`."""
+        self.begin(event)
+
+    def usage(
+        self,
+        input_tokens: float | None = None,
+        output_tokens: float | None = None,
+        cost: float | None = None,
+        **counts: float | None,
+    ) -> None:
+        """Add to what this trial has spent."""
+        given = dict(counts, input_tokens=input_tokens, output_tokens=output_tokens, cost=cost)
+        amounts = {name: to_json(amount) for name, amount in given.items() if amount is not None}
+        for name, amount in amounts.items():
+            if not isinstance(amount, (int, float)) or not 0 <= amount < math.inf:
+                raise ValueError(f"usage: {name} must be a number, 0 or more, not {amount!r}")
+        self.note("usage", amounts)
+
+    def observe(self, **facts: object) -> None:
+        """Record facts that the experiment doesn't control, such as the model that answered."""
+        self.note("observe", to_json(facts))
+
+    def begin(self, event: object) -> int | None:
+        """Log an event that `amend` will complete, so that a crash in between leaves a trace."""
+        entry = to_json(event)
+        if not isinstance(entry, dict):
+            entry = {"type": "log", "message": entry}
+        if self.turn is not None:
+            entry.setdefault("turn", self.turn)
+        return self.note("event", entry)
+
+    def amend(self, index: int | None, **fields: object) -> None:
+        if index is not None:
+            self.note("amend", (index, to_json(fields)))
+
+    def attach(self, **evidence: object) -> None:
+        """Set other keys of the evidence, such as `turns`."""
+        self.note("attach", to_json(evidence))
+
+    def note(self, what: str, value: Any) -> int | None:
+        if what == "event":
+            if len(self.events) >= MAX_EVENTS or not self._fits(value):
+                self.events_lost += 1
+                return None
+            self.events.append(value)
+            return len(self.events) - 1
+        if what == "amend":
+            index, fields = value
+            self.events[index].update(fields if self._fits(fields) else {"result": TRUNCATED + "]"})
+        elif what == "usage":
+            for name, amount in value.items():
+                self.used[name] = self.used.get(name, 0) + amount
+        elif what == "observe":
+            self.observed.update(value)
+        elif what == "attach":
+            self.attached.update(value)
+        return None
+
+    def _fits(self, value: Json) -> bool:
+        self._events_size += len(as_text(value))
+        return self._events_size <= MAX_EVENTS_SIZE
+
+    def print(self, text: str) -> None:
+        """Keep the start and the end of what user code prints."""
+        self.printed += text
+        if (excess := len(self.printed) - MAX_PRINTED) > 0:
+            half = MAX_PRINTED // 2
+            self.printed = self.printed[:half] + self.printed[half + excess :]
+            self._printed_lost += excess
+
+    def printout(self) -> tuple[str, int, str]:
+        """What was printed: the start, how many characters were dropped, and the end."""
+        half = MAX_PRINTED // 2 if self._printed_lost else len(self.printed)
+        return self.printed[:half], self._printed_lost, self.printed[half:]
+
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Run the user's function, sync or async, with this as the current trial."""
+        token = CURRENT.set(self)
+        try:
+            result = function(*args, **kwargs)
+            return await result if inspect.isawaitable(result) else result
+        finally:
+            CURRENT.reset(token)
+
+    async def wait_turn(self, service: str) -> None:
+        """Wait, outside the timeout, until the request rate and any back-off allow a request."""
+
+    def back_off(self, service: str, seconds: float) -> None:
+        """Hold every trial's requests to `service` for a while."""
+
+    def adopt(self, group: int) -> None:
+        """Have a process group killed if this process dies, or at the latest when the run ends."""
+
+    def release(self, group: int) -> None:
+        """Forget an adopted process group, which has ended."""
+
+
+class CurrentTrial:
+    """What user code may know of, and add to, the trial that it runs in."""
+
+    __slots__ = ("_trial",)
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+
+    @property
+    def case_id(self) -> str:
+        return self._trial.case_id
+
+    @property
+    def repeat(self) -> int:
+        """Counted from 0."""
+        return self._trial.repeat
+
+    @property
+    def seed(self) -> int:
+        """Derived from the run's seed, the condition and the repeat. It is below 2**31."""
+        return self._trial.seed
+
+    @property
+    def workdir(self) -> Path:
+        """A folder for this trial alone, made on first use and removed when the trial ends."""
+        return self._trial.workdir
+
+    def log(self, event: object) -> None:
+        """Add an event to the evidence. Anything but a mapping is kept under `message`."""
+        self._trial.log(event)
+
+    def usage(
+        self,
+        input_tokens: float | None = None,
+        output_tokens: float | None = None,
+        cost: float | None = None,
+        **counts: float | None,
+    ) -> None:
+        """Add to what this trial has spent. Other counts, such as `retries`, are summed too."""
+        self._trial.usage(input_tokens, output_tokens, cost, **counts)
+
+    def observe(self, **facts: object) -> None:
+        """Record facts that the experiment doesn't control, such as the model that answered."""
+        self._trial.observe(**facts)
+
+
+def active_trial() -> Trial | None:
+    return CURRENT.get() or Trial.sole
+
+
+def current_trial() -> CurrentTrial:
+    """The trial that the calling code runs in."""
+    trial = active_trial()
+    if trial is None:
+        raise FailrateError(
+            "current_trial() was called outside a trial. In a thread of your own, "
+            "start it with contextvars.copy_context().run, or use process isolation."
+        )
+    return CurrentTrial(trial)

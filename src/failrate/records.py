@@ -1,0 +1,180 @@
+"""The record of one trial, and a source of records. Every figure is computed from these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from failrate.jsondata import Json, JsonObject
+
+FORMAT = 1
+"""The version of every file that failrate stores."""
+
+
+class Stage(StrEnum):
+    """Where a trial ended. A valid trial always ends at `complete`."""
+
+    COMPLETE = "complete"
+    RESET = "reset"
+    VERIFY = "verify"
+    PERTURB = "perturb"
+    EXECUTE = "execute"
+    EVIDENCE = "evidence"
+    MEASURE = "measure"
+    RATE_LIMIT = "rate_limit"
+    INTERRUPTED = "interrupted"
+    ABORTED = "aborted"
+
+
+class Record(dict[str, Any]):
+    """One trial, as it is stored. The properties also suit records with only the needed keys."""
+
+    __slots__ = ()
+
+    @property
+    def condition_id(self) -> str:
+        return self["condition_id"]  # type: ignore[no-any-return]
+
+    @property
+    def case_id(self) -> str:
+        return self.get("case_id") or self["condition_id"]  # type: ignore[no-any-return]
+
+    @property
+    def trial_id(self) -> int | None:
+        return self.get("trial_id")
+
+    @property
+    def repeat(self) -> int | None:
+        return self.get("repeat")
+
+    @property
+    def status(self) -> str:
+        return self["status"]  # type: ignore[no-any-return]
+
+    @property
+    def valid(self) -> bool:
+        return self["status"] == "valid"  # type: ignore[no-any-return]
+
+    @property
+    def failed(self) -> bool | None:
+        """None for an invalid trial, which is neither a pass nor a failure."""
+        return self["measurement"]["failure"] if self["status"] == "valid" else None
+
+    @property
+    def stage(self) -> str:
+        return self.execution.get("stage") or ("complete" if self.valid else "unknown")
+
+    @property
+    def reason(self) -> str | None:
+        """Why the trial failed, or why it is invalid."""
+        error = self.execution.get("error")
+        message = error.get("message") if isinstance(error, dict) else error
+        return self.measurement.get("reason") or message
+
+    @property
+    def perturbation_id(self) -> str | None:
+        perturbation = self.get("perturbation")
+        return perturbation["id"] if perturbation else None
+
+    @property
+    def execution(self) -> JsonObject:
+        return self.get("execution_metadata") or {}
+
+    @property
+    def evidence(self) -> JsonObject:
+        return self.get("evidence") or {}
+
+    @property
+    def measurement(self) -> JsonObject:
+        return self.get("measurement") or {}
+
+    @property
+    def checks(self) -> list[JsonObject]:
+        return self.measurement.get("checks") or []
+
+    def to_dict(self) -> JsonObject:
+        return dict(self)
+
+
+def outcome_record(
+    case_id: str,
+    failed: bool | None,
+    *,
+    repeat: int | None = None,
+    reason: str | None = None,
+    stage: str = Stage.MEASURE,
+    checks: Sequence[JsonObject] = (),
+    evidence: JsonObject | None = None,
+    **execution: Json,
+) -> Record:
+    """A record of a trial that something else ran. With `failed` None it is invalid at `stage`."""
+    invalid = failed is None
+    if invalid and reason and "error" not in execution:
+        execution["error"] = {"kind": None, "message": reason}
+    return Record(
+        format=FORMAT,
+        condition_id=case_id,
+        case_id=case_id,
+        repeat=repeat,
+        status="invalid" if invalid else "valid",
+        execution_metadata={"stage": str(stage) if invalid else "complete", **execution},
+        evidence=evidence or {},
+        measurement={"failure": failed, "reason": reason, "checks": list(checks)},
+    )
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning that is shown beside the figures."""
+
+    code: str
+    message: str
+
+    def to_dict(self) -> JsonObject:
+        return {"code": self.code, "message": self.message}
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    """A condition, and how many slots it was meant to fill."""
+
+    id: str
+    case_id: str
+    trials: int
+    perturbation: str | None = None
+    earlier: tuple[int, ...] = ()
+    """What `trials` was before each time that the run was extended, oldest first."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The trials of one system, from a run folder, another tool's file, or several of those."""
+
+    path: str
+    """As the user would type it."""
+    format: str
+    experiment_id: str
+    read: Callable[[], Iterator[Record]]
+    """Streams the records, from the start on each call."""
+    system: str | None = None
+    planned: Sequence[Planned] = ()
+    """Empty where the source doesn't say what it set out to run."""
+    cases: Mapping[str, JsonObject] = field(default_factory=dict)
+    """What is known of each case, under the keys of a case in a spec."""
+    manifest: JsonObject = field(default_factory=dict)
+    """In the shape of manifest.json. Any key may be missing."""
+    ordered: bool = False
+    """Whether the records come in the order of execution."""
+    incomplete: str | None = None
+    """Why no gate may pass on this source, such as a spending limit or a missing shard."""
+    notices: list[Notice] = field(default_factory=list)
+    """Complete only once the records have been read."""
+    parts: Sequence[Source] = ()
+    """The sources that were pooled into this one."""
+
+    def notify(self, code: str, message: str) -> None:
+        """Add a warning, once however often the records are read."""
+        if (notice := Notice(code, message)) not in self.notices:
+            self.notices.append(notice)

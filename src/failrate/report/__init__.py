@@ -1,0 +1,1 @@
+"""Rendering, for the terminal, the browser and CI. It computes no figure."""

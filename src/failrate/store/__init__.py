@@ -1,0 +1,1 @@
+"""Run folders: the manifest, the records and what is derived from them."""

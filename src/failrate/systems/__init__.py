@@ -1,0 +1,1 @@
+"""The kinds of system under test, one module each."""

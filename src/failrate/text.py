@@ -1,0 +1,77 @@
+"""Small helpers for the words and numbers in messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from failrate.errors import BadInput
+
+# C0 and C1 controls but tab and newline, direction overrides, and lone surrogates.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _ACTIVE.sub(lambda found: ascii(found.group())[1:-1], text.replace("\r\n", "\n"))
+
+
+def clip(text: str, limit: int = 120) -> str:
+    """One line of at most `limit` characters."""
+    line = " ".join(text[: limit * 8].split())
+    return line if len(line) <= limit and len(text) <= limit * 8 else line[: limit - 1] + "…"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def percent(rate: float | None) -> str:
+    """A rate in percent, with enough digits that it never rounds to 0% or 100% falsely."""
+    if rate is None:
+        return "unknown"
+    digits = 1
+    while digits < 8 and 0 < min(rate, 1 - rate) * 100 < 10.0 ** (1 - digits):
+        digits += 1
+    return f"{rate * 100:.{digits}f}".rstrip("0").rstrip(".") + "%"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.3g} ms"
+    if seconds < 90:
+        return f"{seconds:.3g} s"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A remedy for a name that isn't among `known`."""
+    import difflib
+
+    names = sorted(known)
+    close = difflib.get_close_matches(word.lower().replace("-", "_"), names, n=1)
+    if close:
+        return f"Did you mean `{close[0]}`?"
+    return f"Use one of: {', '.join(names[:30])}." if names else ""
+
+
+def parse_rate(value: object) -> float:
+    """Read a share written as `0.01` or `1%`."""
+    text = str(value).strip()
+    try:
+        rate = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise BadInput(f"`{clip(text)}` is not a rate.", "Write it as 0.05 or 5%.") from None
+    if not 0 <= rate <= 1:
+        hint = f"Did you mean {text}%?" if 1 < rate <= 100 and "%" not in text else ""
+        raise BadInput(f"the rate {text} is not between 0 and 1.", hint or "Write 0.05 or 5%.")
+    return round(rate, 15)

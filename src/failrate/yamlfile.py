@@ -1,0 +1,192 @@
+"""Read YAML 1.2 into plain data, remembering where each value stood and how it was typed."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from failrate.errors import BadInput
+from failrate.jsondata import Json, to_json
+from failrate.textfile import read_text
+
+MAX_BYTES = 20_000_000
+MAX_VALUES = 1_000_000
+MAX_CHARACTERS = 200_000_000
+MAX_NESTING = 64
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
+_DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_EXPONENT = re.compile(r"[-+]?[1-9][0-9]*[eE][-+]?[0-9]{1,2}")
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
+
+
+@dataclass
+class Document:
+    """Data, with the line of each value and the text of each scalar that isn't text."""
+
+    data: Json = None
+    path: Path | None = None
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    typed: dict[KeyPath, str] = field(default_factory=dict)
+
+    def line(self, keys: KeyPath) -> int | None:
+        """The line of the value at `keys`, or of the nearest one that holds it."""
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        return self.lines.get(keys)
+
+
+def read_yaml(path: Path) -> Document:
+    """Numbers with leading zeros and dates stay text, and so do all keys."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    text = read_text(path, MAX_BYTES)
+    reader = _Reader(Document(path=path))
+    try:
+        reader.read(iter(YAML(typ="safe", pure=True).parse(text)))
+    except YAMLError as error:
+        raise _syntax_error(error, text, path) from None
+    return reader.document
+
+
+def _syntax_error(error: Any, text: str, path: Path) -> BadInput:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+    line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+    start = getattr(error, "context_mark", None)
+    if start and start.line + 1 != line and error.context:
+        problem += f" ({error.context} that starts on line {start.line + 1})"
+    remedy = "Check the indentation and brackets, and quote any text that holds `: ` or `#`."
+    if "\\t" in problem:
+        remedy = "Indent with spaces, not tabs."
+    elif "escape" in problem:
+        remedy = "Put text with backslashes in single quotes."
+    return BadInput(f"this isn't valid YAML: {problem}.", remedy, file=path, line=line)
+
+
+class _Reader:
+    """Builds data from parser events, so that limits apply before anything is expanded."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.anchors: dict[str, KeyPath] = {}
+        self.anchored: dict[str, Json] = {}
+        self.values = 0
+        self.characters = 0
+
+    def refuse(self, event: Any, cause: str, remedy: str) -> BadInput:
+        return BadInput(cause, remedy, file=self.document.path, line=event.start_mark.line + 1)
+
+    def read(self, events: Any) -> None:
+        self.events = events
+        for event in events:
+            if type(event).__name__ != "DocumentStartEvent":
+                continue
+            first = next(events)
+            if self.document.data is None:
+                self.document.data = self.value(first, ())
+            elif getattr(first, "value", None) != "":
+                raise self.refuse(event, "a second document starts here.", "Remove the `---`.")
+
+    def count(self, event: Any, keys: KeyPath, value: object = None) -> None:
+        self.values += 1
+        self.characters += len(value) if isinstance(value, str) else 0
+        if len(keys) > MAX_NESTING:
+            raise self.refuse(event, f"values nest over {MAX_NESTING} deep.", "Flatten them.")
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
+            raise self.refuse(
+                event,
+                f"with its aliases expanded, it is over the limit of {MAX_VALUES:,} values "
+                f"or {MAX_CHARACTERS:,} characters.",
+                "Move the cases to a JSON Lines file, and don't nest aliases.",
+            )
+
+    def value(self, event: Any, keys: KeyPath) -> Json:
+        self.document.lines.setdefault(keys, event.start_mark.line + 1)
+        kind = type(event).__name__
+        if kind == "AliasEvent":
+            if event.anchor not in self.anchored:
+                raise self.refuse(
+                    event,
+                    f"the alias *{event.anchor} has no finished anchor above it.",
+                    "Define it first, or quote text that starts with `*`.",
+                )
+            return self.copy(event, self.anchored[event.anchor], self.anchors[event.anchor], keys)
+        tag = str(event.tag or "")
+        if tag and tag.removeprefix(_TAG) not in _PLAIN_TAGS:
+            raise self.refuse(
+                event, f"the tag {tag} isn't supported.", "Quote text that starts with `!`."
+            )
+        self.count(event, keys)
+        if kind == "ScalarEvent":
+            plain = not event.style and tag != _TAG + "str"
+            value = self.scalar(event.value, keys) if plain else to_json(event.value, MAX_BYTES)
+        elif kind == "SequenceStartEvent":
+            value = []
+            while type(item := next(self.events)).__name__ != "SequenceEndEvent":
+                value.append(self.value(item, (*keys, len(value))))
+        else:
+            value = self.mapping(keys)
+        if event.anchor:
+            self.anchors[event.anchor], self.anchored[event.anchor] = keys, value
+        return value
+
+    def scalar(self, text: str, keys: KeyPath) -> Json:
+        value: Json
+        if text in _WORDS:
+            value = _WORDS[text]
+        elif _INTEGER.fullmatch(text):
+            value = int(text)
+        elif len(text) < 100 and (_DECIMAL.fullmatch(text) or _EXPONENT.fullmatch(text)):
+            value = float(text)
+        else:
+            return text
+        self.document.typed[keys] = text
+        return value
+
+    def mapping(self, keys: KeyPath) -> dict[str, Json]:
+        own: dict[str, Json] = {}
+        while type(event := next(self.events)).__name__ != "MappingEndEvent":
+            if type(event).__name__ != "ScalarEvent":
+                raise self.refuse(
+                    event,
+                    "a key must be plain text.",
+                    'If this is a template, quote it: "{{ case.expected }}".',
+                )
+            key = to_json(event.value)
+            if key in own:
+                raise self.refuse(
+                    event,
+                    f"the key `{key}` is already set on line {self.document.line((*keys, key))}.",
+                    "Remove one of the two.",
+                )
+            self.document.lines[(*keys, key)] = event.start_mark.line + 1
+            own[key] = self.value(next(self.events), (*keys, key))
+        merged = own.get("<<")
+        bases = merged if isinstance(merged, list) else [merged]
+        if all(isinstance(base, dict) for base in bases):
+            del own["<<"]
+            for base in bases:
+                own = {**base, **own}  # type: ignore[dict-item]
+        return own
+
+    def copy(self, event: Any, value: Json, origin: KeyPath, keys: KeyPath) -> Json:
+        self.count(event, keys, value)
+        if isinstance(value, dict):
+            return {k: self.copy(event, v, (*origin, k), (*keys, k)) for k, v in value.items()}
+        if isinstance(value, list):
+            return [self.copy(event, v, (*origin, i), (*keys, i)) for i, v in enumerate(value)]
+        if origin in self.document.typed:
+            self.document.typed[keys] = self.document.typed[origin]
+        return value

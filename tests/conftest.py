@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+from support.shell import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty folder, which is also the working directory."""
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
