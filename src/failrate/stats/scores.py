@@ -54,7 +54,7 @@ def pass_hat_k(counts: Sequence[tuple[int, int]], k: int = 1, alpha: float = 0.0
         return Score(estimate, clopper_pearson(estimate * size, size, alpha), None)
     misses = [(1 - score, cases) for score, cases in scores]
     similar = _population_lower(scores, alpha), 1 - _population_lower(misses, alpha)
-    return Score(estimate, _these_cases(estimate, variance, size, alpha), similar)
+    return Score(estimate, these_cases_interval(estimate, variance, size, alpha), similar)
 
 
 def pass_at_k(counts: Sequence[tuple[int, int]], k: int = 1, alpha: float = 0.05) -> Score:
@@ -112,6 +112,13 @@ def half_width(variance: float, size: float, z: float) -> float:
     return floor + math.sqrt(floor * floor + z * z * variance)
 
 
+def these_cases_interval(estimate: float, variance: float, size: float, alpha: float) -> Interval:
+    """The interval from each case's own spread, never wider than pooled trials would give."""
+    reach = half_width(variance, size, normal_quantile(1 - alpha / 2))
+    lower, upper = clopper_pearson(estimate * size, size, alpha)
+    return max(estimate - reach, lower), min(estimate + reach, upper)
+
+
 def _all_pass(passes: int, trials: int, k: int) -> float:
     """C(passes, k) / C(trials, k): the share of k-trial subsets with no failure."""
     if passes < k:
@@ -122,13 +129,6 @@ def _all_pass(passes: int, trials: int, k: int) -> float:
     log_passes = lgamma(passes + 1) - lgamma(passes - k + 1)
     log_trials = lgamma(trials + 1) - lgamma(trials - k + 1)
     return min(1.0, math.exp(log_passes - log_trials))
-
-
-def _these_cases(estimate: float, variance: float, size: float, alpha: float) -> Interval:
-    """The interval from each case's own spread, never wider than pooled trials would give."""
-    reach = half_width(variance, size, normal_quantile(1 - alpha / 2))
-    lower, upper = clopper_pearson(estimate * size, size, alpha)
-    return max(estimate - reach, lower), min(estimate + reach, upper)
 
 
 def _population_lower(scores: Sequence[tuple[float, int]], alpha: float) -> float:

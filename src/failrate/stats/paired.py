@@ -1,0 +1,133 @@
+"""Exact tests of whether a candidate does worse than a baseline on the same cases.
+
+Given a case's passes over both runs, the candidate's share of them is hypergeometric if
+nothing changed. Everything here follows from that, so no figure needs a large sample.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+
+from failrate.stats.discrete import TIE, Distribution, hypergeometric, total
+from failrate.stats.scores import Count, group_counts, half_width, mean_and_variance
+
+Pair = tuple[Count, Count]
+"""One case's counts in the baseline and in the candidate."""
+
+_NAMING_LEVEL = 0.05
+_WRONGLY_NAMED_SHARE = 0.10
+
+
+class PairedTest:
+    """The evidence that the candidate is worse. Every count needs at least one valid trial."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self._pairs = pairs
+        self._groups = Counter(pairs)
+        self._before = group_counts([before for before, _ in pairs])
+        self._after = group_counts([after for _, after in pairs])
+        self._nulls: Counter[Distribution] = Counter()
+        self._fisher: dict[Pair, float] = {}
+        for pair, cases in self._groups.items():
+            (s0, n0), (s1, n1) = pair
+            null = hypergeometric(s0 + s1, n0 + n1, n1)
+            self._nulls[null] += cases
+            self._fisher[pair] = null.at_most(s1)
+        self._suite_null = total(self._nulls.items())
+        self.baseline_rate, self.baseline_variance = mean_and_variance(self._before)
+        self.candidate_rate, self.candidate_variance = mean_and_variance(self._after)
+
+    @property
+    def drop(self) -> float:
+        """How far the mean success rate fell; negative if it rose."""
+        return self.baseline_rate - self.candidate_rate
+
+    @property
+    def p_suite(self) -> float:
+        """The exact one-sided Cochran-Mantel-Haenszel test: finds a small drop spread widely."""
+        passes = sum(s * cases for (s, _), cases in self._after.items())
+        return _snapped(self._suite_null.at_most(passes))
+
+    @property
+    def p_case(self) -> float:
+        """The chance that any case looks as bad as the worst one does: finds one broken case.
+
+        Cases that always pass can't look bad, so they cost nothing here, as they would with
+        a Bonferroni correction.
+        """
+        return _snapped(self._chance_of_any(min(self._fisher.values())))
+
+    @property
+    def p_value(self) -> float:
+        """Both tests together, each with half of the error rate."""
+        return min(1.0, 2 * min(self.p_suite, self.p_case))
+
+    def reach(self, z: float) -> float:
+        """How far the true drop may lie from the observed one, at z standard errors."""
+        fewest = min(n for _, n in (*self._before, *self._after))
+        variance = self.baseline_variance + self.candidate_variance
+        return half_width(variance, len(self._pairs) * fewest, z)
+
+    def case_p_values(self) -> list[float]:
+        """Each case's own one-sided Fisher p, with no allowance for how many cases there are."""
+        return [_snapped(self._fisher[pair]) for pair in self._pairs]
+
+    def worse_cases(self) -> list[int]:
+        """The positions of the cases to blame, clearest first.
+
+        A case is named when its own p is at most 0.05 and chance would account for at most a
+        tenth of those named (Benjamini-Hochberg, on the p-values that each case can attain).
+        """
+        levels: Counter[float] = Counter()
+        for pair, cases in self._groups.items():
+            levels[self._fisher[pair]] += cases
+        cut, named = -1.0, 0
+        for level in sorted(level for level in levels if level <= _NAMING_LEVEL * TIE):
+            named += levels[level]
+            by_chance = sum(null.attainable(level) * cases for null, cases in self._nulls.items())
+            if by_chance <= _WRONGLY_NAMED_SHARE * named:
+                cut = level
+        found = [i for i, pair in enumerate(self._pairs) if self._fisher[pair] <= cut * TIE]
+        return sorted(found, key=lambda i: self._fisher[self._pairs[i]])
+
+    def false_alarm_rate(self, level: float) -> float:
+        """The exact chance of `p_value <= level` if nothing changed, given each case's total.
+
+        It is below `level`, often far below: counts are discrete, and the two tests overlap.
+        """
+        case_level = self._largest_case_level(level / 2)
+        quiet_cases = total(
+            (null.only_above(null.critical(case_level)), cases)
+            for null, cases in self._nulls.items()
+        )
+        return max(0.0, 1 - quiet_cases.above(self._suite_null.critical(level / 2)))
+
+    def _chance_of_any(self, level: float) -> float:
+        """The chance that some case's Fisher p is at most `level`."""
+        log_none = 0.0
+        for null, cases in self._nulls.items():
+            chance = null.attainable(level)
+            if chance >= 1:
+                return 1.0
+            log_none += cases * math.log1p(-chance)
+        return abs(math.expm1(log_none))
+
+    def _largest_case_level(self, level: float) -> float:
+        """The largest Fisher p with which the worst case would give `p_case <= level`."""
+        tails = sorted(
+            {
+                null.at_most(count)
+                for null in self._nulls
+                for count in range(null.first, null.critical(level) + 1)
+            }
+        )
+        index = bisect_right(tails, level * TIE, key=self._chance_of_any)
+        return tails[index - 1] if index else 0.0
+
+
+def _snapped(probability: float) -> float:
+    """Undo the rounding in a sum of chances that is 1."""
+    return 1.0 if probability * TIE >= 1 else probability

@@ -1,0 +1,69 @@
+"""Rules for ending a run as soon as its gate's answer is known."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from failrate.stats.gate import ALPHA, DEFAULT_MARGIN, FailureRate, Outcome
+from failrate.stats.paired import Pair, PairedTest
+from failrate.stats.scores import Count
+
+# After these tenths of the rounds, a run may pass if its p-value is at least this large.
+_CHECKPOINTS = ((2, 0.8), (4, 0.5), (6, 0.3))
+
+# An early pass needs a stricter bound than the last look does: a quarter of its error rate.
+_EARLY_LEVEL = ALPHA / 4
+_EARLY_Z = 2.241
+
+_PASS_AT = math.log(20)
+_FAIL_AT = -math.log(10)
+
+
+def checkpoints(rounds: int) -> dict[int, float]:
+    """The rounds after which a suite may pass early, and the p-value that each needs.
+
+    None comes before round 2, since one trial of a case shows nothing of its spread.
+    """
+    found: dict[int, float] = {}
+    for tenths, least_p in _CHECKPOINTS:
+        after = max(2, math.ceil(rounds * tenths / 10))
+        if after < rounds:
+            found.setdefault(after, least_p)
+    return found
+
+
+def clears_baseline_early(
+    pairs: Sequence[Pair], least_p: float, margin: float = DEFAULT_MARGIN
+) -> bool:
+    """Whether a run may pass at a checkpoint. It fails only at the end, so no alarm is added."""
+    test = PairedTest(pairs)
+    return test.drop + test.reach(_EARLY_Z) < margin and test.p_value >= least_p
+
+
+def clears_limit_early(counts: Sequence[Count], limit: float) -> bool:
+    """Whether a suite of several cases may pass its limit at a checkpoint."""
+    return limit > 0 and FailureRate.of(counts).upper(_EARLY_LEVEL) <= limit
+
+
+def good_rate(limit: float) -> float:
+    """The rate that the sequential test tells apart from the limit. One between them may fail."""
+    return limit / 5
+
+
+def sequential_test(failures: int, trials: int, limit: float) -> Outcome:
+    """Wald's test of one condition against a limit. Ask after every trial, until it decides.
+
+    A rate at or above the limit passes at most 5% of the time, however long it goes on. A
+    fail shows only that the rate is not as low as `good_rate(limit)`.
+    """
+    if limit == 0:
+        return "fail" if failures else "inconclusive"
+    if limit == 1:
+        return "pass" if trials else "inconclusive"
+    good = good_rate(limit)
+    evidence = (trials - failures) * math.log((1 - good) / (1 - limit))
+    evidence -= failures * math.log(limit / good)
+    if evidence >= _PASS_AT:
+        return "pass"
+    return "fail" if evidence <= _FAIL_AT else "inconclusive"
