@@ -81,6 +81,8 @@ class EnvironmentKind(ABC):
     """Whether two instances could touch the same state, so that concurrency defaults to 1."""
     handle_type: type | None = None
     """The class of `Environment.handle`, where it is known before any trial."""
+    single_instance: bool = False
+    """Whether `open` always wraps the same object, so that trials can't run side by side."""
 
     @abstractmethod
     def open(self) -> Environment:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 import traceback
@@ -39,6 +40,30 @@ class UserCode:
     @property
     def name(self) -> str:
         return getattr(self.target, "__name__", None) or type(self.target).__name__
+
+    @property
+    def is_async(self) -> bool:
+        return any(
+            inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+            for function in (self.target, type(self.target).__call__)
+        )
+
+    @property
+    def parameters(self) -> list[str]:
+        try:
+            return list(inspect.signature(self.target).parameters)
+        except ValueError:
+            return []
+
+    def accepts(self, count: int) -> bool:
+        """Whether it can be called with this many arguments. Built-ins may not say: then yes."""
+        try:
+            inspect.signature(self.target).bind(*range(count))
+        except TypeError:
+            return False
+        except ValueError:
+            pass
+        return True
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UserCode, (self.reference or self.target, self.base)

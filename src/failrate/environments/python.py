@@ -1,0 +1,97 @@
+"""An environment that is the user's own class."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Self
+
+from failrate.errors import BadInput, InvalidTrial
+from failrate.experiment.case import Case
+from failrate.experiment.parts import Environment, EnvironmentKind
+from failrate.experiment.trial import Trial
+from failrate.experiment.usercode import UserCode
+from failrate.jsondata import digest, to_json
+from failrate.records import Stage
+
+
+class PythonEnvironment(EnvironmentKind):
+    kind = "python"
+    may_share_state = True
+
+    def __init__(self, code: UserCode) -> None:
+        if not code.accepts(0):
+            raise BadInput(
+                f"the environment `{code.name}` can't be made without arguments.",
+                "Give its parameters defaults, or name a function that makes one.",
+            )
+        self.code = code
+        self.handle_type = code.target if isinstance(code.target, type) else None
+
+    @classmethod
+    def of_instance(cls, instance: object) -> Self:
+        kind = cls(UserCode(_Given(instance)))
+        kind.handle_type = type(instance)
+        kind.single_instance = True
+        return kind
+
+    def open(self) -> Environment:
+        return _Instance(self.code)
+
+
+class _Given:
+    def __init__(self, instance: object) -> None:
+        self.instance = instance
+
+    def __call__(self) -> object:
+        return self.instance
+
+
+class _Instance(Environment):
+    def __init__(self, code: UserCode) -> None:
+        self.code = code
+        self.takes_case: dict[str, bool] = {}
+        self.at_start = False
+        self.first_starts: dict[str, str] = {}
+        self.last_end: str | None = None
+
+    async def invoke(self, name: str, trial: Trial, case: Case | None = None) -> Any:
+        method = getattr(self.handle, name, None)
+        if not callable(method):
+            return None
+        if name not in self.takes_case:
+            self.takes_case[name] = case is not None and UserCode(method).accepts(1)
+        if self.takes_case[name]:
+            return await trial.call(method, copy.deepcopy(case))
+        return await trial.call(method)
+
+    async def reset(self, case: Case, trial: Trial) -> None:
+        if self.handle is None:
+            self.handle = await trial.call(self.code.target)
+        await self.invoke("reset", trial, case)
+        self.at_start = True
+
+    async def verify(self, case: Case, trial: Trial) -> None:
+        answer = await self.invoke("verify", trial, case)
+        if answer is not None and not answer:
+            why = getattr(answer, "reason", None) or f"verify returned {answer!r}"
+            raise InvalidTrial(f"the starting state was rejected: {why}")
+
+    async def snapshot(self, trial: Trial) -> object:
+        state = await self.invoke("snapshot", trial)
+        if hasattr(self.handle, "reset") and not hasattr(self.handle, "verify"):
+            self.refuse_leftovers(digest(to_json(state)), trial.case_id)
+        return state
+
+    def refuse_leftovers(self, state: str, case_id: str) -> None:
+        """With no `verify`, still catch a reset that did nothing."""
+        at_start, self.at_start = self.at_start, False
+        if not at_start:
+            self.last_end = state
+        elif self.first_starts.setdefault(case_id, state) != state == self.last_end:
+            raise InvalidTrial(
+                "the reset left the state as the last trial ended, not as this case first started",
+                stage=Stage.VERIFY,
+            )
+
+    async def close(self, trial: Trial) -> None:
+        await self.invoke("close", trial)

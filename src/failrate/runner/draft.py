@@ -1,0 +1,144 @@
+"""A trial's record while the trial is still under way."""
+
+from __future__ import annotations
+
+from failrate.errors import InvalidTrial, SystemFailure
+from failrate.experiment.parts import Design
+from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
+from failrate.records import FORMAT, Record, Stage
+from failrate.redaction import redact, redact_json
+from failrate.runner.live import LiveTrial
+from failrate.runner.measuring import short
+from failrate.runner.slots import Slot
+from failrate.store.manifest import now
+
+_MAX_DETAIL = 16_000
+_BESIDE_A_CUT = 1000
+"""Characters dropped on each side of a cut, where part of a key could have escaped masking."""
+
+
+class Draft:
+    def __init__(self, design: Design, slot: Slot, trial_id: int, trial: LiveTrial) -> None:
+        self.design = design
+        self.slot = slot
+        self.trial_id = trial_id
+        self.trial = trial
+        self.started_at = now()
+        self.stage = Stage.RESET
+        self.duration: float | None = None
+        self.executed = False
+        self.has_state = False
+        self.failure: SystemFailure | None = None
+        self.invalid: JsonObject | None = None
+        self.measurement: JsonObject = {"failure": None, "reason": None, "checks": []}
+        self.evidence: JsonObject = {
+            "input": slot.condition.case.input,
+            "output": None,
+            "events": None,
+            "before": None,
+            "after": None,
+        }
+        self._stored: JsonObject | None = None
+
+    def invalidate(self, error: InvalidTrial, kind: str | None = None) -> None:
+        self.stage = Stage(error.stage or self.stage)
+        kind = kind or (self.failure.kind if self.failure else None)
+        if self.executed and self.failure is not None:
+            return
+        self.invalid = _error(kind, error.message, error.detail)
+
+    def freeze_events(self) -> None:
+        """What is logged from here on, by a snapshot or by code that overran, isn't evidence."""
+        trial, evidence = self.trial, self.evidence
+        evidence["events"] = events = [dict(event) for event in trial.events]
+        if trial.events_lost:
+            events.append({"type": "log", "message": f"{TRUNCATED}: {trial.events_lost:,} events]"})
+        evidence.update(trial.attached)
+        said, replies = evidence["input"], evidence["output"]
+        if trial.case.turns and "turns" not in evidence and isinstance(said, list):
+            if not isinstance(replies, list) or len(replies) != len(said):
+                replies = [*[None] * (len(said) - 1), replies]
+            evidence["turns"] = [
+                {"input": message, "output": reply}
+                for message, reply in zip(said, replies, strict=False)
+            ]
+
+    def add_state(self, after: Json, changes: Json) -> None:
+        self.has_state = True
+        self.evidence["after"] = after
+        if changes is not None:
+            self.evidence["changes"] = changes
+
+    def stored_evidence(self) -> JsonObject:
+        """Checks read exactly what is stored, so a later measurement sees the same."""
+        if self._stored is None:
+            if self.evidence["events"] is None:
+                self.freeze_events()
+            self._stored = redact_json(self.evidence)
+        return self._stored
+
+    def record(self) -> Record:
+        trial, condition, measurement = self.trial, self.slot.condition, self.measurement
+        error = self.invalid
+        if error is not None:
+            measurement["reason"] = error["message"]
+        elif (failure := self.failure) is not None:
+            error = _error(failure.kind, failure.message, failure.detail)
+            violations = f"; {measurement['reason']}" if measurement["failure"] else ""
+            measurement.update(failure=True, reason=error["message"] + violations)
+        elif measurement["failure"] is None:
+            error = _error(None, measurement["reason"], None)
+        valid = measurement["failure"] is not None
+        execution = {
+            "stage": "complete" if valid else self.stage.value,
+            "started_at": self.started_at,
+            "duration_s": None if self.duration is None else round(self.duration, 6),
+            "executed": self.executed,
+            "error": error,
+            "usage": dict(trial.used),
+            "observed": redact_json(dict(trial.observed)) if trial.observed else {},
+        }
+        if trial.waited:
+            execution["waited_s"] = round(trial.waited, 3)
+        if trial.printed:
+            execution["printed"] = _printed(trial)
+        record = Record(
+            format=FORMAT,
+            experiment_id=self.design.experiment_id,
+            trial_id=self.trial_id,
+            condition_id=condition.id,
+            case_id=condition.case.id,
+            repeat=self.slot.repeat,
+            seed=self.slot.seed,
+            status="valid" if valid else "invalid",
+            system_metadata=self.design.labels,
+            execution_metadata=execution,
+            evidence=self.stored_evidence(),
+            measurement=measurement,
+        )
+        if (perturbation := condition.perturbation) is not None:
+            applied = self.evidence["input"] != condition.case.input or (
+                trial.fault is not None and any("fault" in event for event in trial.events)
+            )
+            record["perturbation"] = {
+                "id": perturbation.id,
+                "kind": perturbation.kind,
+                "applied": applied,
+            }
+        return record
+
+
+def _error(kind: str | None, message: str, detail: str | None) -> JsonObject:
+    error = {"kind": kind, "message": short(message)}
+    if detail:
+        error["detail"] = to_json(redact(detail), _MAX_DETAIL)
+    return error
+
+
+def _printed(trial: LiveTrial) -> Json:
+    start, lost, end = trial.printout()
+    text = redact(start)
+    if lost:
+        mark = f"\n{TRUNCATED}: about {lost + 2 * _BESIDE_A_CUT:,} characters]\n"
+        text = text[:-_BESIDE_A_CUT] + mark + redact(end)[_BESIDE_A_CUT:]
+    return to_json(text)

@@ -1,0 +1,145 @@
+"""Where the user's code runs. The trial loop is the same for this process and for a worker."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from failrate.errors import (
+    FailrateError,
+    InvalidTrial,
+    MeasurementError,
+    RunAborted,
+    SystemFailure,
+)
+from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.parts import Check, Environment, EnvironmentKind, System
+from failrate.experiment.trial import Trial
+from failrate.experiment.usercode import describe_error, user_traceback
+from failrate.jsondata import MAX_DEPTH, MAX_SIZE, Json, copy_json, to_json, to_json_whole
+
+
+class Host(Protocol):
+    """Each step returns strict JSON, and turns the user's exceptions into failrate's."""
+
+    intact: bool
+    """False from the moment that the environment's state is lost or can't be trusted."""
+
+    async def prepare(self, trial: Any) -> None:
+        """Get ready for a trial, on nobody's clock."""
+
+    async def reset(self, trial: Any) -> None: ...
+
+    async def verify(self, trial: Any) -> None: ...
+
+    async def before(self, trial: Any) -> Json: ...
+
+    async def execute(self, trial: Any, input: Json) -> Json: ...
+
+    async def after(self, trial: Any) -> tuple[Json, Json]:
+        """The state, and what changed."""
+
+    async def check(self, trial: Any, check: Check, evidence: Evidence) -> Verdict: ...
+
+    async def close(self, trial: Any) -> None: ...
+
+
+def as_system_failure(error: BaseException) -> SystemFailure:
+    names = [kind.__name__ for kind in type(error).__mro__[:-1]]
+    qualified = f"{type(error).__module__.partition('.')[0]}.{names[0]}"
+    message, detail = describe_error(error), user_traceback(error)
+    return SystemFailure(names[0], message, detail=detail, also=[*names[1:], qualified])
+
+
+def as_invalid_trial(error: BaseException) -> InvalidTrial:
+    return InvalidTrial(describe_error(error), detail=user_traceback(error))
+
+
+def as_measurement_error(error: BaseException) -> MeasurementError:
+    if isinstance(error, FailrateError):
+        return MeasurementError(str(error))
+    return MeasurementError(describe_error(error), {"traceback": user_traceback(error)})
+
+
+@contextmanager
+def blaming(
+    convert: Callable[[BaseException], FailrateError], *known: type[FailrateError]
+) -> Iterator[None]:
+    """Convert whatever is raised, SystemExit too, but not our own cancellation of the step."""
+    try:
+        yield
+    except (RunAborted, GeneratorExit, *known):
+        raise
+    except BaseException as error:
+        if isinstance(error, asyncio.CancelledError):
+            task = asyncio.current_task()
+            if task is not None and task.cancelling():
+                raise
+        raise convert(error) from None
+
+
+async def run_check(check: Check, evidence: Evidence, trial: Trial) -> Verdict:
+    with blaming(as_measurement_error, MeasurementError):
+        return await check.measure(evidence, trial)
+
+
+class LocalHost:
+    def __init__(self, system: System, kind: EnvironmentKind | None) -> None:
+        self.system = system
+        self.kind = kind
+        self.environment: Environment | None = None
+        self.intact = True
+        self._before: Json = None
+
+    async def prepare(self, trial: Trial) -> None:
+        if self.kind is not None and (self.environment is None or not self.intact):
+            self.environment = self.kind.open()
+        self.intact = True
+
+    async def reset(self, trial: Trial) -> None:
+        assert self.environment is not None
+        with blaming(as_invalid_trial, InvalidTrial):
+            await self.environment.reset(trial.case, trial)
+
+    async def verify(self, trial: Trial) -> None:
+        assert self.environment is not None
+        with blaming(as_invalid_trial, InvalidTrial):
+            await self.environment.verify(trial.case, trial)
+
+    async def before(self, trial: Trial) -> Json:
+        self._before = await self._snapshot(trial)
+        return self._before
+
+    async def execute(self, trial: Trial, input: Json) -> Json:
+        handle = self.environment.handle if self.environment else None
+        with blaming(as_system_failure, SystemFailure, InvalidTrial):
+            return to_json(await self.system.run(copy_json(input), trial, handle))
+
+    async def after(self, trial: Trial) -> tuple[Json, Json]:
+        assert self.environment is not None
+        state = await self._snapshot(trial)
+        with blaming(as_invalid_trial, InvalidTrial):
+            return state, to_json(self.environment.changes(self._before, state))
+
+    async def _snapshot(self, trial: Trial) -> Json:
+        assert self.environment is not None
+        with blaming(as_invalid_trial, InvalidTrial):
+            state, whole = to_json_whole(await self.environment.snapshot(trial))
+        if not whole:
+            # Cutting it would hide a change beyond the cut.
+            raise InvalidTrial(
+                f"the snapshot is over the limit of {MAX_SIZE:,} characters or {MAX_DEPTH} "
+                "levels: return only the state that the checks need"
+            )
+        return state
+
+    async def check(self, trial: Trial, check: Check, evidence: Evidence) -> Verdict:
+        return await run_check(check, evidence, trial)
+
+    async def close(self, trial: Trial) -> None:
+        environment, self.environment = self.environment, None
+        if environment is not None:
+            with blaming(as_invalid_trial, InvalidTrial):
+                await environment.close(trial)

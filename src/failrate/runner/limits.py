@@ -1,0 +1,59 @@
+"""Spending limits. Reaching one starts no further trial; those under way finish."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from failrate.records import Record
+from failrate.text import duration
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    max_time: float | None = None
+    """Seconds, for this launch alone. Cost and tokens count the whole run."""
+    max_rate: float | None = None
+    """Requests a second."""
+
+
+class Spending:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.cost: float | None = None
+        self.tokens: float | None = None
+        self._answered = False
+        self._started = time.monotonic()
+
+    def add(self, record: Record, *, stored: bool = False) -> None:
+        execution = record.execution
+        if not stored and execution.get("executed") and not execution.get("error"):
+            self._answered = True
+        for usage in (execution.get("usage"), record.measurement.get("usage")):
+            if usage and "cost" in usage:
+                self.cost = (self.cost or 0) + usage["cost"]
+            if usage and ("input_tokens" in usage or "output_tokens" in usage):
+                spent = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+                self.tokens = (self.tokens or 0) + spent
+
+    def reached(self) -> str | None:
+        """Why no further trial may start. A limit on something unknown protects nobody."""
+        limits = self.limits
+        for flag, limit, spent, remedy in (
+            ("--max-cost", limits.max_cost, self.cost, "set `prices:` or report the cost"),
+            ("--max-tokens", limits.max_tokens, self.tokens, "report the tokens"),
+        ):
+            if limit is None:
+                continue
+            if spent is None and self._answered:
+                return (
+                    f"{flag} can't be kept, because what a trial spends is unknown: "
+                    f"{remedy} with current_trial().usage()"
+                )
+            if spent is not None and spent >= limit * (1 - 1e-9):
+                return f"{flag} {limit:,.10g} was reached, with {spent:,.10g} spent"
+        if limits.max_time is not None and time.monotonic() - self._started >= limits.max_time:
+            return f"--max-time {duration(limits.max_time)} was reached"
+        return None

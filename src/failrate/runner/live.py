@@ -1,0 +1,164 @@
+"""A trial whose steps have deadlines and can be interrupted."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import inspect
+import time
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from failrate.errors import InvalidTrial
+from failrate.experiment.case import Case
+from failrate.experiment.trial import CURRENT, Trial
+from failrate.runner.threads import CallThread, Outcome, settle
+
+if TYPE_CHECKING:
+    from failrate.runner.services import Services
+
+T = TypeVar("T")
+
+_GRACE = 2.0
+"""Seconds for a cancelled step to clean up, after which it is left behind."""
+
+
+class StepTimeout(Exception):
+    """Not a `TimeoutError`, which the user's own code may raise."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"timed out after {seconds:g} s")
+
+
+async def call_user(
+    trial: Trial,
+    off_loop: Callable[[Callable[[], Any]], Coroutine[Any, Any, Outcome]],
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Any:
+    """Call `function` as part of `trial`: through `off_loop`, unless it is a coroutine function."""
+    token = CURRENT.set(trial)
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        result, error = await off_loop(functools.partial(function, *args, **kwargs))
+        if error is not None:
+            raise error
+        return await result if inspect.isawaitable(result) else result
+    finally:
+        CURRENT.reset(token)
+
+
+class LiveTrial(Trial):
+    def __init__(
+        self,
+        case: Case,
+        repeat: int,
+        seed: int,
+        folder: str,
+        services: Services,
+        thread: CallThread | None,
+    ) -> None:
+        super().__init__(case, repeat, seed, folder)
+        self.services = services
+        self.thread = thread
+        self.waited = 0.0
+        """Seconds spent waiting for a turn, which count against no timeout."""
+        self.elapsed = 0.0
+        """Seconds that the last step took, less that waiting."""
+        self.left_running = False
+        self._waiting = 0
+        self._waiting_since = 0.0
+        self._outcome: asyncio.Future[Outcome] | None = None
+        self._interruption: InvalidTrial | None = None
+
+    async def step(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
+        """Run `work` in a task of its own, so that even one that ignores its cancellation ends."""
+        if self._interruption:
+            work.close()
+            raise self._interruption
+        loop = asyncio.get_running_loop()
+        outcome = self._outcome = loop.create_future()
+        self._limit = seconds
+        self._started = time.monotonic() - self.waited
+        task = loop.create_task(self._perform(work, outcome))
+        self._timer = loop.call_later(seconds, self._expire, outcome)
+        try:
+            result, error = await outcome
+        finally:
+            self._timer.cancel()
+            if not task.done():
+                self.elapsed = self._clock()
+                await self._stop(task)
+                if inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
+                    work.close()
+        if error is not None:
+            raise error
+        return result  # type: ignore[no-any-return]
+
+    async def _perform(self, work: Coroutine[Any, Any, Any], outcome: asyncio.Future[Any]) -> None:
+        self._started = time.monotonic() - self.waited
+        try:
+            ending: Outcome = await work, None
+        except BaseException as error:
+            ending = None, error
+        if not outcome.done():
+            self.elapsed = self._clock()
+            # Code that blocks the loop keeps the timer from firing, and is late all the same.
+            late = self.elapsed > self._limit and ending[1] is None
+            outcome.set_result((None, StepTimeout(self._limit)) if late else ending)
+
+    async def _stop(self, task: asyncio.Task[None]) -> None:
+        task.cancel()
+        await asyncio.wait([task], timeout=_GRACE)
+        self.left_running = self.left_running or not task.done()
+
+    def _clock(self) -> float:
+        now = self._waiting_since if self._waiting else time.monotonic()
+        return now - self.waited - self._started
+
+    def _expire(self, outcome: asyncio.Future[Outcome]) -> None:
+        left = self._limit - self._clock()
+        if left > 0:
+            self._timer = outcome.get_loop().call_later(max(left, 0.01), self._expire, outcome)
+        else:
+            settle(outcome, (None, StepTimeout(self._limit)))
+
+    def interrupt(self, why: InvalidTrial) -> None:
+        """End the step under way, and every later one, with `why`."""
+        self._interruption = why
+        if self._outcome is not None:
+            settle(self._outcome, (None, why))
+
+    def resume(self) -> None:
+        """Allow later steps again, after an interruption that came too late to matter."""
+        self._interruption = None
+
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if self.thread is None:
+            return await super().call(function, *args, **kwargs)
+        return await call_user(self, self.thread.run, function, args, kwargs)
+
+    async def wait_turn(self, service: str) -> None:
+        throttle = self.services.throttle
+        if throttle.try_take(service):
+            return
+        if not self._waiting:
+            self._waiting_since = time.monotonic()
+        self._waiting += 1
+        try:
+            await throttle.take(service)
+        finally:
+            self._waiting -= 1
+            if not self._waiting:
+                self.waited += time.monotonic() - self._waiting_since
+
+    def back_off(self, service: str, seconds: float) -> None:
+        self.services.throttle.back_off(service, seconds)
+
+    def adopt(self, group: int) -> None:
+        self.services.adopt(group)
+
+    def release(self, group: int) -> None:
+        self.services.release(group)

@@ -1,0 +1,118 @@
+"""Apply checks to evidence, during a run or long after it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from failrate.errors import MeasurementError, RunAborted
+from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.parts import Check
+from failrate.jsondata import JsonObject, to_json
+from failrate.redaction import redact, redact_json
+from failrate.runner.host import Host, as_measurement_error, run_check
+from failrate.runner.live import LiveTrial, StepTimeout
+from failrate.runner.scratch import remove_tree
+from failrate.runner.services import Services
+from failrate.runner.threads import CallThread
+
+_MAX_REASON = 4000
+
+
+def short(text: object) -> str:
+    """A reason or a message as it is stored: masked, then cut."""
+    stored: str = to_json(redact(str(text)), _MAX_REASON)
+    return stored
+
+
+class Measurer:
+    """Measures one trial at a time."""
+
+    def __init__(
+        self, timeout: float, services: Services | None = None, host: Host | None = None
+    ) -> None:
+        self.timeout = timeout
+        self.services = services or Services()
+        self.host = host
+        self.trial: LiveTrial | None = None
+        """Set only while there is a check that may wait."""
+        self._owns_services = services is None
+        self._thread = CallThread()
+        self._folder = os.path.join(self.services.scratch, f"checks-{id(self):x}")
+
+    async def measure(
+        self, checks: Sequence[Check], evidence: Evidence, trial_seed: int, repeat: int = 0
+    ) -> JsonObject:
+        """A record's `measurement`. Every check runs; if one breaks, `failure` is null."""
+        trial = self.trial = None
+        results = []
+        for check in checks:
+            if trial is None and not check.instant:
+                trial = self.trial = LiveTrial(
+                    evidence.case, repeat, trial_seed, self._folder, self.services, self._thread
+                )
+            try:
+                verdict = await (
+                    check.measure(evidence, trial)  # type: ignore[arg-type]
+                    if check.instant
+                    else self._wait_for(check, evidence)
+                )
+            except RunAborted:
+                raise
+            except Exception as error:
+                results.append(_result(check, None, *_explain(error)))
+            else:
+                results.append(
+                    _result(check, bool(verdict.passed), verdict.reason, verdict.details)
+                )
+        measurement = conclude(results)
+        if trial is not None:
+            remove_tree(self._folder)
+            if trial.used:
+                measurement["usage"] = trial.used
+        return measurement
+
+    async def _wait_for(self, check: Check, evidence: Evidence) -> Verdict:
+        trial = self.trial
+        assert trial is not None
+        if self.host is None or not check.runs_user_code:
+            return await trial.step(run_check(check, evidence, trial), self.timeout)
+        if not self.host.intact:
+            await self.host.prepare(trial)
+        return await trial.step(self.host.check(trial, check, evidence), self.timeout)
+
+    def close(self) -> None:
+        self._thread.close()
+        if self._owns_services:
+            self.services.close()
+
+
+def _explain(error: Exception) -> tuple[str, JsonObject | None]:
+    if isinstance(error, StepTimeout):
+        return f"it {error}", None
+    known = error if isinstance(error, MeasurementError) else as_measurement_error(error)
+    return known.message, known.details
+
+
+def _result(check: Check, passed: bool | None, reason: object, details: object) -> JsonObject:
+    result = {"name": check.name, "passed": passed, "reason": short(reason) if reason else None}
+    if check.constraint:
+        result["constraint"] = True
+        result["severity"] = check.severity
+    if details:
+        result["details"] = redact_json(to_json(details))
+    return result
+
+
+def conclude(results: list[JsonObject]) -> JsonObject:
+    if all(result["passed"] for result in results):
+        return {"failure": False, "reason": None, "checks": results}
+    if broken := [result for result in results if result["passed"] is None]:
+        reason = "; ".join(f"{result['name']} broke: {result['reason']}" for result in broken)
+        return {"failure": None, "reason": reason, "checks": results}
+    reason = "; ".join(
+        f"{result['name']}: {result['reason']}" if result["reason"] else f"{result['name']} failed"
+        for result in results
+        if not result["passed"]
+    )
+    return {"failure": True, "reason": reason, "checks": results}

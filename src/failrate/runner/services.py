@@ -1,0 +1,54 @@
+"""What all the trials of a run share."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from typing import TYPE_CHECKING
+
+from failrate.records import Notice
+from failrate.runner.scratch import remove_tree
+from failrate.runner.throttle import Throttle
+
+if TYPE_CHECKING:
+    from failrate.runner.warden_link import WardenLink
+
+CAN_FORK = hasattr(os, "fork")
+
+
+class Services:
+    def __init__(self, requests_per_second: float | None = None) -> None:
+        self.throttle = Throttle(requests_per_second)
+        self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="failrate-"))
+        """The trials' working folders are made in this one."""
+        self.notices: list[Notice] = []
+        self._warden: WardenLink | None = None
+
+    @property
+    def warden(self) -> WardenLink:
+        """Started on first need: most runs without isolation never start a process."""
+        if self._warden is None:
+            from failrate.runner.warden_link import WardenLink
+
+            self._warden = WardenLink(self.scratch)
+        return self._warden
+
+    def adopt(self, group: int) -> None:
+        if CAN_FORK:
+            self.warden.adopt(group)
+
+    def release(self, group: int) -> None:
+        if self._warden is not None:
+            self._warden.release(group)
+
+    def notify(self, code: str, message: str) -> None:
+        if all(notice.code != code for notice in self.notices):
+            self.notices.append(Notice(code, message))
+
+    def close(self) -> None:
+        if self._warden is not None:
+            self._warden.close()
+        with contextlib.suppress(OSError):
+            os.rmdir(self.scratch)
+        remove_tree(self.scratch)

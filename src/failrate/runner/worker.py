@@ -1,0 +1,174 @@
+"""A worker process: it runs the user's code, one step of one trial at a time.
+
+All of that code runs on the main thread, and blocking functions run while the event loop is
+stopped, so that signals, thread-bound objects and `asyncio.run` work as in the user's program.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import contextlib
+import contextvars
+import faulthandler
+import os
+import pickle
+import signal
+import socket
+import struct
+import sys
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from failrate.errors import FailrateError
+from failrate.experiment.parts import Check
+from failrate.experiment.trial import Trial
+from failrate.experiment.usercode import describe_error
+from failrate.jsondata import to_json
+from failrate.redaction import register_environment_secrets
+from failrate.runner.host import LocalHost
+from failrate.runner.live import call_user
+from failrate.runner.threads import Outcome, attempt, settle
+
+LENGTH = struct.Struct("<Q")
+_PR_SET_PDEATHSIG = 1
+
+_prctl: Any = None
+if sys.platform == "linux":
+    with contextlib.suppress(ImportError, OSError, AttributeError):
+        import ctypes
+
+        _prctl = ctypes.CDLL(None).prctl
+
+
+def frame(*message: object) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(data)) + data
+
+
+def run_worker(channel: int, output: int) -> None:
+    if _prctl is not None:
+        # The warden kills workers when the run dies. This covers the warden's own death.
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    for fd in (1, 2):
+        os.dup2(output, fd)
+    os.close(output)
+    os.set_inheritable(channel, False)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(  # type: ignore[union-attr]
+            encoding="utf-8", errors="backslashreplace", line_buffering=True
+        )
+    faulthandler.enable()
+    _Worker(socket.socket(fileno=channel)).serve()
+
+
+class _Worker:
+    def __init__(self, channel: socket.socket) -> None:
+        channel.setblocking(True)
+        self.channel = channel
+        self.incoming = channel.makefile("rb")
+        self.sending = threading.RLock()
+        self.pid = os.getpid()
+        self.loop = asyncio.new_event_loop()
+        self.blocking: list[tuple[contextvars.Context, Callable[[], Any], Any]] = []
+        self.checks: list[Check] = []
+        asyncio.set_event_loop(self.loop)
+
+    def send(self, *message: object) -> None:
+        if os.getpid() == self.pid:
+            with self.sending:
+                self.channel.sendall(frame(*message))
+
+    def receive(self) -> Any:
+        header = self.incoming.read(LENGTH.size)
+        if len(header) < LENGTH.size:
+            os._exit(0)
+        return pickle.loads(self.incoming.read(LENGTH.unpack(header)[0]))
+
+    def serve(self) -> None:
+        while os.getpid() == self.pid:
+            step, start, fault, arguments = self.receive()
+            if start is not None:
+                Trial.sole = _WorkerTrial(self, *start)
+            trial = Trial.sole
+            assert trial is not None
+            trial.fault = fault
+            if step == "load":
+                result, error = attempt(lambda: self.load(*arguments))  # noqa: B023
+            else:
+                result, error = self.drive(self.perform(step, trial, arguments))
+            if step == "close":
+                attempt(atexit._run_exitfuncs)
+            if error is not None and not isinstance(error, FailrateError):
+                error = FailrateError(describe_error(error))
+            for stream in (sys.stdout, sys.stderr):
+                with contextlib.suppress(Exception):
+                    stream.flush()
+            self.send("done", (result, error))
+
+    def load(self, path: list[str], argv: list[str], parts: bytes) -> None:
+        sys.path[:], sys.argv[:] = path, argv
+        register_environment_secrets()
+        system, environment, self.checks = pickle.loads(parts)
+        self.host = LocalHost(system, environment)
+
+    async def perform(self, step: str, trial: Trial, arguments: tuple[Any, ...]) -> object:
+        await self.host.prepare(trial)
+        if step == "check":
+            index, evidence = arguments
+            verdict = await self.host.check(trial, self.checks[index], evidence)
+            return bool(verdict.passed), to_json(verdict.reason), to_json(verdict.details)
+        if step == "close":
+            await self.host.system.close()
+        return await getattr(self.host, step)(trial, *arguments)
+
+    def drive(self, work: Coroutine[Any, Any, object]) -> Outcome:
+        task = self.loop.create_task(work)
+        task.add_done_callback(lambda _: self.loop.stop())
+        while not task.done():
+            self.loop.run_forever()
+            while self.blocking:
+                context, function, future = self.blocking.pop(0)
+                settle(future, context.run(attempt, function))
+                asyncio.set_event_loop(self.loop)
+        return attempt(task.result)
+
+    async def off_loop(self, function: Callable[[], Any]) -> Outcome:
+        future: asyncio.Future[Outcome] = self.loop.create_future()
+        self.blocking.append((contextvars.copy_context(), function, future))
+        self.loop.stop()
+        return await future
+
+
+class _WorkerTrial(Trial):
+    """Tells the parent of everything as it happens, so that a crash loses none of it."""
+
+    def __init__(self, worker: _Worker, *start: Any) -> None:
+        super().__init__(*start)
+        self.worker = worker
+
+    def note(self, what: str, value: Any) -> int | None:
+        with self.worker.sending:
+            if self is Trial.sole:
+                self.worker.send("note", what, value)
+            return super().note(what, value)
+
+    def print(self, text: str) -> None:
+        self.worker.send("print", text)
+
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return await call_user(self, self.worker.off_loop, function, args, kwargs)
+
+    async def wait_turn(self, service: str) -> None:
+        self.worker.send("wait_turn", service)
+        self.worker.receive()
+
+    def back_off(self, service: str, seconds: float) -> None:
+        self.worker.send("back_off", service, seconds)
+
+    def adopt(self, group: int) -> None:
+        self.worker.send("adopt", group)
+
+    def release(self, group: int) -> None:
+        self.worker.send("release", group)

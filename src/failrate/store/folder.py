@@ -1,0 +1,214 @@
+"""A run folder: open one to read it, or hold it as its only writer."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from pathlib import Path
+from typing import Self
+
+import orjson
+
+from failrate.errors import BadInput
+from failrate.jsondata import JsonObject, pretty
+from failrate.records import Planned, Source
+from failrate.store.record_file import RecordWriter, open_record_file, read_records, refuse_newer
+from failrate.textfile import read_text
+
+MANIFEST = "manifest.json"
+RECORDS = "trial_records.jsonl"
+SUMMARY = "summary.json"
+REPORT = "report.html"
+RUNS = Path("runs")
+
+_LOCK = ".lock"
+_MAX_MANIFEST = 1_000_000_000
+_UNFINISHED = {
+    "limit": "the run was stopped by a limit",
+    "interrupted": "the run was interrupted",
+    "aborted": "the run was aborted",
+    None: "the run is still going, or was killed",
+}
+
+
+def is_run_folder(path: Path) -> bool:
+    return (path / RECORDS).is_file()
+
+
+def new_run_path(experiment_id: str) -> Path:
+    """Make a folder under runs/ that nobody else has."""
+    stem = f"{_slug(experiment_id)}-{time.strftime('%Y%m%d-%H%M%S')}"
+    path, number = RUNS / stem, 1
+    while True:
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            number += 1
+            path = RUNS / f"{stem}-{number}"
+        except OSError as error:
+            raise _unusable(path, error) from None
+        else:
+            return path
+
+
+def latest_run_path(experiment_id: str) -> Path | None:
+    name = re.compile(re.escape(_slug(experiment_id)) + r"-\d{8}-\d{6}(-\d+)?")
+    runs = [path for path in RUNS.glob("*") if name.fullmatch(path.name) and is_run_folder(path)]
+    return max(runs, key=lambda path: (path / RECORDS).stat().st_mtime_ns, default=None)
+
+
+def _slug(experiment_id: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", experiment_id)[:60].strip("-.") or "run"
+
+
+def _unusable(path: Path, error: OSError) -> BadInput:
+    cause = f"this can't be used as a run folder: {error.strerror}."
+    return BadInput(cause, "Choose another with --out.", file=path)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+def read_manifest(folder: Path) -> JsonObject:
+    """Empty where the folder has only records."""
+    path = folder / MANIFEST
+    if not path.exists():
+        return {}
+    remedy = f"Restore it from a copy, or read the records alone: {folder / RECORDS}"
+    try:
+        manifest = orjson.loads(read_text(path, _MAX_MANIFEST))
+    except orjson.JSONDecodeError as error:
+        raise BadInput("this isn't valid JSON.", remedy, file=path, line=error.lineno) from None
+    if not isinstance(manifest, dict):
+        raise BadInput("this isn't a manifest.", remedy, file=path)
+    refuse_newer(manifest.get("format"), path)
+    return manifest
+
+
+def open_run(path: Path) -> Source:
+    manifest = read_manifest(path)
+    if not manifest:
+        return open_record_file(path / RECORDS)
+    try:
+        source = Source(
+            path=str(path),
+            format="failrate",
+            experiment_id=str(manifest.get("experiment_id") or path.name),
+            read=lambda: read_records(path / RECORDS, source),
+            planned=planned_in(manifest),
+            cases={case["id"]: case for case in manifest.get("spec", {}).get("cases", [])},
+            manifest=manifest,
+            ordered=True,
+            incomplete=_why_incomplete(manifest),
+        )
+        for launch in manifest.get("launches", []):
+            for warning in launch.get("warnings", []):
+                source.notify(warning["code"], warning["message"])
+    except (KeyError, TypeError, AttributeError, ValueError):
+        remedy = f"Restore it from a copy, or read the records alone: {path / RECORDS}"
+        raise BadInput("this manifest is damaged.", remedy, file=path / MANIFEST) from None
+    return source
+
+
+def planned_in(manifest: JsonObject) -> list[Planned]:
+    return [
+        Planned(
+            item["id"],
+            item["case_id"],
+            int(item["trials"]),
+            item.get("perturbation"),
+            tuple(item.get("earlier", ())),
+        )
+        for item in manifest.get("conditions", [])
+    ]
+
+
+def _why_incomplete(manifest: JsonObject) -> str | None:
+    for launch in manifest.get("launches", [])[-1:]:
+        if why := _UNFINISHED.get(launch.get("ended")):
+            reason = launch.get("reason")
+            return f"{why} ({reason.rstrip('.')})" if reason else why
+    if (shard := manifest.get("shard")) and shard["count"] > 1:
+        return f"it is only shard {shard['index']} of {shard['count']}"
+    return None
+
+
+class RunFolder:
+    """The one writer of a run folder. The lock is the system's, so a kill releases it."""
+
+    def __init__(self, path: Path) -> None:
+        from filelock import FileLock, Timeout
+
+        self.path = path
+        self._writer: RecordWriter | None = None
+        self._lock = FileLock(path / _LOCK, thread_local=False)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            raise BadInput(
+                "another failrate process is writing to this folder.",
+                "Wait for it to end, or choose another folder with --out.",
+                file=path,
+            ) from None
+        except OSError as error:
+            raise _unusable(path, error) from None
+
+    @classmethod
+    def create(cls, path: Path, manifest: JsonObject) -> Self:
+        folder = cls(path)
+        try:
+            folder.refuse_if_used()
+            folder.save_manifest(manifest)
+        except BaseException:
+            folder.close()
+            raise
+        return folder
+
+    def refuse_if_used(self) -> None:
+        for name in (RECORDS, MANIFEST, SUMMARY, REPORT):
+            if (self.path / name).exists():
+                raise BadInput(
+                    f"this folder already holds a run ({name}), and runs are never overwritten.",
+                    "Choose another folder with --out, or continue that run with --resume.",
+                    file=self.path,
+                )
+
+    def save_manifest(self, manifest: JsonObject) -> None:
+        write_atomically(self.path / MANIFEST, pretty(manifest))
+        if self._writer is None:
+            self._writer = RecordWriter(self.path / RECORDS)
+
+    def append(self, record: JsonObject) -> None:
+        assert self._writer is not None, "the manifest is saved first"
+        self._writer.append(record)
+
+    def sync(self) -> None:
+        if self._writer is not None:
+            self._writer.sync()
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+        self._lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

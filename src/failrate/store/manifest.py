@@ -1,0 +1,152 @@
+"""What a run was: what it controlled, what it observed, and what stays latent."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import platform
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from failrate._version import __version__
+from failrate.experiment.parts import Design
+from failrate.jsondata import Json, JsonObject, digest, to_json
+from failrate.records import FORMAT, Planned, Record
+from failrate.redaction import redact_json
+
+_MOST_DISTINCT = 20
+_WHAT_A_CASE_IS = ("input", "turns", "expected", "metadata", "rewordings")
+_GATE_KEYS = ("max_failure_rate", "max_drop")
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
+
+
+def build_manifest(
+    design: Design, seed: int, planned: Sequence[Planned], shard: tuple[int, int] | None = None
+) -> JsonObject:
+    spec = design.spec
+    identity = identity_of(spec)
+    hashes = {
+        section: digest([content, design.code.get(section, {})])
+        for section, content in identity.items()
+    }
+    environment = design.environment
+    controlled = {
+        "system": {"kind": design.system.kind, **design.system.controlled()},
+        "labels": design.labels,
+        "environment": environment.kind if environment else None,
+        "cases": len(identity["cases"]),
+        "perturbations": [item.get("id") for item in spec.get("perturbations", [])],
+        "timeout_s": design.timeout,
+        "seed": seed,
+    }
+    latent = design.system.latent()
+    if environment is None:
+        latent = [*latent, "state that outlives a trial: no environment resets or verifies any"]
+    return {
+        "format": FORMAT,
+        "experiment_id": design.experiment_id,
+        "run_id": os.urandom(8).hex(),
+        "created_at": now(),
+        "seed": seed,
+        "shard": {"index": shard[0], "count": shard[1]} if shard else None,
+        "controlled": redact_json(to_json(controlled)),
+        "observed": Observations().to_dict(),
+        "latent": latent,
+        "launches": [],
+        "versions": {
+            "failrate": __version__,
+            "python": platform.python_version(),
+            "platform": f"{platform.system()} {platform.machine()}",
+        },
+        "git": _git_state(Path(design.spec_path).parent if design.spec_path else Path.cwd()),
+        "hashes": {**hashes, "code": {name: dict(files) for name, files in design.code.items()}},
+        "spec_path": to_json(design.spec_path),
+        "spec": spec,
+        "conditions": [_condition(plan) for plan in planned],
+    }
+
+
+def identity_of(spec: JsonObject) -> JsonObject:
+    """The sections of a spec that decide what a trial is, less what only the analysis reads."""
+    cases = spec.get("cases", [])
+    return {
+        "system": spec.get("system"),
+        "environment": spec.get("environment"),
+        "checks": {
+            "all": spec.get("checks", []),
+            "cases": {case["id"]: case["checks"] for case in cases if "checks" in case},
+        },
+        "cases": {
+            case["id"]: {key: case[key] for key in _WHAT_A_CASE_IS if key in case} for case in cases
+        },
+        "perturbations": [
+            {key: value for key, value in item.items() if key not in _GATE_KEYS}
+            for item in spec.get("perturbations", [])
+        ],
+    }
+
+
+def _condition(plan: Planned) -> JsonObject:
+    entry: JsonObject = {"id": plan.id, "case_id": plan.case_id, "trials": plan.trials}
+    if plan.perturbation is not None:
+        entry["perturbation"] = plan.perturbation
+    if plan.earlier:
+        entry["earlier"] = list(plan.earlier)
+    return entry
+
+
+def _git_state(folder: Path) -> JsonObject | None:
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+    try:
+        done = subprocess.run(
+            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    lines = done.stdout.decode(errors="replace").splitlines()
+    commits = [line.split()[-1] for line in lines if line.startswith("# branch.oid")]
+    if not commits or commits[0] == "(initial)":
+        return None
+    return {"commit": commits[0], "dirty": any(not line.startswith("#") for line in lines)}
+
+
+class Observations:
+    """What the records say of things that the experiment didn't control."""
+
+    def __init__(self) -> None:
+        self.distinct: dict[str, list[Json]] = {"model": [], "fingerprint": []}
+        self.request_ids: list[Json] = [None, None]
+        self.usage: dict[str, float] = {}
+        self.started_at: str | None = None
+        self.ended_at: str | None = None
+        self.system_seconds = 0.0
+
+    def add(self, record: Record) -> None:
+        execution = record.execution
+        self.started_at = self.started_at or execution.get("started_at")
+        self.system_seconds += execution.get("duration_s") or 0
+        if usage := execution.get("usage"):
+            for name, amount in usage.items():
+                self.usage[name] = self.usage.get(name, 0) + amount
+        if observed := execution.get("observed"):
+            for name, seen in self.distinct.items():
+                value = observed.get(name)
+                if value is not None and value not in seen and len(seen) < _MOST_DISTINCT:
+                    seen.append(value)
+            if request_id := observed.get("request_id"):
+                self.request_ids = [self.request_ids[0] or request_id, request_id]
+
+    def to_dict(self) -> JsonObject:
+        return {
+            "models": self.distinct["model"],
+            "fingerprints": self.distinct["fingerprint"],
+            "request_ids": dict(zip(("first", "last"), self.request_ids, strict=True)),
+            "usage": self.usage,
+            "system_seconds": round(self.system_seconds, 3) if self.started_at else None,
+            "started_at": self.started_at,
+            "ended_at": self.ended_at,
+        }

@@ -1,0 +1,218 @@
+"""Read and append JSON Lines records, so that a kill at any moment costs no finished one."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from failrate.errors import BadInput, RunAborted
+from failrate.jsondata import JsonObject, to_json
+from failrate.records import FORMAT, Record, Source
+from failrate.text import clip
+from failrate.textfile import read_text, unreadable
+
+MAX_LINE = 256_000_000
+MAX_UNSTREAMED = 200_000_000
+"""Bytes in a file that must be read whole: UTF-16, or JSON that is spread over many lines."""
+
+_BLOCK = 1 << 16
+_BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
+_FAILURES = {"true": True, "false": False, "1": True, "0": False}
+_RESTORE = "Restore the line from a copy, or delete it: --resume then runs that trial again."
+
+
+def refuse_newer(version: object, path: Path, line: int | None = None) -> None:
+    if version is not None and version != FORMAT:
+        raise BadInput(
+            f"this is format {clip(str(version), 20)}, and this failrate reads format {FORMAT}.",
+            "Upgrade failrate to open it.",
+            file=path,
+            line=line,
+        )
+
+
+def open_record_file(path: Path) -> Source:
+    """A file of records with no manifest beside it. Its order counts as that of execution."""
+    with contextlib.closing(read_records(path)) as records:  # type: ignore[type-var]
+        first = next(records, Record())
+    source = Source(
+        path=str(path),
+        format="failrate-records",
+        experiment_id=str(first.get("experiment_id") or path.stem),
+        read=lambda: read_records(path, source),
+        ordered=True,
+    )
+    return source
+
+
+def read_records(path: Path, source: Source | None = None) -> Iterator[Record]:
+    """Stream the records. A torn last line is a notice on `source`; other damage is an error."""
+    for number, data in read_objects(path, source):
+        record = Record(data)
+        measurement = data.get("measurement")
+        if not (
+            type(data.get("condition_id")) is str
+            and data.get("status") == "valid"
+            and type(measurement) is dict
+            and type(measurement.get("failure")) is bool
+            and data.get("format") == FORMAT
+            and type(data.get("execution_metadata")) is dict
+            and type(data.get("evidence")) is dict
+        ):
+            _normalise(record, path, number)
+        yield record
+
+
+def read_objects(path: Path, source: Source | None = None) -> Iterator[tuple[int, JsonObject]]:
+    """Each JSON object of the file, with its line."""
+    try:
+        file = path.open("rb", buffering=_BLOCK * 4)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    with file:
+        start = file.peek(64)[:64].removeprefix(codecs.BOM_UTF8)
+        if b"\0" in start[:4].rstrip(b"\0") or re.match(rb"\s*(\[|\{\s*\n)", start):
+            yield from _read_whole(path)
+            return
+        number = 0
+        while line := file.readline(MAX_LINE):
+            number += 1
+            try:
+                data = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                if len(line) == MAX_LINE:
+                    cause = f"this line is over the limit of {MAX_LINE // 10**6} MB."
+                    raise BadInput(cause, _RESTORE, file=path, line=number) from None
+                if not line.removeprefix(codecs.BOM_UTF8).strip():
+                    continue
+                data = _lenient(line)
+            if type(data) is dict:
+                yield number, data
+            elif line.endswith(b"\n"):
+                cause = "this line is damaged: it isn't a JSON object."
+                raise BadInput(cause, _RESTORE, file=path, line=number)
+            elif source is not None:
+                source.notify(
+                    "torn_record",
+                    f"Line {number} of {path.name}, the last, is cut short, as by a kill or a "
+                    "full disk, and isn't counted. --resume runs that trial again.",
+                )
+
+
+def _lenient(line: bytes) -> Any:
+    """What Python's own encoder writes: NaN and lone surrogates. None if it isn't that either."""
+    for encoding in ("utf-8-sig", "cp1252"):
+        with contextlib.suppress(ValueError, RecursionError):
+            return to_json(json.loads(line.decode(encoding)), MAX_LINE)
+    return None
+
+
+def _read_whole(path: Path) -> Iterator[tuple[int, JsonObject]]:
+    text = read_text(path, MAX_UNSTREAMED)
+    decoder = json.JSONDecoder()
+    line, counted, end = 1, 0, 0
+    while (start := _BETWEEN_RECORDS.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            data, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            line, data = getattr(error, "lineno", line), None
+        if not isinstance(data, dict):
+            raise BadInput("this isn't a JSON object.", _RESTORE, file=path, line=line)
+        yield line, to_json(data, MAX_LINE)
+
+
+def _normalise(record: Record, path: Path, line: int) -> None:
+    def refuse(cause: str) -> BadInput:
+        needs = "A record needs condition_id, status and, if it is valid, measurement.failure."
+        return BadInput(cause, needs, file=path, line=line)
+
+    refuse_newer(record.get("format"), path, line)
+    for key in ("condition_id", "case_id"):
+        if type(record.get(key)) in (int, float):
+            record[key] = str(record[key])
+    if not isinstance(record.get("condition_id"), str):
+        raise refuse("this record has no condition_id.")
+    for key in ("system_metadata", "execution_metadata", "evidence", "measurement"):
+        if not isinstance(record.get(key) or {}, dict):
+            raise refuse(f"this record's {key} isn't a JSON object.")
+    status = record["status"] = str(record.get("status")).strip().lower()
+    if status not in ("valid", "invalid"):
+        raise refuse(f"the status `{clip(status, 40)}` is neither valid nor invalid.")
+    if status == "valid":
+        failure = _FAILURES.get(str(record.measurement.get("failure")).strip().lower())
+        if failure is None:
+            raise refuse("this record is valid, but measurement.failure isn't true or false.")
+        record["measurement"]["failure"] = failure
+
+
+class RecordWriter:
+    """Appends one line a record. Each is handed to the system at once, so it survives a kill."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+        self._fd = os.open(path, flags, 0o666)
+        self._unsynced = False
+        self._size = os.fstat(self._fd).st_size
+        self._mend_tail()
+
+    def _mend_tail(self) -> None:
+        """End a whole last record with its newline; move a torn one to a file of its own."""
+        tail = b""
+        with self.path.open("rb") as file:
+            while len(tail) < self._size and b"\n" not in tail:
+                file.seek(max(0, self._size - max(_BLOCK, 2 * len(tail))))
+                tail = file.read()
+        tail = tail.rpartition(b"\n")[2]
+        if isinstance(_lenient(tail), dict):
+            self._write(b"\n")
+        elif tail:
+            with self.path.with_suffix(".torn").open("ab") as torn:
+                torn.write(tail + b"\n")
+            self._size -= len(tail)
+            os.ftruncate(self._fd, self._size)
+
+    def append(self, record: JsonObject) -> None:
+        try:
+            line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+        except TypeError:
+            line = orjson.dumps(to_json(record, MAX_LINE // 6), option=orjson.OPT_APPEND_NEWLINE)
+        self._write(line)
+
+    def _write(self, line: bytes) -> None:
+        try:
+            written = os.write(self._fd, line)
+            while written < len(line):
+                written += os.write(self._fd, line[written:])
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._fd, self._size)
+            raise RunAborted(
+                "disk",
+                f"{self.path} can't be written: {error.strerror}.",
+                "Free some space, then continue with --resume.",
+            ) from None
+        self._size += written
+        self._unsynced = True
+
+    def sync(self) -> None:
+        """Make what was written survive a power cut too."""
+        if self._unsynced:
+            self._unsynced = False
+            with contextlib.suppress(OSError):
+                os.fsync(self._fd)
+
+    def close(self) -> None:
+        if self._fd >= 0:
+            self.sync()
+            os.close(self._fd)
+            self._fd = -1

@@ -1,0 +1,85 @@
+"""Decide whether a stored run may be continued by the experiment as it is now."""
+
+from __future__ import annotations
+
+from failrate.errors import BadInput
+from failrate.jsondata import Json, JsonObject, as_text
+from failrate.records import Notice
+from failrate.store.manifest import identity_of
+from failrate.text import clip, listing
+
+_MUST_MATCH = ("system", "cases", "checks", "perturbations")
+_ABSENT = object()
+
+
+def continue_manifest(stored: JsonObject, current: JsonObject) -> tuple[JsonObject, list[Notice]]:
+    """The manifest of the continued run. A changed environment is allowed, with a warning,
+    since mending a broken reset is the usual reason to resume."""
+    changes = [change for section in _MUST_MATCH for change in _changes(stored, current, section)]
+    changes += _differences("", _settings(stored), _settings(current))
+    if changes:
+        more = f"\n  and {len(changes) - 8} more" if len(changes) > 8 else ""
+        raise BadInput(
+            "this run can't be resumed, because the experiment has changed:\n  "
+            + "\n  ".join(changes[:8])
+            + more,
+            "Its trials wouldn't be repeats of the stored ones. Undo the change, or start a new "
+            "run. To apply new checks to the stored trials, use `failrate remeasure`.",
+        )
+    notices = []
+    if changed := _changes(stored, current, "environment"):
+        message = f"The environment changed before a resume: {'; '.join(changed[:3])}."
+        notices.append(Notice("environment_changed", message))
+    updated = {key: current[key] for key in ("spec", "spec_path", "conditions", "hashes")}
+    return {**stored, **updated}, notices
+
+
+def _settings(manifest: JsonObject) -> JsonObject:
+    shard = manifest.get("shard")
+    controlled = manifest.get("controlled", {})
+    return {
+        "experiment_id": manifest.get("experiment_id"),
+        "seed": manifest.get("seed"),
+        "shard": shard and f"{shard['index']}/{shard['count']}",
+        "trial.timeout": controlled.get("timeout_s"),
+        "the system's model": controlled.get("system", {}).get("model"),
+    }
+
+
+def _changes(stored: JsonObject, current: JsonObject, section: str) -> list[str]:
+    old, new = (identity_of(manifest.get("spec", {}))[section] for manifest in (stored, current))
+    changes = []
+    if section == "checks":
+        changes += _differences("checks", old["all"], new["all"])
+        changes += _differences("checks of case", old["cases"], new["cases"])
+    else:
+        changes += _differences(section, old, new)
+    before, after = (
+        manifest.get("hashes", {}).get("code", {}).get(section, {})
+        for manifest in (stored, current)
+    )
+    if files := [name for name in before if after.get(name, before[name]) != before[name]]:
+        changes.append(f"{section}: {listing(files)} changed")
+    return changes
+
+
+def _differences(name: str, old: Json, new: Json) -> list[str]:
+    if old == new:
+        return []
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [
+            change
+            for key in {**old, **new}
+            for change in _differences(
+                f"{name}.{key}".lstrip("."), old.get(key, _ABSENT), new.get(key, _ABSENT)
+            )
+        ]
+    if old is _ABSENT or new is _ABSENT:
+        return [f"{name} was {'added' if old is _ABSENT else 'removed'}"]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return [
+            change
+            for index, pair in enumerate(zip(old, new, strict=True))
+            for change in _differences(f"{name}[{index}]", *pair)
+        ]
+    return [f"{name} was {clip(as_text(old), 70)}, and is now {clip(as_text(new), 70)}"]
