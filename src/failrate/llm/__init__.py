@@ -1,0 +1,1 @@
+"""Talk to model servers, and to any other HTTP service under test."""

@@ -1,0 +1,207 @@
+"""Ask a model one question at a time, over any protocol."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import aiohttp
+import orjson
+
+from failrate.errors import RunAborted, SystemFailure
+from failrate.experiment.trial import Trial
+from failrate.jsondata import Json, JsonObject, to_json
+from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
+from failrate.llm.network import expand_headers, login_header, merge_headers, parse_url
+from failrate.llm.protocols import PROTOCOLS
+from failrate.llm.reply import Reply
+from failrate.llm.response import Response
+from failrate.llm.settings import ChatSettings
+from failrate.llm.transport import Transport, succeeded
+from failrate.llm.trouble import Complaint, Rejected, diagnose_model
+from failrate.llm.variables import protect_named, read_variable
+
+_GET_TIMEOUT = 10
+_NOT_TAKEN = re.compile(
+    "unsupported|not supported|n[o']t support|not permitted|not allowed|unknown|unrecogni[sz]ed"
+    "|deprecated|must be|should be|range",
+    re.IGNORECASE,
+)
+_ABOUT_A_SCHEMA = re.compile(r"response_format|json_schema|output_config|text\.format|structured")
+
+
+class ParameterRejected(RunAborted):
+    """The server won't take a setting, so every trial would fail through no fault of the model."""
+
+    def __init__(self, parameter: str, complaint: Complaint) -> None:
+        cause = f"the server rejects the parameter `{parameter}` ({complaint})."
+        super().__init__("bad_parameter", cause, "Change it, or leave it out of the spec.")
+        self.parameter = parameter
+
+
+class ChatClient:
+    """Building one reads the keys, and raises `BadInput` if one is missing."""
+
+    def __init__(self, settings: ChatSettings) -> None:
+        self.settings = settings
+        self._protocol = protocol = PROTOCOLS[settings.protocol]
+        self._base = base = parse_url(settings.base_url)
+        key = read_variable(settings.api_key_env) if settings.api_key_env else None
+        given = expand_headers(settings.headers)
+        protect_named(settings.extra)
+        azure = key and settings.protocol != "anthropic" and is_dated_azure(base)
+        self._headers = merge_headers(
+            {"Content-Type": "application/json", **login_header(base)},
+            {"api-key": key or ""} if azure else protocol.headers(key, given),
+            given,
+        )
+        self._transport = Transport(base, settings.base_url, settings.connection, diagnose_model)
+        path = request_path(base, settings.protocol, settings.model)
+        self._url = self._transport.url(with_query(path, base))
+        self._limit_name = protocol.LIMIT
+        self._takes_schemas = True
+        chosen = {"temperature": settings.temperature, "top_p": settings.top_p}
+        self._parameters = {
+            **protocol.DEFAULTS,
+            **{name: value for name, value in chosen.items() if value is not None},
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChatClient, (self.settings,)
+
+    async def complete(
+        self,
+        messages: Sequence[JsonObject],
+        trial: Trial,
+        *,
+        tools: Sequence[JsonObject] = (),
+        response_schema: JsonObject | None = None,
+        seed: int | None = None,
+        max_tokens: int | None = None,
+    ) -> Reply:
+        """One model call. `messages` and `tools` are in Chat Completions shape.
+
+        `seed` and `max_tokens` replace the settings'. `response_schema` is dropped if the server
+        rejects it. A cut or refused reply is returned, with its `finish`; anything else that
+        goes wrong raises `SystemFailure`, `InvalidTrial` or `RunAborted`.
+        """
+        conversation = self._protocol.request(messages, tools)
+        if seed is None:
+            seed = trial.seed if self.settings.seed == "per_trial" else self.settings.seed
+        while True:
+            options = self._options(seed, max_tokens or self.settings.max_tokens, response_schema)
+            body = {"model": self.settings.model, **conversation, **options}
+            try:
+                response = await self._transport.send(
+                    "POST", self._url, self._headers, _encode(body), trial, _holds_a_reply
+                )
+            except Rejected as error:
+                if not self._adapt(error.complaint, options, response_schema is not None):
+                    raise
+            else:
+                reply = self._read(response, body)
+                _report(reply, trial)
+                return reply
+
+    async def get_json(self, path: str) -> Json:
+        """What the server says at `path`, or None if it has nothing there or can't be reached.
+
+        `models` is under the base URL; `/props` is beside its final /v1.
+        """
+        under = base_path(self._base)
+        path = under.removesuffix("/v1") + path if path.startswith("/") else f"{under}/{path}"
+        url = self._transport.url(with_query(path, self._base))
+        try:
+            async with asyncio.timeout(_GET_TIMEOUT):
+                response = await self._transport.exchange("GET", url, self._headers)
+            return response.json() if succeeded(response) else None
+        except (aiohttp.ClientError, OSError, SystemFailure):
+            return None
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    def _options(self, seed: int | None, limit: int | None, schema: Json) -> JsonObject:
+        options = self._parameters.copy()
+        if limit is not None:
+            options[self._limit_name] = limit
+        if seed is not None and self._protocol.SEEDED:
+            options["seed"] = seed
+        options.update(self.settings.extra)
+        if schema is not None and self._takes_schemas:
+            key = self._protocol.SCHEMA
+            options[key] = {**self._protocol.schema_format(schema), **options.get(key, {})}
+        return options
+
+    def _adapt(self, complaint: Complaint, sent: JsonObject, has_schema: bool) -> bool:
+        """Change what we chose ourselves and the server rejects; say whether to ask again."""
+        if complaint.status not in (400, 422):
+            return False
+        said = f"{complaint.parameter} {complaint.message}"
+        extra, schema_key = self.settings.extra, self._protocol.SCHEMA
+        ours = sent.keys() - extra.keys()
+        # A server that wants the newer name says so. One that wants the older ignores the newer.
+        renamable = self.settings.protocol == "openai" and "max_tokens" in ours
+        if renamable and "max_completion_tokens" in said and _NOT_TAKEN.search(said):
+            self._limit_name = "max_completion_tokens"
+            return True
+        with_schema = has_schema and sent.get(schema_key) != extra.get(schema_key)
+        if with_schema and _ABOUT_A_SCHEMA.search(said):
+            self._takes_schemas = False
+            return True
+        for name in sent:
+            named = re.search(rf"\b{re.escape(name)}\b", complaint.message)
+            if name == complaint.parameter or (named and _NOT_TAKEN.search(complaint.message)):
+                raise ParameterRejected(name, complaint)
+        return False
+
+    def _read(self, response: Response, sent: JsonObject) -> Reply:
+        body = response.json()
+        try:
+            reply = self._protocol.read(body, sent)
+        except (LookupError, TypeError, AttributeError):
+            why = f"doesn't follow the {self.settings.protocol} protocol"
+            raise response.malformed(why) from None
+        if reply.tool_calls and reply.finish in ("stop", "other"):
+            reply.finish = "tool_calls"
+        reply.model = _label(body.get("model"))
+        reply.fingerprint = _label(body.get("system_fingerprint"))
+        reply.request_id = _label(response.request_id) or _label(body.get("id"))
+        return reply
+
+
+def _encode(body: JsonObject) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except TypeError:
+        return orjson.dumps(to_json(body))
+
+
+def _holds_a_reply(response: Response) -> bool:
+    """A gateway that fails once it has sent its headers says so in a 200."""
+    if not succeeded(response):
+        return False
+    if b'"error"' not in response.body:
+        return True
+    body = response.json()
+    return not (isinstance(body, dict) and body.get("error"))
+
+
+def _label(value: Json) -> str | None:
+    return to_json(value[:200]) or None if isinstance(value, str) else None
+
+
+def _report(reply: Reply, trial: Trial) -> None:
+    facts = {"model": reply.model, "fingerprint": reply.fingerprint, "request_id": reply.request_id}
+    observed = {name: value for name, value in facts.items() if value is not None}
+    event = {"type": "model_call", **observed, "finish": reply.finish, "usage": reply.usage}
+    if reply.reason != reply.finish:
+        event["reason"] = reply.reason
+    if trial.turn is not None:
+        event["turn"] = trial.turn
+    # These are strict JSON already, so they can skip the cost of `usage`, `observe` and `log`.
+    trial.note("usage", reply.usage)
+    trial.note("observe", {**observed, "finish_reason": reply.finish})
+    trial.note("event", event)

@@ -1,0 +1,86 @@
+"""Chat Completions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from failrate.jsondata import Json, JsonObject
+from failrate.llm.reply import (
+    Finish,
+    Reply,
+    ToolCall,
+    amounts,
+    assistant_message,
+    mapping,
+    text_of,
+)
+
+PATH = "/chat/completions"
+LIMIT = "max_tokens"
+SCHEMA = "response_format"
+SEEDED = True
+DEFAULTS: JsonObject = {}
+
+_FINISHES: dict[str | None, Finish] = {
+    None: "stop",
+    "stop": "stop",
+    "tool_calls": "stop",
+    "function_call": "stop",
+    "length": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+    "error": "error",
+}
+# Servers that return their reasoning beside a call want it back.
+_REASONING = ("reasoning_content", "reasoning_details")
+
+
+def headers(key: str | None, given: Mapping[str, str]) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def request(messages: Sequence[JsonObject], tools: Sequence[JsonObject]) -> JsonObject:
+    sent = [_without_mark(message) if "is_error" in message else message for message in messages]
+    return {"messages": sent, "tools": tools} if tools else {"messages": sent}
+
+
+def _without_mark(message: JsonObject) -> JsonObject:
+    return {key: value for key, value in message.items() if key != "is_error"}
+
+
+def schema_format(schema: JsonObject) -> JsonObject:
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "reply", "schema": schema, "strict": True},
+    }
+
+
+def read(body: Json, sent: JsonObject) -> Reply:
+    choice = body["choices"][0]
+    reason = choice.get("finish_reason")
+    finish = _FINISHES.get(reason, "other")
+    given = choice["message"] if finish in ("stop", "other") else mapping(choice.get("message"))
+    text = text_of(given.get("content"))
+    if refusal := given.get("refusal"):
+        text, finish = text or text_of(refusal), "refusal"
+    entries = given.get("tool_calls") or []
+    if not entries and given.get("function_call"):
+        entries = [{"function": given["function_call"]}]
+    calls: list[ToolCall] = []
+    for entry in entries:
+        name, arguments = entry["function"].get("name"), entry["function"].get("arguments")
+        calls.append(ToolCall.read(entry.get("id"), name, arguments, calls))
+    message = assistant_message(text, calls)
+    if calls:
+        message.update({key: given[key] for key in _REASONING if given.get(key)})
+        for entry, returned in zip(entries, message["tool_calls"], strict=True):
+            if "extra_content" in entry:
+                returned["extra_content"] = entry["extra_content"]
+    usage = mapping(body.get("usage"))
+    used = amounts(
+        input_tokens=usage.get("prompt_tokens"),
+        output_tokens=usage.get("completion_tokens"),
+        cached_tokens=mapping(usage.get("prompt_tokens_details")).get("cached_tokens"),
+        cost=usage.get("cost"),
+    )
+    return Reply(text, calls, finish, reason, message, used)

@@ -1,0 +1,92 @@
+"""A server's answer, read without trusting its content type, encoding or shape."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import orjson
+
+from failrate.errors import SystemFailure
+from failrate.jsondata import MAX_DEPTH, Json, to_json
+from failrate.redaction import redact
+from failrate.text import clip
+
+MAX_REPLY_BYTES = 32_000_000
+_KEPT_OF_A_BAD_REPLY = 4_000
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def request_id(self) -> str | None:
+        return self.headers.get("x-request-id") or self.headers.get("request-id")
+
+    @property
+    def text(self) -> str:
+        charset = self.headers.get("content-type", "").partition("charset=")[2].strip("\"' ;")
+        try:
+            return self.body.decode(charset or "utf-8", "replace").removeprefix("\ufeff")
+        except (LookupError, ValueError):
+            return self.body.decode(errors="replace")
+
+    @property
+    def excerpt(self) -> str:
+        """As much as a record keeps of a reply that was no use."""
+        return redact(self.text)[:_KEPT_OF_A_BAD_REPLY]
+
+    def json(self) -> Json:
+        try:
+            return parse_json(self.body)
+        except ValueError as error:
+            raise self.malformed(str(error)) from None
+
+    def malformed(self, why: str) -> SystemFailure:
+        start = clip(self.excerpt, 160) or "(empty)"
+        return SystemFailure("malformed_reply", f"the reply {why}: {start}", detail=self.excerpt)
+
+
+def parse_json(data: bytes | str) -> Json:
+    """Strict JSON from what may hold NaN, a byte order mark or half a surrogate pair.
+
+    The `ValueError` completes the sentence "the reply ...".
+    """
+    too_deep = f"is nested over {MAX_DEPTH} deep"
+    try:
+        value = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
+        try:
+            value = json.loads(text)
+        except RecursionError:
+            raise ValueError(too_deep) from None
+        except ValueError:
+            raise ValueError("is not JSON") from None
+        if _too_deep(value):
+            raise ValueError(too_deep) from None
+        return to_json(value, MAX_REPLY_BYTES)
+    brackets = data.count("{") + data.count("[") if isinstance(data, str) else _brackets(data)
+    if brackets > MAX_DEPTH and _too_deep(value):
+        raise ValueError(too_deep)
+    return value
+
+
+def _brackets(data: bytes) -> int:
+    return data.count(b"{") + data.count(b"[")
+
+
+def _too_deep(value: Json) -> bool:
+    level = [value] if isinstance(value, (dict, list)) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            inner
+            for item in level
+            for inner in (item.values() if isinstance(item, dict) else item)
+            if isinstance(inner, (dict, list))
+        ]
+    return bool(level)

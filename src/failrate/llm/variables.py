@@ -1,0 +1,94 @@
+"""`${NAME}` in a spec: read from the environment when it is needed, and masked from then on."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from urllib.parse import parse_qsl, unquote
+
+from failrate.errors import BadInput
+from failrate.jsondata import Json
+from failrate.redaction import is_secret_name, register_secret
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}", re.ASCII)
+_URL = re.compile(r"\w+://(?:(?P<login>[^/?#]*)@)?[^/?#]*(?P<path>[^?#]*)\??(?P<query>[^#]*)")
+_SCHEME = re.compile(r"(?:bearer|basic|token|api-?key)\s+(.+)", re.IGNORECASE)
+_LOCAL_HOST = re.compile(r"(localhost|[\d.]+\.\d+)(:\d+)?")
+_LONG_ENOUGH_FOR_A_KEY = 20
+
+CONTROL = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+"""What would let a value break out of its header."""
+
+
+def read_variable(name: str, *, secret: bool = True) -> str:
+    """A variable's value, without the line ending that a file of keys leaves on it."""
+    value = os.environ.get(name, "").strip()
+    if not value:
+        state = "empty" if name in os.environ else "not set"
+        raise BadInput(
+            f"the environment variable {name} is {state}.", f"Set it first: export {name}=..."
+        )
+    if secret and not _LOCAL_HOST.fullmatch(value):
+        protect(value)
+    if CONTROL.search(value):
+        raise BadInput(
+            f"the environment variable {name} holds a line break or another control character.",
+            "Set it to the value alone.",
+        )
+    return value
+
+
+def expand(text: str, *, secret: bool = True) -> str:
+    """Fill in each `${NAME}` and `${NAME:-default}`. A value is never expanded again."""
+
+    def value(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if default is not None and not os.environ.get(name, "").strip():
+            return default
+        return read_variable(name, secret=secret)
+
+    return _VARIABLE.sub(value, text)
+
+
+def protect(value: str) -> None:
+    """Mask a secret, and the parts of it that a server might echo on their own."""
+    register_secret(value)
+    if found := _SCHEME.fullmatch(value):
+        register_secret(found[1])
+    if url := _URL.match(value):
+        protect_url(value)
+        for part in re.split("[/&=]", f"{url['path']}/{url['query']}"):
+            if len(part) >= _LONG_ENOUGH_FOR_A_KEY:
+                register_secret(part)
+
+
+def protect_url(url: str) -> None:
+    """Mask a password or a key that was written into an address."""
+    if not (found := _URL.match(url)):
+        return
+    user, _, password = (found["login"] or "").partition(":")
+    keys = [
+        value
+        for name, value in parse_qsl(found["query"])
+        if is_secret_name(name) or name.lower() in ("key", "sig")
+    ]
+    for value in (password or user, unquote(password or user), *keys):
+        if _is_literal(value):
+            register_secret(value)
+
+
+def protect_named(value: Json) -> None:
+    """Mask keys that were written out under names such as `Authorization` or `api_key`."""
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            if isinstance(item, str) and is_secret_name(str(name)) and _is_literal(item):
+                protect(item)
+            protect_named(item)
+    elif isinstance(value, list):
+        for item in value:
+            protect_named(item)
+
+
+def _is_literal(text: str) -> bool:
+    return "${" not in text and "{{" not in text
