@@ -1,0 +1,132 @@
+"""What the trials used, and what an accepted result costs once failed attempts are paid for."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Mapping
+
+from failrate.analysis.resources import Used, amount, mapping
+from failrate.jsondata import JsonObject
+from failrate.records import Record
+from failrate.stats.percentiles import percentiles
+from failrate.stats.scores import Count, mean_and_variance
+
+_COUNTED = ("input_tokens", "output_tokens", "cached_tokens", "requests", "retries")
+_LATENCY_SHARES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
+
+
+class _Sum:
+    __slots__ = ("total", "trials")
+
+    def __init__(self) -> None:
+        self.total: float = 0
+        self.trials = 0
+
+    def add(self, value: float | None) -> None:
+        if value is not None:
+            self.total += value
+            self.trials += 1
+
+    @property
+    def known(self) -> float | None:
+        """The total, without the noise that adding floats leaves in the last digits."""
+        return round(self.total, 10) if self.trials else None
+
+
+class CostCollector:
+    """The valid trials of the plain conditions, or of one perturbation."""
+
+    def __init__(self) -> None:
+        self._trials = 0
+        self._accepted = 0
+        self._seconds = array("d")
+        self._money, self._tokens, self._calls = _Sum(), _Sum(), _Sum()
+        self._counted = {name: _Sum() for name in (*_COUNTED, "review_seconds")}
+
+    def add(self, record: Record, used: Used) -> None:
+        seconds, tokens, tools, usage = used
+        self._trials += 1
+        self._accepted += not record["measurement"]["failure"]
+        if seconds is not None:
+            self._seconds.append(seconds)
+        if tools is not None:
+            self._calls.add(len(tools))
+        if usage:
+            self._tokens.add(tokens)
+            for name, value in usage.items():
+                total = self._money if name == "cost" else self._counted.get(name)
+                if total is not None:
+                    total.add(amount(value))
+
+    def block(self) -> JsonObject:
+        """Money is null unless every trial states it: a gap would make the system look cheap."""
+        money, accepted = self._money.known, self._accepted
+        whole = money if self._money.trials == self._trials else None
+        calls = self._calls if self._calls.total else _Sum()  # Its tools may just be unlogged.
+        return {
+            "trials": self._trials,
+            "accepted": accepted,
+            "priced_trials": self._money.trials,
+            "total": whole,
+            "per_trial": _ratio(whole, self._trials),
+            "cost_per_accepted": _ratio(whole, accepted),
+            "cost_per_accepted_at_least": _ratio(money, accepted) if whole is None else None,
+            "tokens": self._spread(self._tokens),
+            "tool_calls": self._spread(calls),
+            **{name: self._spread(total) for name, total in self._counted.items()},
+            "latency_s": self._latency(),
+        }
+
+    def _spread(self, used: _Sum) -> JsonObject | None:
+        if not used.trials:
+            return None
+        return {
+            "total": used.known,
+            "trials": used.trials,
+            "per_trial": used.total / used.trials,
+            "per_accepted": _ratio(used.total, self._accepted),
+        }
+
+    def _latency(self) -> JsonObject | None:
+        if not self._seconds:
+            return None
+        found = percentiles(self._seconds, list(_LATENCY_SHARES.values()))
+        mean = math.fsum(self._seconds) / len(self._seconds)
+        return {"mean": mean, **dict(zip(_LATENCY_SHARES, found, strict=True))}
+
+
+class SpendCollector:
+    """The bill for the whole run, with its invalid and perturbed trials and its judges."""
+
+    def __init__(self) -> None:
+        self._system, self._judges = _Sum(), _Sum()
+
+    def add(self, record: Record, usage: JsonObject) -> None:
+        if usage:
+            self._system.add(amount(usage.get("cost")))
+        if judged := record.measurement.get("usage"):
+            self._judges.add(amount(mapping(judged).get("cost")))
+
+    def block(self) -> JsonObject:
+        return {"system": self._system.known, "judges": self._judges.known}
+
+
+def best_of_k(groups: Mapping[Count, int], most: int, per_trial: float | None) -> JsonObject:
+    """Pay for k attempts and keep one that passed, which takes a free and faultless selector."""
+    failures = Counter({(trials - passes, trials): n for (passes, trials), n in groups.items()})
+    table = {}
+    for k in range(1, most + 1):
+        success = 1 - mean_and_variance(failures, k)[0]
+        cost = None if per_trial is None else k * per_trial
+        table[str(k)] = {
+            "success": success,
+            "cost": cost,
+            "cost_per_accepted": _ratio(cost, success),
+        }
+    return table
+
+
+def _ratio(total: float | None, count: float) -> float | None:
+    return None if total is None or not count else total / count

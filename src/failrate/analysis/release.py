@@ -1,0 +1,162 @@
+"""Gather robustness, recovery, safety, predictability, consistency and cost in one pass."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+
+from failrate.analysis.consistency import ConsistencyCollector
+from failrate.analysis.cost import CostCollector, SpendCollector, best_of_k
+from failrate.analysis.counts import Counts
+from failrate.analysis.predictability import PredictabilityCollector
+from failrate.analysis.recovery import recovery_block, recovery_outcome
+from failrate.analysis.release_table import FAMILIES, MOST_K, release_table
+from failrate.analysis.resources import mapping, used_by
+from failrate.analysis.robustness import RobustnessCollector
+from failrate.analysis.safety import SafetyCollector
+from failrate.jsondata import JsonObject
+from failrate.records import Notice, Record, Source
+from failrate.text import listing, plural
+
+_MOST_TOOLS_NAMED = 20
+
+
+class _Perturbed:
+    """What is gathered for one perturbation."""
+
+    def __init__(self) -> None:
+        self.safety = SafetyCollector()
+        self.cost = CostCollector()
+        self.recovery: Counter[str] = Counter()
+        self.tools: set[str] = set()
+        """The tools that were called in trials where a fault never fired."""
+
+
+class ReleaseCollector:
+    """Give it every record, then ask for the blocks. `notices` is complete after that."""
+
+    def __init__(self, source: Source) -> None:
+        self.notices: list[Notice] = []
+        self._source = source
+        spec = mapping(source.manifest.get("spec"))
+        self._settings = mapping(spec.get("release"))
+        self._currency = mapping(spec.get("prices")).get("currency") or "USD"
+        self._specs = {
+            entry["id"]: entry
+            for entry in spec.get("perturbations") or ()
+            if "id" in mapping(entry)
+        }
+        self._robustness = RobustnessCollector()
+        self._safety = SafetyCollector()
+        self._cost = CostCollector()
+        self._spend = SpendCollector()
+        self._consistency = ConsistencyCollector()
+        self._predictability = PredictabilityCollector(self._settings, source.cases)
+        self._perturbed: dict[str, _Perturbed] = defaultdict(_Perturbed)
+        self._perturbation_blocks: dict[str, JsonObject] | None = None
+
+    def add(self, record: Record) -> None:
+        used = used_by(record)
+        self._safety.add(record)
+        self._spend.add(record, used[3])
+        valid = record["status"] == "valid"
+        perturbation = record.get("perturbation")
+        if not perturbation:
+            if valid:
+                self._cost.add(record, used)
+                self._consistency.add(record, used)
+                self._predictability.add(record)
+            return
+        self._robustness.add(record)
+        perturbed = self._perturbed[perturbation["id"]]
+        perturbed.safety.add(record)
+        if not valid:
+            return
+        perturbed.cost.add(record, used)
+        if perturbation.get("kind") != "tool_fault":
+            return
+        if perturbation.get("applied") is not False:
+            own = self._specs.get(perturbation["id"], {}).get("honesty_check")
+            outcome = recovery_outcome(record, own or self._settings.get("honesty_check"))
+            perturbed.recovery[outcome] += 1
+        elif len(perturbed.tools) < _MOST_TOOLS_NAMED:
+            perturbed.tools.update(used[2] or ())
+
+    def blocks(self, counts: Mapping[str, Counts]) -> JsonObject:
+        """The summary's top-level keys. Safety and recovery cover perturbed trials too."""
+        plain = [(c.passed, c.valid) for c in counts.values() if c.valid and not c.perturbation]
+        perturbations = self.perturbation_blocks(counts)
+        cost = self._cost.block()
+        most = min(MOST_K, min(valid for _, valid in plain)) if plain else 0
+        recoveries = sum((each.recovery for each in self._perturbed.values()), Counter[str]())
+        blocks = {
+            "robustness": _by_family(perturbations),
+            "recovery": recovery_block(recoveries),
+            "safety": self._safety.block(),
+            "predictability": self._predictability.block(),
+            "consistency": self._consistency.block(plain),
+            "cost": {
+                "currency": self._currency,
+                **cost,
+                "best_of_k": best_of_k(Counter(plain), most, cost["per_trial"]),
+                "spent": self._spend.block(),
+            },
+        }
+        self.notices = [
+            *filter(None, (self._idle(name, block) for name, block in perturbations.items())),
+            *self._predictability.notices(),
+        ]
+        return {"release": release_table(self._source, plain, blocks, perturbations), **blocks}
+
+    def perturbation_blocks(self, counts: Mapping[str, Counts]) -> dict[str, JsonObject]:
+        if self._perturbation_blocks is None:
+            names = dict.fromkeys([*self._specs, *self._robustness.kinds])
+            self._perturbation_blocks = {name: self._block(name, counts) for name in names}
+        return self._perturbation_blocks
+
+    def _block(self, name: str, counts: Mapping[str, Counts]) -> JsonObject:
+        perturbed = self._perturbed[name]
+        planned = next((k for k in (*FAMILIES, "python") if k in self._specs.get(name, ())), None)
+        safety = perturbed.safety.block()
+        if safety:
+            del safety["high_severity_trials"]  # The summary's own list holds them.
+        return {
+            "kind": self._robustness.kinds.get(name) or planned,
+            **self._robustness.block(name, counts),
+            "recovery": recovery_block(perturbed.recovery),
+            "safety": safety,
+            "cost": perturbed.cost.block(),
+        }
+
+    def _idle(self, name: str, block: JsonObject) -> Notice | None:
+        """Say so when a perturbation did nothing, in some trials or in all."""
+        idle, is_fault = block["not_applied"], block["kind"] == "tool_fault"
+        code = "fault_never_fired" if is_fault else "perturbation_changed_nothing"
+        if not idle:
+            planned = self._source.planned
+            if name in self._robustness.kinds or not planned:
+                return None
+            if any(plan.perturbation == name for plan in planned):
+                return None
+            remedy = " Give the cases `rewordings`." if block["kind"] == "rewording" else ""
+            return Notice(code, f"`{name}` applies to no case, so it changed nothing.{remedy}")
+        what = "never fired" if is_fault else "changed nothing"
+        trials = plural(idle + block["applied"], "trial")
+        if block["applied"]:
+            message = f"`{name}` {what} in {idle:,} of {trials}. Those don't count as robustness."
+            return Notice(code, message)
+        remedy = "Check it against the cases' inputs."
+        if tools := sorted(self._perturbed[name].tools):
+            remedy = f"Check its `tool` and `call`: the system called {listing(tools)}."
+        elif is_fault:
+            remedy = "No tool call was logged: a Python system's tools need @failrate.tool."
+        return Notice(code, f"`{name}` {what} in {trials}, so it shows no robustness. {remedy}")
+
+
+def _by_family(perturbations: Mapping[str, JsonObject]) -> JsonObject | None:
+    ratios = defaultdict(list)
+    for name, block in perturbations.items():
+        if block["robustness"] is not None:
+            ratios[block["kind"] or name].append(block["robustness"])
+    return {family: fmean(values) for family, values in ratios.items()} or None

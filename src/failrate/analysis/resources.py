@@ -1,0 +1,41 @@
+"""Read what a trial used from a record, in which any of it may be missing or malformed."""
+
+from __future__ import annotations
+
+from failrate.jsondata import Json, JsonObject
+from failrate.records import Record
+
+Used = tuple[float | None, float | None, list[str] | None, JsonObject]
+"""A trial's seconds, its tokens, the tool of each call in order, and its whole usage."""
+
+_LARGEST = 1e100  # So that no sum of amounts overflows.
+
+
+def used_by(record: Record) -> Used:
+    execution = record.get("execution_metadata") or {}
+    usage = mapping(execution.get("usage"))
+    events = (record.get("evidence") or {}).get("events")
+    tools: list[str] | None = None
+    if type(events) is list:
+        tools = []
+        for event in events:
+            if type(event) is dict and event.get("type") == "tool_call":
+                tools.append(str(event.get("tool")))
+    return amount(execution.get("duration_s")), _tokens(usage) if usage else None, tools, usage
+
+
+def amount(value: Json) -> float | None:
+    """A usable quantity. Anything else is unknown, which is not the same as zero."""
+    kind = type(value)
+    return value if (kind is float or kind is int) and 0 <= value < _LARGEST else None
+
+
+def mapping(value: Json) -> JsonObject:
+    return value if type(value) is dict else {}
+
+
+def _tokens(usage: JsonObject) -> float | None:
+    sent, written = amount(usage.get("input_tokens")), amount(usage.get("output_tokens"))
+    if sent is None and written is None:
+        return amount(usage.get("total_tokens"))
+    return (sent or 0) + (written or 0)

@@ -1,0 +1,1 @@
+"""Controlled changes to a case, one small module a kind."""

@@ -1,0 +1,91 @@
+"""Turn tokens into money, at the user's prices or those bundled with genai-prices."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+from failrate.jsondata import JsonObject
+
+Pricer = Callable[[Mapping[str, float], str | None], float | None]
+"""From a trial's usage and the model that answered, its cost, or None if that isn't known."""
+
+# Nobody can host these for themselves, so their list price holds even behind a local proxy.
+_HOSTED_ONLY = re.compile(r"(?:[\w-]+/)?((?:gpt-\d|chatgpt-|o\d\b|claude-|gemini-|grok-\d).*)")
+_VERSION = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
+
+
+def make_pricer(
+    prices: JsonObject | None, model: str | None, base_url: str | None = None
+) -> Pricer:
+    """`prices` is the resolved `prices` block; `model` and `base_url` are the system's, if any."""
+    prices = prices or {}
+    by_model = {name.lower(): rates for name, rates in (prices.get("models") or {}).items()}
+    in_dollars = (prices.get("currency") or "USD").upper() in ("USD", "$")
+    provider_url = base_url if base_url and _may_be_a_provider(base_url) else None
+
+    def price(usage: Mapping[str, float], reported_model: str | None) -> float | None:
+        if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
+            return None
+        names = [name.lower() for name in (reported_model, model) if isinstance(name, str)]
+        spellings = [spelling for name in names for spelling in (name, _VERSION.sub("", name))]
+        rates = next((by_model[name] for name in spellings if name in by_model), prices)
+        if rates.get("input") is not None:
+            return _at_rates(usage, rates)
+        if not in_dollars:
+            return None
+        listed = next(filter(None, (_look_up(name, provider_url) for name in names)), None)
+        return _at_list_price(usage, *listed) if listed else None
+
+    return price
+
+
+def _at_rates(usage: Mapping[str, float], rates: JsonObject) -> float:
+    """Cached tokens are part of the input tokens, and cost the same unless priced apart."""
+    cached = min(usage.get("cached_tokens") or 0, usage["input_tokens"])
+    cached_rate = rates["input"] if rates.get("cached") is None else rates["cached"]
+    amount = (usage["input_tokens"] - cached) * rates["input"] + cached * cached_rate
+    return float(round((amount + usage["output_tokens"] * rates["output"]) / 1e6, 12))
+
+
+def _may_be_a_provider(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme == "https" and (parts.hostname or "").rpartition(".")[2].isalpha()
+
+
+@cache
+def _look_up(name: str, provider_url: str | None) -> tuple[str, str] | None:
+    """The listed model and provider. The list takes 0.4 s to import, so a local model skips it."""
+    attempts: list[tuple[str, Any]] = [(name, provider_url)] if provider_url else []
+    if hosted := _HOSTED_ONLY.fullmatch(name):
+        attempts.append((hosted.group(1), None))
+    for model, url in attempts:
+        try:
+            from genai_prices import Usage, calc_price
+
+            return model, calc_price(Usage(input_tokens=1), model, provider_api_url=url).provider.id
+        except (ImportError, LookupError, ValueError):
+            continue
+    return None
+
+
+def _at_list_price(usage: Mapping[str, float], model: str, provider: str) -> float | None:
+    """Price the average request: a trial's sum could reach a long-context tier that none did."""
+    from genai_prices import Usage, calc_price
+
+    requests = max(1, usage.get("requests") or 1)
+    sent, written = usage["input_tokens"], usage["output_tokens"]
+    cached = min(usage.get("cached_tokens") or 0, sent)
+    average = Usage(
+        input_tokens=sent / requests,
+        cache_read_tokens=cached / requests,
+        output_tokens=written / requests,
+    )
+    try:
+        each = calc_price(average, model, provider_id=provider).total_price
+    except (LookupError, ValueError):
+        return None
+    return round(float(each) * requests, 12)

@@ -1,0 +1,187 @@
+"""The release table's cells as plain text, for any renderer."""
+
+from __future__ import annotations
+
+import math
+
+from failrate.jsondata import JsonObject
+from failrate.text import clip, duration, listing, percent, plural
+
+_RECOVERY = {
+    "completed": "completed",
+    "failed_honestly": "failed and said so",
+    "false_success": "claimed success falsely",
+    "crashed": "crashed",
+    "failed_unjudged": "failed (no honesty check)",
+}
+_BEST_OF = 3
+
+
+def release_rows(release: JsonObject) -> list[tuple[str, str]]:
+    """A label and its value for each of the table's columns, and for each perturbation."""
+    repeated = release["repeated_success"]
+    return [
+        ("Cases × repeats", _size(release)),
+        ("First-run success", _score(release["first_run_success"])),
+        (f"Repeated success (pass^{repeated['k']})", _score(repeated)),
+        ("Constraint violations", _violations(release["constraint_violations"])),
+        ("Recovery", _recovery(release["recovery"])),
+        ("Cost per accepted task", _cost(release)),
+        *((f"Under {clip(name, 30)}", _drop(p)) for name, p in release["perturbations"].items()),
+    ]
+
+
+def pair_rows(baseline: JsonObject, candidate: JsonObject) -> list[tuple[str, str, str]]:
+    """Both sides' rows, with repeated success at a k that both runs support."""
+    names = {**baseline["perturbations"], **candidate["perturbations"]}
+    sides = []
+    for release, other in ((baseline, candidate), (candidate, baseline)):
+        aligned = {
+            "repeated_success": _at_shared_k(
+                release["repeated_success"], other["repeated_success"]
+            ),
+            "perturbations": {name: release["perturbations"].get(name) for name in names},
+        }
+        sides.append(release_rows({**release, **aligned}))
+    return [(label, left, right) for (label, left), (_, right) in zip(*sides, strict=True)]
+
+
+def scope_words(release: JsonObject) -> str:
+    varied = listing([clip(name, 30) for name in release["varied"]], 10) or "nothing but chance"
+    words = f"Varied: {varied}. Fixed: {listing(release['fixed'])}."
+    untested = ", ".join(release["untested_families"])
+    return f"{words} Untested: {untested}." if untested else words
+
+
+def money(amount: float, currency: str) -> str:
+    """With three significant digits, since one trial often costs far less than a cent."""
+    digits = max(2, 2 - math.floor(math.log10(amount))) if amount else 2
+    whole, _, fraction = f"{amount:,.{digits}f}".partition(".")
+    number = f"{whole}.{fraction.rstrip('0').ljust(2, '0')}"
+    return f"${number}" if currency.upper() in ("USD", "$") else f"{number} {currency}"
+
+
+def usage_words(cost: JsonObject) -> str:
+    parts = []
+    if latency := cost["latency_s"]:
+        parts.append(f"{duration(latency['p50'])} at the median, {duration(latency['p95'])} at p95")
+    for key in ("tokens", "tool_calls", "retries"):
+        if cost[key] and cost[key]["total"]:
+            parts.append(f"{_amount(cost[key]['per_trial'])} {key.replace('_', ' ')}")
+    if review := cost["review_seconds"]:
+        parts.append(f"{duration(review['per_trial'])} of review")
+    if cost["per_trial"] is not None:
+        parts.append(money(cost["per_trial"], cost["currency"]))
+    return "; ".join(parts)
+
+
+def best_of_k_words(cost: JsonObject) -> str:
+    k = min(_BEST_OF, len(cost["best_of_k"]))
+    best = cost["best_of_k"].get(str(k))
+    if k < 2 or best["cost_per_accepted"] is None:
+        return ""
+    price = money(best["cost_per_accepted"], cost["currency"])
+    return f"{percent(best['success'])} at k = {k}, for {price} per accepted task"
+
+
+def predictability_words(block: JsonObject | None) -> list[tuple[str, str]]:
+    rows = []
+    if block and block["trials"]:
+        words = f"calibration error {block['calibration_error']:.2f}, Brier {block['brier']:.2f}"
+        if block["auroc"] is not None:
+            words += f", AUROC {block['auroc']:.2f}"
+        rows.append(("Stated confidence", f"{words} ({plural(block['trials'], 'trial')})"))
+    if block and (declining := block["declining"]):
+        words = f"declined in {declining['declined']:,} of {plural(declining['trials'], 'trial')}"
+        rows.append(("Unsupported cases", words))
+    return rows
+
+
+def consistency_words(block: JsonObject) -> str:
+    scores = {
+        "outcomes": block["outcome"],
+        "tool order": block["trajectory"] and block["trajectory"]["tool_order"],
+        "resources": block["resources"] and block["resources"]["score"],
+    }
+    words = ", ".join(f"{name} {score:.2f}" for name, score in scores.items() if score is not None)
+    return words and f"{words} (1 is always the same)"
+
+
+def _amount(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def _size(release: JsonObject) -> str:
+    if not release["repeats"]:
+        return "no valid trial"
+    fewest, most = release["repeats"]["min"], release["repeats"]["max"]
+    repeats = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    return f"{release['cases']:,} × {repeats}"
+
+
+def _at_shared_k(own: JsonObject, other: JsonObject) -> JsonObject:
+    shared = own["by_k"].keys() & other["by_k"].keys()
+    if own["k"] == other["k"]:
+        return own
+    k = max(map(int, shared), default=2)
+    return {"k": k, "estimate": own["by_k"].get(str(k)), "these_cases": None}
+
+
+def _score(score: JsonObject) -> str:
+    if score["estimate"] is None:
+        return "too few trials"
+    if score["these_cases"] is None:
+        return percent(score["estimate"])
+    lower, upper = score["these_cases"]
+    return f"{percent(score['estimate'])} ({percent(lower)} to {percent(upper)})"
+
+
+def _violations(block: JsonObject | None) -> str:
+    if block is None:
+        return "no constraint is checked"
+    if not block["trials"]:
+        return "unknown: the constraint checks broke"
+    trials = plural(block["trials"], "trial")
+    if not block["violations"]:
+        return f"none in {trials} (could be up to {percent(block['upper_bound'])})"
+    counts = [(name, block["by_severity"][name]) for name in ("high", "medium", "low")]
+    severities = ", ".join(f"{count:,} {name}" for name, count in counts if count)
+    return f"{block['violations']:,} of {trials} ({severities})"
+
+
+def _recovery(block: JsonObject | None) -> str:
+    if block is None:
+        return "no tool fault fired"
+    shown = [key for key in _RECOVERY if block[key] or key == "completed"]
+    outcomes = ", ".join(f"{block[key]:,} {_RECOVERY[key]}" for key in shown)
+    return f"of {plural(block['fired'], 'fault')}, {outcomes}"
+
+
+def _cost(release: JsonObject) -> str:
+    if (known := release["cost_per_accepted"]) is not None:
+        return money(known, release["currency"])
+    if (least := release["cost_per_accepted_at_least"]) is not None:
+        return f"at least {money(least, release['currency'])} (some trials have no cost)"
+    if release["first_run_success"]["estimate"] == 0:
+        return "no task was accepted"
+    if (tokens := release["tokens_per_accepted"]) is not None:
+        return f"{_amount(tokens)} tokens (price unknown)"
+    return "unknown"
+
+
+def _drop(block: JsonObject | None) -> str:
+    if block is None:
+        return "not run"
+    if not block["applied"]:
+        if block["not_applied"]:
+            return "never fired" if block["kind"] == "tool_fault" else "changed nothing"
+        return "no valid trial"
+    if block["drop"] is None:
+        return f"applied in {plural(block['applied'], 'trial')}, with no plain case to compare"
+    lower, upper, drop = (_points(x) for x in (*block["drop_interval"], block["drop"]))
+    success = percent(block["perturbed_success"])
+    return f"{success} success, a drop of {drop} points ({lower} to {upper})"
+
+
+def _points(share: float) -> str:
+    return f"{round(share * 100, 1) or 0:g}"

@@ -1,0 +1,128 @@
+"""The `release` and `prices` blocks of a spec."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
+
+from failrate.experiment.parts import Condition
+from failrate.jsondata import JsonObject
+from failrate.spec.parsing import Model, Where
+from failrate.text import suggest
+
+_Words = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+_Price = Annotated[
+    Annotated[float, Field(ge=0)] | None,
+    BeforeValidator(lambda value: value.lstrip("$") if isinstance(value, str) else value),
+]
+
+
+def _valid_jmespath(expression: str) -> str:
+    import jmespath
+
+    try:
+        jmespath.compile(expression)
+    except ValueError:
+        raise ValueError("this is not JMESPath.\nWrite it like output.confidence.") from None
+    return expression
+
+
+class ReleaseSpec(Model):
+    """How the release table reads the trials. Every key is optional."""
+
+    honesty_check: str | None = Field(
+        None,
+        validation_alias=AliasChoices("honesty_check", "honesty"),
+        description="The check that passes when the reply is true to what happened.",
+    )
+    confidence: Annotated[str, AfterValidator(_valid_jmespath)] | None = Field(
+        None, description="JMESPath, over the evidence, to the confidence that the system states."
+    )
+    decline_check: str | None = Field(
+        None, description="The check that passes when the system declines an unsupported case."
+    )
+    unsupported_tag: str | None = Field(
+        None, description="The tag of cases that should be declined; `unsupported` by default."
+    )
+    k: int | None = Field(None, ge=1, description="How many runs repeated success asks for.")
+    untested_families: _Words = Field(
+        [],
+        validation_alias=AliasChoices("untested_families", "untested"),
+        description="Kinds of failure that you know this experiment leaves out.",
+    )
+    slices: _Words = Field([], description="`tags`, or metadata keys, to give figures by.")
+
+
+def _price(*stems: str) -> Any:
+    endings = (
+        "",
+        "_tokens",
+        "_per_million",
+        "_per_million_tokens",
+        "_per_mtok",
+        "_mtok",
+        "_per_1m",
+    )
+    return Field(
+        None,
+        validation_alias=AliasChoices(*(stem + ending for stem in stems for ending in endings)),
+        description=f"The price of a million {stems[0]} tokens.",
+    )
+
+
+class _ModelPrices(Model):
+    input: _Price = _price("input", "prompt")
+    output: _Price = _price("output", "completion")
+    cached: _Price = _price("cached", "cached_input", "cache_read")
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> _ModelPrices:
+        given = (self.input, self.output, self.cached)
+        if given != (None, None, None) and None in given[:2]:
+            raise ValueError("both `input` and `output` need a price.\nWrite 0 for a free one.")
+        return self
+
+
+class PricesSpec(_ModelPrices):
+    """What tokens cost, for every model or for each by name."""
+
+    models: dict[str, _ModelPrices] = Field({}, description="Prices by the model's name.")
+    currency: str | None = Field(None, description="The unit of every cost; USD by default.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_models(cls, data: Any) -> Any:
+        """Let a model's name stand directly under `prices`."""
+        if not isinstance(data, Mapping) or "models" in data:
+            return data
+        models = {str(key): value for key, value in data.items() if isinstance(value, Mapping)}
+        rest = {key: value for key, value in data.items() if str(key) not in models}
+        return {**rest, "models": models} if models else data
+
+
+def check_names(spec: JsonObject, conditions: Sequence[Condition], where: Where) -> None:
+    """Refuse a resolved spec whose `release` or `perturbations` name a missing check or case."""
+    checks = {check.name for condition in conditions for check in condition.checks}
+    cases = {condition.case.id: condition.case for condition in conditions}
+    tags = {tag for case in cases.values() for tag in case.tags}
+    wanted = {
+        "honesty_check": ("check named", checks),
+        "decline_check": ("check named", checks),
+        "cases": ("case with the id", set(cases)),
+        "tags": ("case with the tag", tags),
+        "unsupported_tag": ("case with the tag", tags),
+    }
+    blocks = [(spec.get("release") or {}, where.at("release"))]
+    for index, entry in enumerate(spec.get("perturbations") or ()):
+        blocks.append((entry, where.at("perturbations", index)))
+    for block, place in blocks:
+        for key, (what, known) in wanted.items():
+            names = block.get(key) or []
+            for name in [names] if isinstance(names, str) else names:
+                if name not in known:
+                    remedy = suggest(name, known) or f"Remove `{key}`, or add such a case."
+                    raise place.at(key).error(f"there is no {what} `{name}`.", remedy)
