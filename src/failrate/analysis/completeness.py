@@ -1,0 +1,65 @@
+"""Whether a run measured all that it set out to, and what to say if it didn't."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from failrate.analysis.counts import Counts
+from failrate.records import Notice, Source
+from failrate.text import clip, listing, percent, plural
+
+_DEFAULT_MAX_INVALID = 0.1
+
+
+def stopped_early(source: Source) -> bool:
+    """Whether the run, or one that was pooled into it, was last ended by its stopping rule."""
+    launches = source.manifest.get("launches") or [{}]
+    return launches[-1].get("ended") == "early_stop" or any(map(stopped_early, source.parts))
+
+
+def unmeasured_slots(tallies: Iterable[Counts], early: bool) -> int:
+    """Slots with no valid trial. Those that an early stop skipped were never needed."""
+    return sum(min(tally.unfilled, tally.invalid) if early else tally.unfilled for tally in tallies)
+
+
+def why_incomplete(source: Source, tallies: Sequence[Counts]) -> str | None:
+    if source.incomplete:
+        return source.incomplete
+    missing = sum(max(0, tally.unfilled - tally.invalid) for tally in tallies)
+    if not missing or stopped_early(source):
+        return None
+    return (
+        f"{missing:,} of {plural(sum(tally.slots for tally in tallies), 'planned trial')} never ran"
+    )
+
+
+def completeness_notices(source: Source, tallies: Sequence[Counts]) -> Iterator[Notice]:
+    early = stopped_early(source)
+    if early:
+        yield Notice(
+            "stopped_early",
+            "The run stopped as soon as its gate was decided. That decision holds, but the "
+            "intervals here may miss more often than 5% of the time. For figures to quote, run "
+            "without --early-stop.",
+        )
+    if reason := why_incomplete(source, tallies):
+        yield Notice(
+            "incomplete",
+            f"The run is incomplete: {reason.rstrip('.')}. The figures cover only what ran.",
+        )
+    lost = unmeasured_slots(tallies, early=True)
+    tried = lost + sum(tally.valid for tally in tallies)
+    trial = (source.manifest.get("spec") or {}).get("trial") or {}
+    if lost < tried and lost / tried > trial.get("max_invalid", _DEFAULT_MAX_INVALID):
+        yield Notice(
+            "many_invalid",
+            f"{lost:,} of {tried:,} trials ({percent(lost / tried)}) could not be measured. If "
+            "those were the hard ones, the failure rate is too low. Read them with `show "
+            "--invalid`.",
+        )
+    if lost < tried and (names := [clip(tally.id, 60) for tally in tallies if not tally.valid]):
+        yield Notice(
+            "unmeasured_cases",
+            f"The figures leave out {plural(len(names), 'case')} with no valid trial: "
+            f"{listing(names)}.",
+        )

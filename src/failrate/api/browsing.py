@@ -1,0 +1,65 @@
+"""Pick out the trials that someone wants to read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from failrate.analysis.numbering import trial_number
+from failrate.errors import BadInput
+from failrate.records import Record, Source
+from failrate.text import clip, plural, suggest
+
+_MOST_SUGGESTED = 20_000
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A trial must meet each part that is set, and may meet it by any of its values."""
+
+    outcomes: frozenset[str] = frozenset()
+    """Among `passed`, `failed` and `invalid`."""
+    cases: frozenset[str] = frozenset()
+    """Case ids, or condition ids for one perturbation of a case."""
+    trials: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Found:
+    number: int
+    record: Record
+    source: Source
+
+
+def find_trials(sources: Sequence[Source], selection: Selection) -> Iterator[Found]:
+    """Stream the chosen trials. At the end, a case or a trial that doesn't exist is refused."""
+    cases = {
+        name for source in sources for plan in source.planned for name in (plan.id, plan.case_id)
+    }
+    missing = set(selection.trials)
+    total = 0
+    for source in sources:
+        for position, record in enumerate(source.read(), 1):
+            total += 1
+            number = trial_number(record, position)
+            wanted = not selection.outcomes or _outcome(record) in selection.outcomes
+            if selection.cases:
+                names = {record.case_id, record.condition_id}
+                cases |= names
+                wanted = wanted and not selection.cases.isdisjoint(names)
+            if selection.trials:
+                names = {str(number), str(record.trial_id)}
+                missing -= names
+                wanted = wanted and not selection.trials.isdisjoint(names)
+            if wanted:
+                yield Found(number, record, source)
+    for case in sorted(selection.cases - cases):
+        remedy = suggest(case, sorted(cases)[:_MOST_SUGGESTED])
+        raise BadInput(f"there is no case `{clip(case)}`.", remedy, file=sources[0].path)
+    for trial in sorted(missing):
+        remedy = f"It holds {plural(total, 'trial')}. Leave out --trial to see their numbers."
+        raise BadInput(f"there is no trial {clip(trial)}.", remedy, file=sources[0].path)
+
+
+def _outcome(record: Record) -> str:
+    return "invalid" if not record.valid else "failed" if record.failed else "passed"

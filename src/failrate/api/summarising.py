@@ -1,0 +1,56 @@
+"""The summary of one system's trials, or of several systems side by side."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+
+from failrate.analysis.slices import known_keys, slice_key
+from failrate.analysis.summary import summarise
+from failrate.api.result import Result
+from failrate.errors import BadInput
+from failrate.jsondata import JsonObject
+from failrate.records import FORMAT, Source
+from failrate.text import clip, suggest
+
+
+class Summary(Result):
+    """What `failrate report --json` prints."""
+
+
+def summary_of(
+    sources: Sequence[Source],
+    k: int | Iterable[int] | None = None,
+    by: str | Sequence[str] = (),
+) -> Summary:
+    """Systems are never pooled: several are listed under `systems`, by name."""
+    ks = _read_ks(k)
+    keys = [by] if isinstance(by, str) else list(by)
+    systems: dict[str, JsonObject] = {}
+    for source in sources:
+        name = source.system or source.path
+        while name in systems:
+            name += "'"
+        systems[name] = summarise(source, k=ks, by=keys)
+    for key in map(slice_key, keys):
+        if not any(key in summary["slices"] for summary in systems.values()):
+            known = set().union(*(known_keys(source.cases) for source in sources))
+            raise BadInput(
+                f"no case has a tag or metadata key `{clip(key)}` to slice by.",
+                suggest(key, known) or "Give the cases `tags` or `metadata`, or leave out --by.",
+            )
+    if len(systems) == 1:
+        return Summary(*systems.values())
+    return Summary({"format": FORMAT, "systems": systems})
+
+
+def _read_ks(k: int | Iterable[int] | None) -> list[int]:
+    if k is None:
+        return []
+    try:
+        ks = [operator.index(value) for value in (k if isinstance(k, Iterable) else [k])]
+    except TypeError:
+        raise BadInput(f"k must be whole numbers, not {k!r}.", "Write k=5 or k=[3, 5].") from None
+    if ks and min(ks) < 1:
+        raise BadInput(f"k must be at least 1, not {min(ks)}.", "k is a number of trials.")
+    return ks

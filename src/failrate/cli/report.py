@@ -1,0 +1,113 @@
+"""`failrate report`: the figures of a run, or of another tool's results."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from failrate.api.runs import sources_of
+from failrate.api.summarising import summary_of
+from failrate.cli.shell import Exit, Output, command
+from failrate.cli.source_options import source_options
+from failrate.errors import BadInput
+from failrate.jsondata import JsonObject
+from failrate.records import Source
+from failrate.sources import ImportOptions
+from failrate.store.folder import write_atomically
+from failrate.text import clip
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("paths", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--html", metavar="F", type=_FILE, help="Also write a self-contained page.")
+@click.option("--markdown", metavar="F", type=_FILE, help="Also write Markdown.")
+@click.option("--junit", metavar="F", type=_FILE, help="Also write JUnit XML.")
+@click.option("--k", "-k", metavar="K", multiple=True, help="Add pass^K and pass@K: 20, or 20,50.")
+@click.option("--by", metavar="KEY", multiple=True, help="Give figures by `tag` or a metadata key.")
+@source_options
+@command
+def report(
+    output: Output,
+    paths: Sequence[str],
+    k: Sequence[str],
+    by: Sequence[str],
+    options: ImportOptions,
+    **files: Path | None,
+) -> int:
+    """Say how often a run, or another tool's results, failed.
+
+    SOURCE is a run folder, a record file, or any file or folder that failrate imports. Several
+    sources of one system are more repeats; different systems are listed side by side.
+
+    It never gates. The exit code is 0, or 4 if no trial was valid.
+    """
+    ks = _read_ks(k)
+    sources = sources_of(list(paths), options)
+    summary = dict(summary_of(sources, ks, by))
+    written = {kind: path for kind, path in files.items() if path}
+    for kind, path in written.items():
+        _write(path, _render(kind, sources, summary))
+
+    def render(console: Console) -> None:
+        from failrate.report.summary_text import print_summary
+
+        print_summary(console, summary, paths[0], [*paths[1:], *_flags(options)])
+        for path in written.values():
+            console.print(f"Wrote {path}", soft_wrap=True)
+
+    output.emit(summary, render)
+    return Exit.OK if _measured_anything(summary) else Exit.NOT_MEASURED
+
+
+def _read_ks(texts: Sequence[str]) -> list[int]:
+    words = [word for text in texts for word in re.split(r"[,\s]+", text.strip(" ,"))]
+    for word in words:
+        if not re.fullmatch(r"\d{1,9}", word):
+            raise BadInput(f"--k `{clip(word)}` is not a number of trials.", "Write --k 5 or 3,5.")
+    return [int(word) for word in words]
+
+
+def _render(kind: str, sources: Sequence[Source], summary: JsonObject) -> str:
+    if kind == "html":
+        from failrate.api.pages import run_page
+
+        return run_page(sources, summary)
+    if kind == "markdown":
+        from failrate.report.markdown import render_markdown
+
+        return render_markdown(summary=summary)
+    from failrate.report.junit import render_junit
+
+    return render_junit(summary=summary)
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, text.encode())
+
+
+def _flags(options: ImportOptions) -> list[str]:
+    """The options again, so that a suggested command reads the source in the same way."""
+    given = {
+        name: value for name, value in dataclasses.asdict(options).items() if value is not None
+    }
+    return [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
+
+
+def _measured_anything(summary: JsonObject) -> bool:
+    """Invalid trials are a finding of the report; only a lack of any other is its failure."""
+    return any(
+        block["trials"]["valid"]
+        for system in summary.get("systems", {"": summary}).values()
+        for block in (system, *system["perturbations"].values())
+    )

@@ -1,0 +1,245 @@
+"""A summary on one screen, for a reader who is no statistician."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from failrate.jsondata import JsonObject
+from failrate.report.layout import (
+    brief,
+    print_command,
+    print_hanging,
+    print_table,
+    print_warning,
+    safe,
+)
+from failrate.report.release_text import print_release
+from failrate.stats.scores import complement
+from failrate.text import listing, percent, plural
+
+_Summary = Mapping[str, Any]
+
+_LABEL_WIDTH = 15
+_WORST_CASES = 5
+_GROUPS = 4
+_SLICES = 12
+_RANGE = "likely range"
+
+
+def print_summary(
+    console: Console, summary: _Summary, source_path: str, arguments: Sequence[str] = ()
+) -> None:
+    """`arguments` are whatever else a command needs to open the same source."""
+    source = [f"./{source_path}" if source_path.startswith("-") else source_path, *arguments]
+    if "systems" in summary:
+        _print_systems(console, summary["systems"], source)
+        return
+    print_hanging(console, "", Text(safe(summary["claim"]), "bold"))
+    console.print()
+    _print_rates(console, summary)
+    _print_worst_cases(console, summary)
+    for key, rows in summary["slices"].items():
+        _print_slices(console, key, rows)
+    _print_groups(console, "Why trials failed", summary["failures"])
+    _print_groups(console, "Why trials were invalid", summary["invalid_reasons"])
+    print_release(console, summary, source[0])
+    console.print()
+    for warning in summary["warnings"]:
+        print_warning(console, warning["message"])
+    _print_next(console, summary, source)
+
+
+def _range(success: Sequence[float] | None) -> str:
+    """An interval on success, as the failure rates that it allows."""
+    if success is None:
+        return "-"
+    lowest, highest = complement((success[0], success[1]))
+    return f"{percent(lowest)} to {percent(highest)}"
+
+
+def _print_row(console: Console, label: str, figure: str, words: str = "") -> None:
+    print_hanging(console, label, Text.assemble((figure, "bold"), safe(words)), _LABEL_WIDTH)
+
+
+def _print_rates(console: Console, summary: _Summary) -> None:
+    trials, success = summary["trials"], summary["success"]
+    if trials["valid"]:
+        counted = f" ({trials['failed']:,} of {plural(trials['valid'], 'valid trial')})"
+        by_case = percent(1 - success["estimate"])
+        if by_case != percent(summary["failure_rate"]):
+            counted += f"; {by_case} if each case counts equally, as it does below"
+        _print_row(console, "Failure rate", percent(summary["failure_rate"]), counted)
+        _print_ranges(console, success, "this case" if _one_case(summary) else "these cases")
+    else:
+        _print_row(console, "Failure rate", "unknown", ", since no trial was valid")
+    if trials["invalid"]:
+        stages = ", ".join(f"{n:,} at {brief(s)}" for s, n in summary["invalid_by_stage"].items())
+        words = f", counted as neither pass nor failure ({stages})"
+        _print_row(console, "Invalid", plural(trials["invalid"], "trial"), words)
+    _print_weighted(console, summary["weighted"])
+    _print_repeats(console, summary)
+    if not _one_case(summary) and summary["cases"]:
+        states = [f"{count:,} {state}" for state, count in summary["case_states"].items() if count]
+        words = ", ".join(states).replace("flaky", "flaky (both passed and failed)")
+        _print_row(console, "Cases", "", words)
+
+
+def _one_case(summary: _Summary) -> bool:
+    return len(summary["cases"]) == 1
+
+
+def _print_ranges(console: Console, score: JsonObject, these: str) -> None:
+    words = f" over many more runs of {these} (95% confidence)"
+    _print_row(console, "  likely", _range(score["these_cases"]), words)
+    if score["similar_cases"]:
+        _print_row(console, "", _range(score["similar_cases"]), " on other cases like them")
+
+
+def _print_weighted(console: Console, weighted: JsonObject | None) -> None:
+    if not weighted or weighted["estimate"] is None:
+        return
+    words = " fail in the mix that the cases' weights describe"
+    if weighted["unmeasured_share"]:
+        words += f", leaving out the {percent(weighted['unmeasured_share'])} that wasn't measured"
+    _print_row(console, "Weighted", percent(weighted["failure_rate"]), words)
+    _print_ranges(console, weighted, "this mix")
+
+
+def _print_repeats(console: Console, summary: _Summary) -> None:
+    """The largest k, and then any beyond the usual ones, which only `--k` puts there."""
+    ks = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
+    for k in [k for k in ks if int(k) <= 10][-1:] + [k for k in ks if int(k) > 10]:
+        every, some = (
+            percent(summary[name][k]["estimate"]) for name in ("pass_hat_k", "pass_at_k")
+        )
+        words = f" that all pass (pass^{k}), {some} that any does (pass@{k})"
+        _print_row(console, f"In {k} tries", every, f" chance{words}")
+
+
+def _print_worst_cases(console: Console, summary: _Summary) -> None:
+    failed = [case for case in summary["cases"] if case["failed"]]
+    if not failed or _one_case(summary):
+        return
+    worst = heapq.nlargest(_WORST_CASES, failed, key=lambda c: (c["failure_rate"], c["failed"]))
+    rows = [
+        (
+            case["id"] + (" (advisory)" if case.get("advisory") else ""),
+            f"{case['failed']:,} of {case['valid']:,}",
+            percent(case["failure_rate"]),
+            _range(case["interval"]),
+        )
+        for case in worst
+    ]
+    title = "Worst cases" + (f" (of {len(failed):,})" if len(failed) > len(worst) else "")
+    console.print()
+    print_table(console, (title, "failed", "rate", _RANGE), rows)
+
+
+def _rate_cells(block: _Summary) -> tuple[str, str, str]:
+    """The rate is the mean over cases, since that is what the interval bounds."""
+    trials, success = block["trials"], block["success"]
+    rate = "-" if success["estimate"] is None else percent(1 - success["estimate"])
+    return f"{trials['failed']:,} of {trials['valid']:,}", rate, _range(success["these_cases"])
+
+
+def _print_slices(console: Console, key: str, slices: Sequence[JsonObject]) -> None:
+    worst = sorted(slices, key=_success)[:_SLICES]
+    rows = [(row["value"] or "(none)", f"{row['cases']:,}", *_rate_cells(row)) for row in worst]
+    title = f"By {brief(key, 30)}"
+    if len(slices) > len(worst):
+        title += f" (worst of {len(slices):,})"
+    console.print()
+    print_table(console, (title, "cases", "failed", "rate", _RANGE), rows)
+
+
+def _success(block: _Summary) -> float:
+    """A sort key that puts what wasn't measured last."""
+    estimate: float | None = block["success"]["estimate"]
+    return 2.0 if estimate is None else estimate
+
+
+def _print_groups(console: Console, title: str, groups: Sequence[JsonObject]) -> None:
+    if not groups:
+        return
+    shown = groups[:_GROUPS]
+    console.print()
+    console.print(title, style="bold")
+    width = len(f"{shown[0]['count']:,}")
+    for group in shown:
+        for count, words, trials in _group_lines(group, _GROUPS // len(shown)):
+            label, example = f"  {count:>{width},}  ", f" (trial {trials[0]})"
+            room = 2 * (min(console.width, 120) - len(label)) - len(example) - 20
+            text = Text.assemble(brief(words, max(room, 40)), (example, "dim"))
+            print_hanging(console, label, text)
+    if len(groups) > len(shown):
+        console.print("  and rarer causes, which --json lists")
+
+
+def _group_lines(group: JsonObject, most: int) -> list[tuple[int, str, list[int]]]:
+    """A line for each reason if there is room, and otherwise the commonest stands for the rest."""
+    name = group.get("check") or group.get("stage") or group.get("error")
+    reasons, count = group["reasons"], group["count"]
+    if sum(reason["count"] for reason in reasons[:most]) == count:
+        return [(r["count"], _named(name, r["reason"]), r["trials"]) for r in reasons]
+    if name:
+        return [(count, f"{name}, such as: {reasons[0]['reason'] or '?'}", reasons[0]["trials"])]
+    lines = [(r["count"], _named(None, r["reason"]), r["trials"]) for r in reasons[: most - 1]]
+    other = reasons[len(lines)]
+    words = f"various, such as: {_named(None, other['reason'])}"
+    return [*lines, (count - sum(line[0] for line in lines), words, other["trials"])]
+
+
+def _named(name: str | None, reason: str | None) -> str:
+    if name and reason and not reason.startswith(name):
+        return f"{name}: {reason}"
+    return reason or name or "no reason was recorded"
+
+
+def _print_next(console: Console, summary: _Summary, source: Sequence[str]) -> None:
+    blocks = [summary, *summary["perturbations"].values()]
+    if any(block["trials"]["failed"] for block in blocks):
+        print_command(console, "Read the failures:", "show", *source, "--failed")
+    if any(block["trials"]["invalid"] for block in blocks):
+        print_command(console, "Read the invalid trials:", "show", *source, "--invalid")
+    elif summary["trials"]["valid"] and not any(block["trials"]["failed"] for block in blocks):
+        print_command(console, "See that the passes are real:", "show", *source)
+
+
+def _print_systems(console: Console, systems: Mapping[str, _Summary], source: list[str]) -> None:
+    ranked = sorted(systems, key=lambda name: _success(systems[name]) % 2, reverse=True)
+    words = (
+        f"{plural(len(systems), 'system')}, each measured alone, most reliable first. The range is "
+        "for many more runs of the same cases (95% confidence). Where two ranges overlap, the "
+        "order may be chance."
+    )
+    print_hanging(console, "", words)
+    console.print()
+    invalid = any(summary["trials"]["invalid"] for summary in systems.values())
+    rows = [
+        (name, f"{len(systems[name]['cases']):,}", *_rate_cells(systems[name]))
+        + (f"{systems[name]['trials']['invalid']:,}",) * invalid
+        for name in ranked
+    ]
+    print_table(
+        console, ("System", "cases", "failed", "rate", _RANGE) + ("invalid",) * invalid, rows
+    )
+    console.print()
+    _print_shared_warnings(console, systems)
+    print_command(console, "See one in full:", "report", *source, f"--system={ranked[0]}")
+
+
+def _print_shared_warnings(console: Console, systems: Mapping[str, _Summary]) -> None:
+    """Each kind once, so that fifty systems don't give fifty paragraphs."""
+    by_code: dict[str, dict[str, str]] = {}
+    for name, summary in systems.items():
+        for warning in summary["warnings"]:
+            by_code.setdefault(warning["code"], {}).setdefault(brief(name, 60), warning["message"])
+    for messages in by_code.values():
+        (first, message), *others = messages.items()
+        likewise = f" Likewise {listing([name for name, _ in others], 2)}." if others else ""
+        print_warning(console, f"{first}: {message}{likewise}")
