@@ -29,7 +29,10 @@ class UserCode:
     def __init__(self, target: Any, base: Path | None = None) -> None:
         self.base = base or Path.cwd()
         self.reference = target if isinstance(target, str) else None
-        self.target: Any = _resolve(target, self.base) if self.reference is not None else target
+        self.file: Path | None = None
+        self.target: Any = target
+        if self.reference is not None:
+            self.target, self.file = _resolve(self.reference, self.base)
         if not callable(self.target):
             raise BadInput(
                 f"`{self.reference or target}` is a {type(self.target).__name__}, "
@@ -85,7 +88,7 @@ def user_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, frames, limit=-30))
 
 
-def _resolve(reference: str, base: Path) -> Any:
+def _resolve(reference: str, base: Path) -> tuple[Any, Path | None]:
     place, _, name = (part.strip() for part in reference.rpartition(":"))
     place = place.removesuffix(":")
     if not place or not name:
@@ -94,6 +97,7 @@ def _resolve(reference: str, base: Path) -> Any:
             "Write it as file.py:name or package.module:name.",
         )
     found: Any = _import(place, base)
+    file = getattr(found, "__file__", None)
     for part in name.split("."):
         if not hasattr(found, part):
             home = getattr(found, "__name__", None)
@@ -104,7 +108,7 @@ def _resolve(reference: str, base: Path) -> Any:
             ]
             raise BadInput(f"{place} has no `{name}`.", suggest(part, known) or "Define it there.")
         found = getattr(found, part)
-    return found
+    return found, Path(file) if file else None
 
 
 def _import(place: str, base: Path) -> ModuleType:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -49,7 +48,7 @@ class Engine:
         self.rule = rule
         self.ending: Ending | None = None
         self._slots = iter(schedule)
-        self._trial_ids = itertools.count(schedule.last_trial_id + 1)
+        self._schedule = schedule
         self._lanes: Sequence[Lane] = ()
         self._round = 0
         self._under_way = 0
@@ -100,7 +99,8 @@ class Engine:
             await lane.close()
 
     async def _run_trial(self, lane: Lane, slot: Slot) -> None:
-        record, aborted = await lane.run(slot, next(self._trial_ids))
+        self._schedule.last_trial_id += 1
+        record, aborted = await lane.run(slot, self._schedule.last_trial_id)
         try:
             self.keep(record)
         except RunAborted as error:

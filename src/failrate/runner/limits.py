@@ -15,8 +15,6 @@ class Limits:
     max_tokens: int | None = None
     max_time: float | None = None
     """Seconds, for this launch alone. Cost and tokens count the whole run."""
-    max_rate: float | None = None
-    """Requests a second."""
 
 
 class Spending:

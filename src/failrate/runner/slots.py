@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import random
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from failrate.experiment.parts import Condition
@@ -26,8 +27,24 @@ def trial_seed(run_seed: int, condition_id: str, repeat: int) -> int:
     return int.from_bytes(hashlib.blake2b(key, digest_size=4).digest()) >> 1
 
 
+class Fill(IntEnum):
+    """What a slot holds."""
+
+    ELSEWHERE = 0
+    """It belongs to another shard."""
+    EMPTY = 1
+    INVALID = 2
+    """Only trials that ended before the system gave a result, so it may be run again."""
+    UNMEASURED = 3
+    """A result that couldn't be measured. Running it again would be a second roll."""
+    VALID = 4
+
+
+_OPEN = bytes([Fill.EMPTY, Fill.INVALID])
+
+
 class Schedule:
-    """The slots of a run, or of one shard of it, that still have to be run."""
+    """The slots of a run, or of one shard of it, and what each holds so far."""
 
     def __init__(
         self,
@@ -41,34 +58,39 @@ class Schedule:
         self.last_trial_id = 0
         trials = {plan.id: plan.trials for plan in planned}
         index, count = shard or (1, 1)
-        self.open: dict[str, bytearray] = {}
+        self._slots: dict[str, bytearray] = {}
         for position, condition in enumerate(self.conditions):
             # Dealt diagonally, so each shard has a share of every condition and of every round.
-            slots = self.open[condition.id] = bytearray(trials[condition.id])
+            slots = self._slots[condition.id] = bytearray(trials[condition.id])
             first = (index - 1 - position) % count
-            slots[first::count] = b"\1" * len(range(first, len(slots), count))
+            slots[first::count] = bytes([Fill.EMPTY]) * len(range(first, len(slots), count))
         self.total = self.remaining
+
+    def count(self, *fills: int) -> int:
+        return sum(slots.count(fill) for slots in self._slots.values() for fill in fills)
 
     @property
     def remaining(self) -> int:
-        return sum(slots.count(1) for slots in self.open.values())
+        return self.count(*_OPEN)
 
     def add(self, record: Record) -> None:
-        """Take account of a record. Once the system has given a result, its slot is closed."""
         self.last_trial_id = max(self.last_trial_id, record.get("trial_id") or 0)
-        if record["status"] == "valid" or record.execution.get("executed"):
-            slots, repeat = self.open.get(record["condition_id"], b""), record.get("repeat")
-            if isinstance(slots, bytearray) and repeat is not None and repeat < len(slots):
-                slots[repeat] = 0
+        slots, repeat = self._slots.get(record["condition_id"]), record.get("repeat")
+        if slots is None or repeat is None or repeat >= len(slots):
+            return
+        if record["status"] == "valid":
+            slots[repeat] = Fill.VALID
+        elif slots[repeat] in _OPEN:
+            slots[repeat] = Fill.UNMEASURED if record.execution.get("executed") else Fill.INVALID
 
     def __iter__(self) -> Iterator[Slot]:
         """Every condition once, shuffled, then again: a bad minute doesn't fall on one case."""
         shuffle = random.Random(self.seed).shuffle
         waiting = list(self.conditions)
         repeat = 0
-        while waiting := [item for item in waiting if repeat < len(self.open[item.id])]:
+        while waiting := [item for item in waiting if repeat < len(self._slots[item.id])]:
             shuffle(waiting)
             for condition in waiting:
-                if self.open[condition.id][repeat]:
+                if self._slots[condition.id][repeat] in _OPEN:
                     yield Slot(condition, repeat, trial_seed(self.seed, condition.id, repeat))
             repeat += 1

@@ -1,0 +1,10 @@
+"""The system under test. Replace the body of `answer` with a call to your own application."""
+
+import random
+
+
+def answer(question: str) -> str:
+    if "return" in question:
+        days = 30 if random.random() < 0.85 else 14
+        return f"You can return an order within {days} days."
+    return "Delivery takes 3 days."

@@ -1,0 +1,115 @@
+"""Run an experiment in the terminal: progress, the summary, the gate and the exit code."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from failrate.api.launching import Launch
+from failrate.api.running import conclude, prepare
+from failrate.cli.shell import Exit, Output
+from failrate.jsondata import JsonObject
+from failrate.report.progress import Progress
+from failrate.runner.engine import Ending
+from failrate.runner.looping import run_blocking
+from failrate.runner.services import CAN_FORK
+from failrate.runner.slots import Fill
+from failrate.spec.experiment import Experiment
+from failrate.text import inert, percent, plural
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_NO_GATE = "No gate is set, so no failure rate fails this run. To set one: --max-failure-rate 5%"
+
+
+def run_and_print(
+    output: Output,
+    experiment: Experiment,
+    options: dict[str, Any],
+    allow_inconclusive: bool = False,
+) -> int:
+    isolation = "process" if experiment.design.system.kind == "python" and CAN_FORK else "none"
+    with contextlib.closing(prepare(experiment, isolation, **options)) as launch:
+        ending = run_with_progress(launch)
+        _, summary = conclude(launch)
+    output.emit(summary, lambda console: _print(console, summary, launch))
+    if trouble := _trouble(launch, ending, summary):
+        code = Exit.INTERRUPTED if ending.how == "interrupted" else Exit.NOT_MEASURED
+        return output.fail(code, trouble)
+    if "gate" not in summary:
+        return Exit.OK
+    from failrate.api.gating import exit_code
+
+    return exit_code(summary["gate"], allow_inconclusive)
+
+
+def run_with_progress(launch: Launch) -> Ending:
+    schedule = launch.schedule
+    remaining = schedule.remaining
+    trials = plural(remaining, "trial")
+    what = f"Resuming: {trials} to go" if launch.resumed else f"Running {trials}"
+    click.echo(
+        inert(f"{what}, {launch.placement.concurrency} at a time, into {launch.path}"), err=True
+    )
+    progress = Progress(sys.stderr, schedule.total, schedule.total - remaining)
+    with contextlib.closing(progress):
+        return run_blocking(launch.run(progress), launch.interrupt)
+
+
+def _print(console: Console, summary: JsonObject, launch: Launch) -> None:
+    from failrate.report.summary_text import print_summary
+
+    print_summary(console, summary, str(launch.path))
+    console.print()
+    if "gate" in summary:
+        from failrate.report.gate_text import print_decision
+
+        print_decision(console, summary["gate"])
+    elif launch.gate.is_set:
+        console.print(
+            "One shard is never gated alone. Give `failrate gate` all the shards' folders."
+        )
+    else:
+        console.print(_NO_GATE, style="dim", soft_wrap=True)
+
+
+def _trouble(launch: Launch, ending: Ending, summary: JsonObject) -> str | None:
+    """Why the run can't count as measured. A gate that failed on valid trials stands anyway."""
+    spec = launch.design.spec_path
+    resume = "Continue it with: failrate " + shlex.join(
+        [
+            *(["run", _relative(spec)] if spec else sys.argv[1:2]),
+            "--out",
+            str(launch.path),
+            "--resume",
+        ]
+    )
+    if ending.error is not None:
+        return f"the run was aborted: {ending.error}\n{resume}"
+    if ending.how == "interrupted":
+        return f"the run was interrupted. Every finished trial is kept.\n{resume}"
+    if summary.get("gate", {}).get("outcome") == "fail":
+        return None
+    if ending.how == "limit":
+        return f"the run stopped before its end: {ending.reason}.\n{resume}"
+    unmeasured = launch.schedule.count(Fill.INVALID, Fill.UNMEASURED)
+    slots = unmeasured + launch.schedule.count(Fill.VALID)
+    if unmeasured > launch.design.max_invalid * slots + 1e-9:
+        return (
+            f"{unmeasured:,} of {plural(slots, 'slot')} hold no valid trial, which is over "
+            f"trial.max_invalid ({percent(launch.design.max_invalid)}).\n"
+            f"See why with: failrate show {shlex.quote(str(launch.path))} --invalid"
+        )
+    return None
+
+
+def _relative(path: str) -> str:
+    with contextlib.suppress(ValueError):
+        return min(os.path.relpath(path), path, key=len)
+    return path

@@ -1,0 +1,93 @@
+"""`failrate run`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from failrate.cli.shell import RATE, Output, command
+
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
+    if value is None:
+        return None
+    found = re.fullmatch(r"(\d*\.?\d+)\s*([a-z]*)", value.strip().lower())
+    if found is None or found[2] not in _UNITS or not float(found[1]):
+        raise click.BadParameter(f"{value!r} is not a time. Write it as 90, 90s, 15m or 2h.")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+def _by_case(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
+    pairs = [value.rpartition("=") for value in values]
+    if any(not case or not count.isdecimal() for case, _, count in pairs):
+        raise click.BadParameter("write it as CASE=N, as in refund-large=300.")
+    return {case: int(count) for case, _, count in pairs}
+
+
+_COUNT = click.IntRange(min=1)
+_AMOUNT = click.FloatRange(min=0, min_open=True)
+
+
+@click.command()
+@click.argument("spec", type=click.Path(path_type=Path), default="experiment.yaml")
+@click.option("--out", metavar="DIR", help="The run's folder; by default a new one under runs/.")
+@click.option(
+    "--trials", type=_COUNT, metavar="N", help="Trials of each case that doesn't set its own."
+)
+@click.option(
+    "--trials-for",
+    multiple=True,
+    callback=_by_case,
+    metavar="CASE=N",
+    help="Trials of one case. Repeatable.",
+)
+@click.option("--concurrency", type=_COUNT, metavar="N", help="Trials at once.")
+@click.option("--seed", type=int, metavar="N", help="The run's seed; drawn if none is given.")
+@click.option(
+    "--isolation",
+    type=click.Choice(["process", "none"]),
+    help="By default, process for a Python system and none for others.",
+)
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Continue the run in --out, or the latest under runs/. More --trials extend it.",
+)
+@click.option("--baseline", metavar="SOURCE", help="Gate against this earlier run.")
+@click.option("--max-failure-rate", type=RATE, help="Gate against this limit: 0.01 or 1%.")
+@click.option(
+    "--margin",
+    type=RATE,
+    help="The drop from the baseline that a pass must rule out. [default: 10%]",
+)
+@click.option("--early-stop", is_flag=True, help="Stop once the gate's outcome is settled.")
+@click.option("--allow-inconclusive", is_flag=True, help="Exit 0, not 3, on an inconclusive gate.")
+@click.option(
+    "--max-cost", type=_AMOUNT, metavar="AMOUNT", help="Stop once the run has cost this much."
+)
+@click.option(
+    "--max-tokens", type=_COUNT, metavar="N", help="Stop once the run has used this many tokens."
+)
+@click.option(
+    "--max-time",
+    callback=_seconds,
+    metavar="TIME",
+    help="Start no trial after this long: 90s, 15m, 2h.",
+)
+@click.option("--max-rate", type=_AMOUNT, metavar="N", help="At most this many requests a second.")
+@click.option(
+    "--shard", metavar="I/N", help="Run one of N parts, counted from 1. Needs a common seed."
+)
+@click.option("--dask", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers.")
+@command
+def run(output: Output, spec: Path, allow_inconclusive: bool, **options: Any) -> int:
+    """Run the experiment in SPEC (experiment.yaml by default)."""
+    from failrate.cli.launching import run_and_print
+    from failrate.spec.experiment import Experiment
+
+    return run_and_print(output, Experiment.from_file(spec), options, allow_inconclusive)

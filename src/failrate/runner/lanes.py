@@ -1,0 +1,79 @@
+"""Choose where a run's trials execute, and open the lanes for them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from failrate.errors import BadInput
+from failrate.experiment.parts import Design
+from failrate.runner.lane import Lane, LocalLane
+from failrate.runner.printing import routing_prints
+from failrate.runner.services import CAN_FORK, Services
+
+_DEFAULT_CONCURRENCY = 8
+_FILES_FOR_A_LANE = 8
+
+
+@dataclass
+class Placement:
+    design: Design
+    isolation: str
+    concurrency: int
+
+    @classmethod
+    def choose(cls, design: Design, isolation: str, concurrency: int | None) -> Placement:
+        environment = design.environment
+        shares_state = environment is not None and environment.may_share_state
+        concurrency = concurrency or design.concurrency
+        concurrency = concurrency or (1 if shares_state else _DEFAULT_CONCURRENCY)
+        if isolation == "process" and not CAN_FORK:
+            raise BadInput(
+                "process isolation needs a POSIX system.", "Use --isolation none, or run in WSL."
+            )
+        if environment and environment.single_instance and concurrency > 1 and isolation == "none":
+            raise BadInput(
+                f"{concurrency} trials at once would share the one environment object.",
+                "Pass its class, so that each gets an instance, or use a concurrency of 1.",
+            )
+        return cls(design, isolation, concurrency)
+
+    def __post_init__(self) -> None:
+        self._shipment = None
+        if self.isolation == "process":
+            from failrate.runner.worker_host import Shipment
+
+            self._shipment = Shipment(self.design)
+
+    def lane(self, services: Services) -> Lane:
+        if self._shipment is None:
+            return LocalLane(self.design, services)
+        from failrate.runner.worker_host import WorkerHost
+
+        return LocalLane(self.design, services, WorkerHost(self._shipment, services))
+
+    @contextlib.asynccontextmanager
+    async def open(self, services: Services, most: int) -> AsyncIterator[list[Lane]]:
+        """At most `most` lanes. Whoever runs a lane closes it."""
+        count = min(self.concurrency, most)
+        _allow_open_files(count * _FILES_FOR_A_LANE + 256)
+        try:
+            with routing_prints():
+                yield [self.lane(services) for _ in range(count)]
+        finally:
+            await self.design.system.close()
+            for check in {check for item in self.design.conditions for check in item.checks}:
+                await check.close()
+
+
+def _allow_open_files(count: int) -> None:
+    """Running out of them would show as failures of the system."""
+    with contextlib.suppress(ImportError, OSError, ValueError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard)
+            )

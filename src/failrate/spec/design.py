@@ -1,0 +1,109 @@
+"""Build a `Design` from the data of a spec."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+
+from failrate.experiment.parts import Condition, Design, EnvironmentKind
+from failrate.jsondata import JsonObject
+from failrate.redaction import redact_json
+from failrate.spec.cases import build_cases
+from failrate.spec.code_hashes import hash_sources
+from failrate.spec.conditions import build_conditions
+from failrate.spec.model import ExperimentSpec, Seed, TrialSpec
+from failrate.spec.parsing import Model, Where
+from failrate.spec.saving import describe
+from failrate.spec.systems import as_block, build_system
+
+_BUILT_ELSEWHERE = {"cases", "condition", "system", "environment", "checks", "perturbations"}
+
+
+class _Seeded(Model):
+    seed: Seed | None
+
+
+def build_design(data: JsonObject, where: Where) -> Design:
+    spec = where.parse(ExperimentSpec, data)
+    spec.system = as_block(spec.system)
+    # First, so that a key written out in these is masked in any message that follows.
+    settings = describe({"system": spec.system, "environment": spec.environment}, settings=True)
+    cases = build_cases(spec, where)
+    environment = _environment(spec, where)
+    system, labels, invalid_on = build_system(spec.system, where.at("system"), environment)
+    conditions = build_conditions(spec, cases, where)
+    trial = spec.trial = spec.trial or TrialSpec()
+    path = where.document.path
+    named = spec.experiment_id is not None
+    spec.experiment_id = (
+        where.at("experiment_id").text(spec.experiment_id) if named else _default_id(where)
+    )
+    seed = (spec.metadata or {}).get("seed")
+    return Design(
+        experiment_id=spec.experiment_id,
+        conditions=conditions,
+        system=system,
+        environment=environment,
+        labels=redact_json({str(key): settings["system"][str(key)] for key in labels}),
+        invalid_on=invalid_on,
+        target_trials=trial.target_trials,
+        timeout=trial.timeout,
+        step_timeout=trial.step_timeout or trial.timeout,
+        concurrency=trial.concurrency,
+        max_invalid=trial.max_invalid,
+        seed=where.at("metadata").parse(_Seeded, {"seed": seed}).seed,
+        spec=redact_json(_resolved(spec, settings, conditions, where)),
+        spec_path=str(path.absolute()) if path else None,
+        code=hash_sources(where.sources, where.base),
+    )
+
+
+def _default_id(where: Where) -> str:
+    path = where.document.path
+    return "experiment" if path is None else path.stem
+
+
+def _environment(spec: ExperimentSpec, where: Where) -> EnvironmentKind | None:
+    if spec.environment is not None:
+        from failrate.spec.environments import build_environment
+
+        with where.at("environment") as place:
+            return build_environment(spec.environment, place)
+    if spec.reset_required:
+        raise where.at("reset_required").error(
+            "`reset_required` is true, but there is no environment to reset.",
+            "Add an `environment:`, or remove `reset_required` if the system keeps no state.",
+        )
+    return None
+
+
+def _resolved(
+    spec: ExperimentSpec, settings: JsonObject, conditions: Sequence[Condition], where: Where
+) -> JsonObject:
+    resolved = spec.model_dump(exclude_none=True, exclude=_BUILT_ELSEWHERE | {"gate"})
+    if spec.gate is not None:
+        resolved["gate"] = spec.gate.model_dump(exclude_none=True, exclude={"baseline"})
+        if (baseline := spec.gate.baseline) is not None:
+            place = where.at("gate", "baseline")
+            name = baseline if isinstance(baseline, PathLike) else place.text(baseline)
+            resolved["gate"]["baseline"] = str(where.base / name)
+    resolved["checks"] = spec.checks or []
+    if spec.perturbations:
+        from failrate.spec.perturbations import resolve_perturbations
+
+        place = where.at("perturbations")
+        resolved["perturbations"] = resolve_perturbations(spec.perturbations, place)
+    if spec.perturbations or spec.release is not None or spec.prices is not None:
+        from failrate.spec.release import PricesSpec, ReleaseSpec, check_names
+
+        for key, model in (("release", ReleaseSpec), ("prices", PricesSpec)):
+            if key in resolved:
+                block = where.at(key).parse(model, resolved[key])
+                resolved[key] = block.model_dump(exclude_defaults=True)
+        check_names(resolved, conditions, where)
+    return {
+        **describe(resolved),
+        "metadata": describe(spec.metadata or {}, settings=True),
+        **{key: value for key, value in settings.items() if value is not None},
+        "cases": [item.case.to_dict() for item in conditions if item.perturbation is None],
+    }

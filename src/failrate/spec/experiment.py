@@ -1,0 +1,145 @@
+"""The `Experiment` that users write, in Python or in a file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from failrate.errors import BadInput
+from failrate.experiment.case import Case
+from failrate.experiment.parts import Condition, Design
+from failrate.jsondata import JsonObject
+from failrate.records import Source
+from failrate.redaction import register_environment_secrets
+from failrate.spec.cases import build_cases
+from failrate.spec.conditions import build_conditions
+from failrate.spec.design import build_design
+from failrate.spec.model import ExperimentSpec
+from failrate.spec.parsing import Where, describe
+from failrate.spec.systems import KINDS, as_block
+from failrate.yamlfile import read_yaml
+
+DEFAULT_SPEC = "experiment.yaml"
+
+
+class Experiment:
+    """A system, its cases and its checks. The keywords are the keys of a spec.
+
+    Wherever a spec names code as `file.py:name`, the function or class itself will do, and
+    `trials` is short for `trial={"target_trials": ...}`. Whatever is wrong raises `BadInput`
+    here, before any trial.
+    """
+
+    def __init__(
+        self,
+        experiment_id: str = "experiment",
+        *,
+        cases: Any = None,
+        system: Any = None,
+        checks: Any = None,
+        environment: Any = None,
+        trials: int | None = None,
+        **spec: Any,
+    ) -> None:
+        keys = dict(cases=cases, system=system, checks=checks, environment=environment, **spec)
+        data = _overridden({"experiment_id": experiment_id}, {**keys, "trials": trials})
+        self._build(data, Where(Path.cwd()))
+
+    @classmethod
+    def from_file(cls, path: str | PathLike[str], **overrides: Any) -> Self:
+        """Load a spec. Keywords replace its keys, but `system=` keeps the file's labels."""
+        where = _open_spec(Path(path))
+        document = where.document
+        kept = replace(
+            document,
+            lines={
+                keys: line
+                for keys, line in document.lines.items()
+                if not overrides.keys() & keys[:1]
+            },
+            typed={
+                keys: text
+                for keys, text in document.typed.items()
+                if not overrides.keys() & keys[:1]
+            },
+        )
+        experiment = cls.__new__(cls)
+        experiment._build(_overridden(document.data, overrides), replace(where, document=kept))
+        return experiment
+
+    def _build(self, data: JsonObject, where: Where) -> None:
+        register_environment_secrets()
+        self.design: Design = build_design(data, where)
+
+    @property
+    def experiment_id(self) -> str:
+        return self.design.experiment_id
+
+    @property
+    def cases(self) -> list[Case]:
+        return [item.case for item in self.design.conditions if item.perturbation is None]
+
+    def __repr__(self) -> str:
+        return f"<Experiment {self.experiment_id}: {len(self.cases)} cases>"
+
+
+def load_checks(spec_path: Path | None, source: Source) -> dict[str, Condition]:
+    """Each condition's checks, from a spec or else from the run's manifest, with no system built.
+
+    A spec that lists no cases takes those of the run.
+    """
+    stored = source.manifest.get("spec") or {}
+    if spec_path is not None:
+        where = _open_spec(spec_path)
+        data = dict(where.document.data)
+    elif stored:
+        home = source.manifest.get("spec_path")
+        where, data = Where(Path(home).parent if home else Path.cwd()), dict(stored)
+    else:
+        raise BadInput(
+            "these trials came with no checks.", "Give a spec with --spec.", file=source.path
+        )
+    if data.get("cases") is None and data.get("condition") is None:
+        known = source.cases or {record.case_id: {} for record in source.read()}
+        data["cases"] = [
+            {key: value for key, value in case.items() if key in Case.__dataclass_fields__}
+            | {"id": id}
+            for id, case in known.items()
+        ]
+    register_environment_secrets()
+    spec = where.parse(ExperimentSpec, data)
+    return {item.id: item for item in build_conditions(spec, build_cases(spec, where), where)}
+
+
+def _open_spec(path: Path) -> Where:
+    if path.is_dir():
+        path /= DEFAULT_SPEC
+    document = read_yaml(path)
+    if not isinstance(document.data, Mapping):
+        raise BadInput(
+            f"a spec is a mapping of keys to values, and this is {describe(document.data)}.",
+            "`failrate init` writes one to start from.",
+            file=path,
+            line=1,
+        )
+    return Where(path.absolute().parent, document)
+
+
+def _overridden(data: JsonObject, overrides: JsonObject) -> JsonObject:
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if "cases" in given:
+        data = {key: value for key, value in data.items() if key != "condition"}
+    block, old = as_block(given.get("system")), data.get("system")
+    if isinstance(block, Mapping) and isinstance(old, Mapping):
+        given["system"] = {
+            **{key: value for key, value in old.items() if key not in KINDS},
+            **block,
+        }
+    trials = given.pop("trials", None)
+    merged = {**data, **given}
+    if trials is not None and isinstance(trial := merged.get("trial") or {}, Mapping):
+        merged["trial"] = {**trial, "target_trials": trials}
+    return merged

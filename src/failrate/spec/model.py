@@ -1,0 +1,116 @@
+"""The top-level keys of a spec. Blocks that come in several kinds have modules of their own."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from failrate.spec.parsing import Model, Rate, Text
+
+MAX_TRIALS = 100_000_000
+MAX_CONCURRENCY = 4096
+MAX_SEED = 2**63 - 1
+
+
+def _not_a_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"{str(value).lower()} is not a number.\nGive a number.")
+    return value
+
+
+_Number = BeforeValidator(_not_a_truth_value)
+Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS), _Number]
+Seconds = Annotated[float, Field(gt=0, le=10**7), _Number]
+Seed = Annotated[int, Field(ge=-MAX_SEED, le=MAX_SEED), _Number]
+Concurrency = Annotated[int, Field(ge=1, le=MAX_CONCURRENCY), _Number]
+Texts = Annotated[
+    list[Text],
+    BeforeValidator(lambda value: value if isinstance(value, (list, tuple, set)) else [value]),
+    WithJsonSchema({"type": ["array", "string"], "items": {"type": ["string", "number"]}}),
+]
+
+
+class CaseSpec(Model):
+    """One situation that the system is tried in."""
+
+    id: Text = Field(description="Your own id, which is the key in every report.")
+    input: Any = Field(None, description="What the system receives: any JSON.")
+    prompt: Any = Field(None, description="Another name for `input`.")
+    turns: list[Any] | None = Field(
+        None, min_length=1, description="The user's messages in a scripted conversation."
+    )
+    expected: Any = Field(None, description="For checks, as {{ case.expected }}.")
+    metadata: dict[str, Any] | None = None
+    tags: Texts | None = None
+    trials: Trials | None = Field(None, description="In place of `trial.target_trials`.")
+    checks: Any = Field(None, description="Added to the experiment's checks.")
+    advisory: bool | None = Field(None, description="Reported, but never decides a gate.")
+    weight: float | None = Field(None, ge=0, description="Its share of a production mix.")
+    rewordings: list[Any] | None = Field(None, description="For the `rewording` perturbation.")
+    max_failure_rate: Rate | None = Field(None, description="A limit on this case alone.")
+
+
+class TrialSpec(Model):
+    unit: str | None = Field(None, description="What one trial is, in words.")
+    target_trials: Trials = Field(10, description="Trials for each condition.")
+    timeout: Seconds = Field(300, description="Seconds for the system.")
+    step_timeout: Seconds | None = Field(
+        None, description="Seconds for each reset, verify, snapshot and check; `timeout` if unset."
+    )
+    concurrency: Concurrency | None = Field(
+        None, description="8, or 1 with an environment that may share state."
+    )
+    max_invalid: Rate = Field(0.10, description="The share of slots that may stay unmeasured.")
+
+
+class PopulationSpec(Model):
+    kind: Literal["regression", "benchmark", "stress", "production_sample"] = Field(
+        description="What the cases stand for, which bounds the claim."
+    )
+    description: str | None = None
+
+
+class RuleSpec(Model):
+    """Trials and a limit for one case, or for each case with a tag."""
+
+    case: Text = None
+    tag: Text = None
+    trials: Trials | None = None
+    max_failure_rate: Rate | None = None
+
+
+class GateSpec(Model):
+    max_failure_rate: Rate | None = Field(None, description="A limit on the whole suite.")
+    max_case_failure_rate: Rate | None = Field(None, description="A limit on each case.")
+    baseline: Any = Field(None, description="A run, or an exported baseline, to compare with.")
+    margin: Rate | None = Field(None, description="The drop that a pass must rule out.")
+    early_stop: bool | None = Field(None, description="Stop once the outcome is settled.")
+    rules: list[RuleSpec] | None = None
+
+
+class ExperimentSpec(Model):
+    """A failrate experiment."""
+
+    experiment_id: Text = Field(None, description="By default, the name of the file.")
+    description: str | None = None
+    cases: Any = Field(None, description="A list of cases, or the path of a file of them.")
+    condition: Any = Field(None, description="The only case, in place of `cases`.")
+    trial: TrialSpec | None = None
+    system: Any = Field(None, description="One of python, command, http and chat, and any labels.")
+    environment: Any = Field(None, description="One of python, directory, sqlite and commands.")
+    checks: Any = Field(None, description="All run on every trial, and all must pass.")
+    perturbations: Any = Field(None, description="Controlled changes to the cases.")
+    failure_definition: str | None = Field(None, description="What counts as failure, in words.")
+    reset_required: bool | None = Field(None, description="Refuse to run with no environment.")
+    population: (
+        Annotated[
+            PopulationSpec,
+            BeforeValidator(lambda value: {"kind": value} if isinstance(value, str) else value),
+        ]
+        | None
+    ) = None
+    gate: GateSpec | None = None
+    release: Any = None
+    prices: Any = None
+    metadata: dict[str, Any] | None = Field(None, description="Anything; `seed` seeds the run.")
