@@ -35,7 +35,7 @@ class Connection:
 
 def parse_url(written: str, expanded: str | None = None) -> SplitResult:
     """Check an address. Messages show it as `written`, so without its variables' values."""
-    text = (expand(written) if expanded is None else expanded).strip()
+    text = (expand(written, in_url=True) if expanded is None else expanded).strip()
     protect_url(text)
     try:
         url = urlsplit(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 from failrate.errors import BadInput
 from failrate.jsondata import Json
@@ -39,16 +39,23 @@ def read_variable(name: str, *, secret: bool = True) -> str:
     return value
 
 
-def expand(text: str, *, secret: bool = True) -> str:
-    """Fill in each `${NAME}` and `${NAME:-default}`. A value is never expanded again."""
+def expand(text: str, *, secret: bool = True, in_url: bool = False) -> str:
+    """Fill in each `${NAME}` and `${NAME:-default}`. A value is never expanded again.
 
-    def value(found: re.Match[str]) -> str:
+    In a URL, one that follows `=` is a query's value, where a key's `+` or `&` must be escaped.
+    """
+
+    def fill(found: re.Match[str]) -> str:
         name, default = found.groups()
         if default is not None and not os.environ.get(name, "").strip():
             return default
-        return read_variable(name, secret=secret)
+        value = read_variable(name, secret=secret)
+        if in_url and text.endswith("=", 0, found.start()):
+            value = quote(value, safe="")
+            register_secret(value)
+        return value
 
-    return _VARIABLE.sub(value, text)
+    return _VARIABLE.sub(fill, text)
 
 
 def protect(value: str) -> None:

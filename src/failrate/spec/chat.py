@@ -15,6 +15,7 @@ from failrate.jsondata import JsonObject, as_text, to_json
 from failrate.llm.network import expand_headers, parse_url
 from failrate.llm.reply import ToolCall
 from failrate.llm.settings import ChatSettings
+from failrate.llm.toolbox import Toolbox
 from failrate.llm.variables import expand, read_variable
 from failrate.spec.connection import ConnectionSpec, build_connection, build_headers
 from failrate.spec.parsing import Code, Model, Text, Where
@@ -75,7 +76,6 @@ def build_opening(raw: object, where: Where) -> list[JsonObject]:
 
 def build_chat(raw: object, where: Where, environment: EnvironmentKind | None) -> System:
     from failrate.systems.chat import ChatSystem
-    from failrate.systems.toolbox import Toolbox
 
     spec = _parse(raw, where)
     settings = _settings(spec, where)
@@ -84,7 +84,9 @@ def build_chat(raw: object, where: Where, environment: EnvironmentKind | None) -
         for index, entry in enumerate(spec.tools)
     ]
     with where.at("tools"):
-        toolbox = Toolbox(tools, environment.handle_type if environment else None)
+        toolbox = Toolbox(
+            tools, bool(environment), environment.handle_type if environment else None
+        )
     with where:
         return ChatSystem(settings, _opening(spec, where), toolbox, spec.max_steps)
 

@@ -1,0 +1,112 @@
+"""The tools that a model is offered, and what becomes of each call that it makes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from failrate.errors import BadInput, InvalidTrial, RunAborted
+from failrate.experiment.tools import tool, tool_name
+from failrate.experiment.trial import Trial
+from failrate.experiment.usercode import UserCode, describe_error
+from failrate.jsondata import JsonObject, as_text, to_json
+from failrate.llm.reply import ToolCall
+from failrate.redaction import redact
+from failrate.text import clip, suggest
+
+if TYPE_CHECKING:
+    from failrate.llm.signature import ToolSignature
+
+
+class Toolbox:
+    """Each entry is a function, or the name of one of the environment's methods."""
+
+    def __init__(
+        self, entries: Sequence[UserCode | str], has_env: bool, env_type: type | None
+    ) -> None:
+        self._given = entries, has_env, env_type
+        self._tools: dict[str, tuple[UserCode | str, ToolSignature]] = {}
+        self._descriptions: list[JsonObject] = []
+        self.is_async = False
+        self.names = [entry if isinstance(entry, str) else entry.name for entry in entries]
+        # A factory's methods can't be seen until it has made an environment.
+        if entries and (env_type or not any(isinstance(entry, str) for entry in entries)):
+            self._learn(env_type)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Toolbox, self._given
+
+    def _learn(self, owner: object) -> None:
+        from failrate.llm.signature import ToolSignature  # Pydantic is slow to import.
+
+        entries, has_env, _ = self._given
+        tools = {}
+        for entry in entries:
+            if isinstance(entry, str):
+                function, unbound = _method(owner, entry)
+                signature = ToolSignature(function, entry, unbound=unbound, has_env=False)
+            else:
+                function = entry.target
+                signature = ToolSignature(function, None, unbound=False, has_env=has_env)
+            if signature.name in tools:
+                raise BadInput(f"two tools are named `{signature.name}`.", "Keep or rename one.")
+            tools[signature.name] = entry, signature
+            self.is_async |= inspect.iscoroutinefunction(function)
+        self._tools = tools
+        self._descriptions = [signature.description for _, signature in tools.values()]
+
+    def descriptions(self, env: object) -> list[JsonObject]:
+        if self.names and not self._tools:
+            try:
+                self._learn(env)
+            except BadInput as error:
+                raise RunAborted("bad_tool", error.cause, error.remedy) from None
+        return self._descriptions
+
+    async def answer(self, call: ToolCall, trial: Trial, env: object) -> JsonObject:
+        """Run a call, and give the message that tells the model how it went."""
+        if call.name not in self._tools:
+            known = f"the tools are {', '.join(self._tools)}" if self._tools else "there are none"
+            why = f"there is no tool `{clip(redact(call.name), 80)}`: {known}"
+            return refuse(call, trial, "unknown_tool", why)
+        entry, signature = self._tools[call.name]
+        if call.arguments is None:
+            return refuse(call, trial, "bad_arguments", "the arguments are not a JSON object")
+        try:
+            args, kwargs = signature.bind(call.arguments, env)
+        except ValueError as error:
+            return refuse(call, trial, "bad_arguments", f"the arguments are wrong: {error}")
+        function = getattr(env, entry) if isinstance(entry, str) else entry.target
+        try:
+            result = await trial.call(_logged(function, call.name), *args, **kwargs)
+        except (RunAborted, InvalidTrial):
+            raise
+        except Exception as error:
+            return call.result(f"Error: {redact(describe_error(error))}", is_error=True)
+        return call.result(as_text(to_json(result)))
+
+
+def refuse(call: ToolCall, trial: Trial, kind: str, why: str) -> JsonObject:
+    """Record a call that is not run."""
+    event = {"type": "tool_call", "tool": call.name, "arguments": call.arguments or {}}
+    raw = {"raw_arguments": call.raw} if call.arguments is None else {}
+    trial.log({**event, **raw, "error": why, "rejected": kind})
+    return call.result(f"Error: {why}", is_error=True)
+
+
+def _logged(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    return function if tool_name(function) else tool(function, name=name)
+
+
+def _method(owner: object, name: str) -> tuple[Callable[..., Any], bool]:
+    function = getattr(owner, name, None)
+    if not callable(function):
+        kind = owner if isinstance(owner, type) else type(owner)
+        public = [key for key in dir(kind) if key[0] != "_" and callable(getattr(kind, key))]
+        raise BadInput(
+            f"the environment `{kind.__name__}` has no method `{name}`.",
+            suggest(name, public) or f"Define it, or write file.py:{name} for a function.",
+        )
+    static = isinstance(inspect.getattr_static(owner, name, None), staticmethod)
+    return function, isinstance(owner, type) and not static and not inspect.ismethod(function)

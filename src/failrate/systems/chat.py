@@ -1,0 +1,138 @@
+"""A system that is a model behind an API, with the loop that runs its tools."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from failrate.errors import SystemFailure
+from failrate.experiment.parts import System
+from failrate.experiment.trial import Trial
+from failrate.jsondata import Json, JsonObject, as_text, digest
+from failrate.llm.client import ChatClient
+from failrate.llm.protocols import PROTOCOLS
+from failrate.llm.reply import Reply
+from failrate.llm.settings import ChatSettings
+from failrate.llm.toolbox import Toolbox, refuse
+from failrate.redaction import redact_json
+from failrate.text import plural
+
+
+class ChatSystem(System):
+    kind = "chat"
+    paces_itself = True
+
+    def __init__(
+        self,
+        settings: ChatSettings,
+        opening: Sequence[JsonObject],
+        toolbox: Toolbox,
+        max_steps: int,
+    ) -> None:
+        self.client = ChatClient(settings)
+        self.opening = opening
+        self.toolbox = toolbox
+        self.max_steps = max_steps
+        self.runs_on_loop = toolbox.is_async
+        self.runs_user_code = bool(toolbox.names)
+
+    async def run(self, input: Json, trial: Trial, env: object) -> object:
+        messages = list(self.opening)
+        if not trial.case.turns or not isinstance(input, list):
+            return await self._answer(input, messages, trial, env)
+        turns: list[JsonObject] = []
+        output = None
+        try:
+            for trial.turn, said in enumerate(input):
+                output = await self._answer(said, messages, trial, env)
+                turns.append({"input": said, "output": output})
+                trial.attach(turns=turns)
+        finally:
+            trial.turn = None
+        return output
+
+    async def _answer(
+        self, said: Json, messages: list[JsonObject], trial: Trial, env: object
+    ) -> str:
+        """Add the user's message and all that follows from it, and return the closing text."""
+        content = _content(said)
+        messages.append({"role": "user", "content": content})
+        trial.log({"type": "message", "role": "user", "content": content})
+        tools = self.toolbox.descriptions(env)
+        paused = ""
+        for _ in range(self.max_steps):
+            reply = await self.client.complete(messages, trial, tools=tools)
+            if reply.text:
+                trial.log({"type": "message", "role": "assistant", "content": reply.text})
+            _require_usable(reply, trial)
+            messages.append(reply.message)
+            if not reply.tool_calls and reply.finish != "pause":
+                return paused + reply.text
+            paused = paused + reply.text if reply.finish == "pause" else ""
+            for call in reply.tool_calls:
+                messages.append(await self.toolbox.answer(call, trial, env))
+        steps = plural(self.max_steps, "model call")
+        raise SystemFailure("max_steps", f"the model had no final answer after {steps} (max_steps)")
+
+    def controlled(self) -> JsonObject:
+        settings = self.client.settings
+        chosen = {
+            "base_url": settings.base_url,
+            "model": settings.model,
+            "protocol": settings.protocol,
+            "prompt_hash": digest(self.opening) if self.opening else None,
+            "tools": self.toolbox.names or None,
+            "max_steps": self.max_steps,
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "max_tokens": settings.max_tokens,
+            "seed": settings.seed if PROTOCOLS[settings.protocol].SEEDED else None,
+            "retries": settings.connection.retries,
+            "extra": dict(settings.extra) or None,
+        }
+        set_ones = {name: value for name, value in chosen.items() if value is not None}
+        return dict(redact_json({**PROTOCOLS[settings.protocol].DEFAULTS, **set_ones}))
+
+    def latent(self) -> list[str]:
+        settings, controlled = self.client.settings, self.controlled()
+        fixed = {*controlled, *settings.extra}
+        unset = [name for name in ("temperature", "top_p", "max_tokens") if name not in fixed]
+        if "seed" in fixed:
+            sampling = "whether the server honours the seed"
+        elif settings.seed is not None:
+            sampling = f"sampling: the {settings.protocol} protocol has no seed, so none was sent"
+        else:
+            sampling = "sampling: no seed was sent"
+        return [
+            "the weights and quantisation behind the model's name",
+            "the server's batching, caches, filters and hardware",
+            sampling,
+            *([f"the server's defaults for {', '.join(unset)}"] if unset else []),
+        ]
+
+    async def close(self) -> None:
+        await self.client.close()
+
+
+def _content(said: Json) -> str:
+    """A turn may be written as a whole message. Any other structure is sent as JSON."""
+    if isinstance(said, dict) and said.keys() == {"role", "content"} and said["role"] == "user":
+        said = said["content"]
+    return as_text(said)
+
+
+def _require_usable(reply: Reply, trial: Trial) -> None:
+    """A cut or refused text is still an answer, for the checks to judge. Half a call is not."""
+    if reply.finish not in ("length", "refusal", "error"):
+        return
+    if reply.finish != "error" and reply.text.strip() and not reply.tool_calls:
+        return
+    if reply.finish == "length":
+        place = "in a tool call" if reply.tool_calls else "before any text"
+        kind, why = "truncated", f"the reply was cut at the token limit, {place}"
+    elif reply.finish == "refusal":
+        kind, why = "refused", f"the reply was refused or filtered ({reply.reason})"
+    else:
+        kind, why = "model_error", f"the server gave up on the reply ({reply.reason})"
+    for call in reply.tool_calls:
+        refuse(call, trial, "unfinished", why)
+    raise SystemFailure(kind, why)
