@@ -78,11 +78,9 @@ class Launch:
         stored = _Stored(self._hold(path) if path is not None and path.exists() else {})
         self.resumed = bool(stored.manifest)
         self.gate = RunGate(design, options, stored.manifest)
-        seeds = (options.seed, stored.seed, design.seed, random.SystemRandom().getrandbits(31))
-        seed = next(seed for seed in seeds if seed is not None)
         shard = options.shard or stored.shard
-        if shard and shard[1] > 1 and seeds[:3] == (None, None, None):
-            raise BadInput("shards need a common seed.", "Give each of them the same --seed.")
+        sharded = shard is not None and shard[1] > 1
+        seed = self._choose_seed(stored.seed, sharded)
         planned = plan_trials(design, options, store.planned_in(stored.manifest))
         self.manifest = build_manifest(design, seed, planned, shard)
         if self.resumed:
@@ -95,7 +93,7 @@ class Launch:
         self.schedule = Schedule(design.conditions, planned, seed, shard)
         self._spending = Spending(Limits(options.max_cost, options.max_tokens, options.max_time))
         self._observations = Observations()
-        rule = self.gate.stop_rule(planned, sharded=shard is not None and shard[1] > 1)
+        rule = self.gate.stop_rule(planned, sharded)
         limited = options.max_cost or options.max_tokens or options.max_time
         self._engine = Engine(
             self.schedule, self._keep, self._spending.reached if limited else None, rule
@@ -105,6 +103,18 @@ class Launch:
             self._hold(self.path)
         if self.resumed and store.is_run_folder(self.path):
             self._replay()
+
+    def _choose_seed(self, stored: int | None, sharded: bool) -> int:
+        in_spec, baseline = self.design.seed, self.gate.baseline
+        if baseline and in_spec == baseline.manifest.get("seed") and not sharded:
+            # The gate's error rate holds for independent runs, and one seed would tie them.
+            in_spec = None
+        for seed in (self.options.seed, stored, in_spec):
+            if seed is not None:
+                return seed
+        if sharded:
+            raise BadInput("shards need a common seed.", "Give each of them the same --seed.")
+        return random.SystemRandom().getrandbits(31)
 
     def _hold(self, path: Path) -> JsonObject:
         """Lock the folder, and give the manifest of the run in it that is to be continued."""

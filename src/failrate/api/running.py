@@ -63,7 +63,7 @@ def conclude(launch: Launch) -> tuple[Source, JsonObject]:
 def write_reports(
     source: Source, decision: JsonObject | None = None, *, best_effort: bool = False
 ) -> JsonObject:
-    """With `best_effort`, as after a full disk, the summary is returned even if it can't be saved."""
+    """With `best_effort`, as on a full disk, a summary that can't be saved is still returned."""
     from failrate.analysis.summary import summarise
     from failrate.api.pages import run_page
 

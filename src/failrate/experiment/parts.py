@@ -33,6 +33,9 @@ class System(ABC):
         one, and `RunAborted` stops the run. At the timeout the call is cancelled.
         """
 
+    def prepare(self, case: Case) -> None:  # noqa: B027
+        """Raise `BadInput` now, before any trial is paid for, if this can't run `case`."""
+
     def controlled(self) -> JsonObject:
         """The settings that the experiment holds fixed, for the manifest."""
         return {}

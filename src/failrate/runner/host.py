@@ -70,9 +70,9 @@ def blaming(
     """Convert whatever is raised, SystemExit too, but not our own cancellation of the step."""
     try:
         yield
-    except (RunAborted, GeneratorExit, *known):
-        raise
     except BaseException as error:
+        if isinstance(error, (RunAborted, GeneratorExit, *known)):
+            raise
         if isinstance(error, asyncio.CancelledError):
             task = asyncio.current_task()
             if task is not None and task.cancelling():

@@ -12,7 +12,7 @@ from failrate.text import duration
 @dataclass(frozen=True)
 class Limits:
     max_cost: float | None = None
-    max_tokens: int | None = None
+    max_tokens: float | None = None
     max_time: float | None = None
     """Seconds, for this launch alone. Cost and tokens count the whole run."""
 

@@ -31,8 +31,11 @@ def build_design(data: JsonObject, where: Where) -> Design:
     cases = build_cases(spec, where)
     environment = _environment(spec, where)
     system, labels, invalid_on = build_system(spec.system, where.at("system"), environment)
+    with where.at("system"):
+        for case, _ in cases:
+            system.prepare(case)
     conditions = build_conditions(spec, cases, where)
-    trial = spec.trial = spec.trial or TrialSpec()
+    trial = spec.trial = spec.trial or TrialSpec.model_validate({})
     path = where.document.path
     named = spec.experiment_id is not None
     spec.experiment_id = (

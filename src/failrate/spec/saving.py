@@ -58,7 +58,7 @@ def _masked(secret: str) -> str:
 def _masked_in_url(found: re.Match[str]) -> str:
     password, name, value = found.groups()
     secret = password or (value if name in ("key", "sig") or is_secret_name(name) else None)
-    if not _is_literal(secret):
+    if not secret or not _is_literal(secret):
         return found.group()
     start = found.start(1 if password else 3) - found.start()
     return found.group()[:start] + _masked(secret) + ("@" if password else "")

@@ -29,13 +29,16 @@ def build_manifest(
 ) -> JsonObject:
     spec = design.spec
     identity = identity_of(spec)
+    settings = design.system.controlled()
+    # The spec may name the model only by an environment variable.
+    identity["system"] = [identity["system"], to_json(settings.get("model"))]
     hashes = {
         section: digest([content, design.code.get(section, {})])
         for section, content in identity.items()
     }
     environment = design.environment
     controlled = {
-        "system": {"kind": design.system.kind, **design.system.controlled()},
+        "system": {"kind": design.system.kind, **settings},
         "labels": design.labels,
         "environment": environment.kind if environment else None,
         "cases": len(identity["cases"]),

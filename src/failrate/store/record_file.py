@@ -78,7 +78,8 @@ def read_objects(path: Path, source: Source | None = None) -> Iterator[tuple[int
     except OSError as error:
         raise unreadable(path, error) from None
     with file:
-        start = file.peek(64)[:64].removeprefix(codecs.BOM_UTF8)
+        start = file.read(64).removeprefix(codecs.BOM_UTF8)
+        file.seek(0)
         if b"\0" in start[:4].rstrip(b"\0") or re.match(rb"\s*(\[|\{\s*\n)", start):
             yield from _read_whole(path)
             return
