@@ -1,0 +1,187 @@
+"""What the built-in checks share: templates filled for each case, and `of`."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from failrate.checks.values import MISSING, shown
+from failrate.errors import BadInput, MeasurementError
+from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.parts import Check
+from failrate.experiment.templates import Template
+from failrate.experiment.trial import Trial
+from failrate.jsondata import Json, JsonObject
+from failrate.text import suggest
+
+if TYPE_CHECKING:
+    from failrate.checks.query import Node
+
+PASSED = Verdict(True)
+
+_COLLECTED = {
+    "output": "output",
+    "turns": "output",
+    "events": "events",
+    "before": "state",
+    "after": "state",
+    "changes": "state",
+}
+"""The keys of the evidence that a trial produces, and what `Check.reads` calls each."""
+_EVIDENCE = {*_COLLECTED, "case", "input"}
+_OF_THE_CASE = {"case", "input", "expected", "metadata"}
+
+
+@dataclass(kw_only=True, eq=False)
+class BuiltIn(Check):
+    """A check that compares what `of` finds with what is `wanted`."""
+
+    default_of: ClassVar[str] = "output"
+
+    wanted: Json
+    of: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    def __post_init__(self) -> None:
+        self._template = Template(self.wanted)
+        self._names = self._template.names | Template(self.of).names
+        if unknown := sorted(self._names - _EVIDENCE - _OF_THE_CASE):
+            remedy = suggest(unknown[0], _EVIDENCE | _OF_THE_CASE)
+            raise BadInput(f"a check's template can't use `{unknown[0]}`.", remedy)
+        self._varies_by_trial = not self._names.isdisjoint(_COLLECTED)
+        self._keys = self._names | self.keys_read()
+        self._reads_state = "state" in self.reads
+        self._ready: dict[str | None, tuple[Case | None, Any, Node | None]] = {}
+        if not self._names:
+            self._ready[None] = (None, *self._compile({}))
+
+    def __getstate__(self) -> JsonObject:
+        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+
+    def __setstate__(self, state: JsonObject) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def keys_read(self) -> set[str]:
+        """The top-level keys of the evidence that it reads, apart from those in templates."""
+        return {self.default_of} if self.of in (None, self.default_of) else keys_of(str(self.of))
+
+    @abstractmethod
+    def compile(self, wanted: Json) -> Any:
+        """What `decide` needs, from the filled-in value. Refuse one that anything would pass."""
+
+    @abstractmethod
+    async def decide(self, wanted: Any, found: Json) -> Verdict: ...
+
+    def fill(self, names: JsonObject) -> Json:
+        return self._template.render(**names)
+
+    def find(self, tree: Node | None, evidence: Evidence) -> Json:
+        return getattr(evidence, self.default_of) if tree is None else look_up(tree, evidence)
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return frozenset(_COLLECTED[key] for key in self._keys if key in _COLLECTED)
+
+    def prepare(self, case: Case) -> None:
+        try:
+            if not self._varies_by_trial:
+                self._for_case(case)
+        except BadInput as error:
+            remedy = error.remedy
+            if "expected" in error.cause and "expected" not in _names_of(case):
+                remedy = "Give that case an `expected`, or move this check to the cases with one."
+            cause = f"the check `{self.name}` can't judge the case `{case.id}`: {error.cause}"
+            raise BadInput(cause, remedy, file=self.file, line=self.line) from None
+
+    async def measure(self, evidence: Evidence, trial: Trial) -> Verdict:
+        if self._reads_state and evidence.before is None and evidence.after is None:
+            raise MeasurementError("it reads the state, and no environment gave a snapshot.")
+        if not self._varies_by_trial:
+            _, wanted, tree = self._for_case(evidence.case)
+        else:
+            try:
+                wanted, tree = self._compile({**vars(evidence), **_names_of(evidence.case)})
+            except BadInput as error:
+                return Verdict(False, error.cause.rstrip("."))
+        found = self.find(tree, evidence)
+        if found is MISSING:
+            return found_nothing(str(self.of), evidence)
+        return await self.decide(wanted, found)
+
+    def _for_case(self, case: Case) -> tuple[Case | None, Any, Node | None]:
+        ready = self._ready.get(case.id if self._names else None)
+        if ready is None or (self._names and ready[0] is not case):
+            ready = self._ready[case.id] = (case, *self._compile(_names_of(case)))
+        return ready
+
+    def _compile(self, names: JsonObject) -> tuple[Any, Node | None]:
+        plain = self.of in (None, self.default_of)
+        return self.compile(self.fill(names)), None if plain else tree_of(str(self.of), names)
+
+
+def look_up(tree: Node, evidence: Evidence) -> Json:
+    from failrate.checks.query import WrongShape, search
+
+    try:
+        return search(tree, evidence.to_dict())
+    except WrongShape:
+        return MISSING
+
+
+def found_nothing(of: str, evidence: Evidence) -> Verdict:
+    """A failure, not a broken check: most often the system left the value out."""
+    root = re.split(r"\W", of)[0]
+    held = f"; {root} is {shown(getattr(evidence, root))}" if root in _COLLECTED else ""
+    return Verdict(False, f"found nothing at {of}{held}")
+
+
+def _names_of(case: Case) -> JsonObject:
+    """A blank `expected` is left out, as an empty cell in a table means that there is none."""
+    fields = {"input": case.input, "metadata": {}, "tags": [], **case.to_dict()}
+    if isinstance(case.expected, str) and not case.expected.strip():
+        del fields["expected"]
+    return {"case": fields, **{key: fields[key] for key in _OF_THE_CASE if key in fields}}
+
+
+def tree_of(expression: str, names: JsonObject | None) -> Node:
+    from failrate.checks.query import parse
+    from failrate.checks.spelling import respell
+
+    return parse(respell(expression, names))
+
+
+def keys_of(expression: str) -> set[str]:
+    """The keys of the evidence that an expression reads. A key that is never there is refused."""
+    from failrate.checks.query import roots
+
+    keys = set(roots(tree_of(expression, None)))
+    if unknown := sorted(keys - _EVIDENCE):
+        hint = suggest(unknown[0], _EVIDENCE)
+        if unknown[0] in _OF_THE_CASE:
+            hint = f"Did you mean `case.{unknown[0]}`?"
+        elif not hint.startswith("Did"):
+            hint = f"Start from one of: {', '.join(sorted(_EVIDENCE))}. Write text as 'text'."
+        raise BadInput(f"the evidence has no `{unknown[0]}`.", hint)
+    return keys or set(_COLLECTED)
+
+
+def one_or_more(wanted: Json, what: str) -> list[Json]:
+    """A list of things that aren't blank, since a blank one would match anything or nothing."""
+    items = wanted if isinstance(wanted, list) else [wanted]
+    if not items or any(map(is_blank, items)):
+        raise BadInput(f"{what} is empty, so the check would test nothing.", "Fill it in.")
+    return items
+
+
+def is_blank(value: Json) -> bool:
+    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
+
+
+def verdict_on(problems: Iterable[str]) -> Verdict:
+    reason = "; ".join(problems)
+    return Verdict(False, reason) if reason else PASSED

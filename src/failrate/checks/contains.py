@@ -1,0 +1,104 @@
+"""The `contains` and `not_contains` checks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from failrate.checks.builtin import PASSED, BuiltIn, one_or_more
+from failrate.checks.numerals import SIGN, as_number, numerals
+from failrate.checks.values import includes, normal, parts, shown, shown_around, structured
+from failrate.errors import MeasurementError
+from failrate.experiment.case import Verdict
+from failrate.jsondata import TRUNCATED, Json, as_text
+from failrate.text import listing
+
+_ORDINARY_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?")
+_PADDED = re.compile(r"\D*0\d")
+_IDENTIFIER = re.compile(r"[A-Za-z][\w-]*\d[\w-]*", re.ASCII)
+
+_NO_NUMBER_BEFORE = re.compile(rf"(?<!\d)(?<!\d[.,])(?<!{SIGN})")
+_NO_NUMBER_AFTER = re.compile(r"(?=(?:\.0+)?+(?![.,]?\d))")
+_NO_WORD_BEFORE = re.compile(r"(?<![A-Za-z0-9])")
+_NO_WORD_AFTER = re.compile(r"(?![A-Za-z0-9])")
+
+
+class _Needle:
+    """One thing to look for: a number by its value, a text as it is, or part of a mapping."""
+
+    def __init__(self, wanted: Json, ignore_case: bool) -> None:
+        self.wanted = wanted
+        self.ignore_case = ignore_case or isinstance(wanted, bool)
+        self.text = normal(as_text(wanted), self.ignore_case)
+        by_value = not isinstance(wanted, str) or _ORDINARY_NUMBER.fullmatch(wanted)
+        self.number = as_number(wanted) if by_value else None
+        self.starts = [_NO_NUMBER_BEFORE] if self.text[0].isdigit() else []
+        self.ends = [_NO_NUMBER_AFTER] if self.text[-1].isdigit() else []
+        if len(self.text) < 200 and _IDENTIFIER.fullmatch(self.text):
+            self.starts.append(_NO_WORD_BEFORE)
+            self.ends.append(_NO_WORD_AFTER)
+
+    def place_in(self, found: Json) -> str | None:
+        """The place where it first occurs, for a reason."""
+        if isinstance(self.wanted, (dict, list)):
+            holders = (part for part in parts(structured(found)) if includes(self.wanted, part))
+            return next(map(shown, holders), None)
+        for text in _texts(found, as_written=self.number is None):
+            spelled = normal(text, self.ignore_case)
+            if (start := next(self._occurrences(spelled), None)) is not None:
+                return shown_around(text, start, start + len(self.text))
+        return None
+
+    def _occurrences(self, text: str) -> Iterator[int]:
+        if self.number is not None:
+            for numeral in numerals(text):
+                if numeral.value == self.number and not _PADDED.match(numeral.text):
+                    yield numeral.start
+            return
+        start = -1
+        while (start := text.find(self.text, start + 1)) >= 0:
+            end = start + len(self.text)
+            if all(edge.match(text, start) for edge in self.starts) and all(
+                edge.match(text, end) for edge in self.ends
+            ):
+                yield start
+
+
+def _texts(found: Json, as_written: bool) -> Iterator[str]:
+    """Each key and value on its own, so that JSON's escapes and commas don't get in the way."""
+    data = structured(found)
+    if as_written and data is not found:
+        yield found
+    for part in parts(data):
+        if part is not None and not isinstance(part, (dict, list)):
+            yield as_text(part)
+
+
+@dataclass(kw_only=True, eq=False)
+class Contains(BuiltIn):
+    kind = "contains"
+
+    ignore_case: bool = False
+
+    def compile(self, wanted: Json) -> list[_Needle]:
+        return [_Needle(item, self.ignore_case) for item in one_or_more(wanted, "what to look for")]
+
+    async def decide(self, wanted: list[_Needle], found: Json) -> Verdict:
+        absent = [shown(needle.wanted, 60) for needle in wanted if needle.place_in(found) is None]
+        if absent:
+            return Verdict(False, f"expected to find {listing(absent)}, got {shown(found, 160)}")
+        return PASSED
+
+
+@dataclass(kw_only=True, eq=False)
+class NotContains(Contains):
+    kind = "not_contains"
+
+    async def decide(self, wanted: list[_Needle], found: Json) -> Verdict:
+        for needle in wanted:
+            if place := needle.place_in(found):
+                return Verdict(False, f"found {shown(needle.wanted, 60)} in {place}")
+        if TRUNCATED in as_text(found):
+            raise MeasurementError("part of what it must search was cut at a limit.")
+        return PASSED

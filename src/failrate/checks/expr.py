@@ -1,0 +1,103 @@
+"""The `expr` check: a JMESPath expression that must be true of the evidence.
+
+JMESPath reads a path that isn't there as null, so two misspelt paths are equal. Here such a
+comparison is unknown, which `!` doesn't turn into true, and which never passes.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from failrate.checks.builtin import PASSED, BuiltIn, keys_of, tree_of
+from failrate.checks.query import Node, WrongShape, literal, roots, search, spell
+from failrate.checks.values import MISSING, shown
+from failrate.errors import BadInput
+from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.changes import identical
+from failrate.jsondata import Json, JsonObject
+
+
+@dataclass(kw_only=True, eq=False)
+class Expr(BuiltIn):
+    """With `of`, the expression starts from what that finds."""
+
+    kind = "expr"
+    default_of = "@"
+
+    def keys_read(self) -> set[str]:
+        tree_of(self.wanted, None)
+        return keys_of(self.of or self.wanted)
+
+    def fill(self, names: JsonObject) -> Node:
+        return tree_of(self.wanted, names)
+
+    def compile(self, wanted: Node) -> Node:
+        if wanted["type"] == "literal":
+            raise BadInput("the expression is a constant.", "Compare something: output.total > 0.")
+        return wanted
+
+    def find(self, tree: Node | None, evidence: Evidence) -> Json:
+        return evidence.to_dict() if tree is None else super().find(tree, evidence)
+
+    async def decide(self, wanted: Node, found: Json) -> Verdict:
+        truth, facts = _evaluate(wanted, found)
+        return PASSED if truth else Verdict(False, ", and ".join(dict.fromkeys(facts)) or "false")
+
+
+def _evaluate(node: Node, data: Json) -> tuple[bool | None, list[str]]:
+    """True, false or unknown, and the facts that make it so."""
+    kind = node["type"]
+    if kind == "not_expression":
+        truth, facts = _evaluate(node["children"][0], data)
+        return None if truth is None else not truth, facts
+    if kind in ("and_expression", "or_expression"):
+        deciding = kind == "or_expression"
+        left, facts = _evaluate(node["children"][0], data)
+        if left is deciding:
+            return left, facts
+        right, more = _evaluate(node["children"][1], data)
+        if right is deciding:
+            return right, more
+        return None if None in (left, right) else right, facts + more
+    try:
+        return _compare(node, data) if kind == "comparator" else _test(node, data)
+    except WrongShape as error:
+        return None, [f"{spell(node)} can't be worked out: {error}"]
+
+
+def _test(node: Node, data: Json) -> tuple[bool | None, list[str]]:
+    value = search(node, data)
+    truth = value is not MISSING and bool(value)
+    if isinstance(value, list) and any(item is False for item in value):
+        truth = False
+    subjects = node["children"] if node["type"] == "function_expression" else []
+    facts = [_fact(child, search(child, data)) for child in subjects if any(roots(child))]
+    return truth, [_fact(node, value), *facts]
+
+
+def _compare(node: Node, data: Json) -> tuple[bool | None, list[str]]:
+    sides = node["children"]
+    values = []
+    for side in sides:
+        try:
+            values.append(search(side, data))
+        except WrongShape as error:
+            return None, [f"{spell(side)} can't be worked out: {error}"]
+    paths = [pair for pair in zip(sides, values, strict=True) if pair[0]["type"] != "literal"]
+    facts = [_fact(side, value) for side, value in paths]
+    left, right = (None if value is MISSING else value for value in values)
+    if literal(None) not in sides and any(value is MISSING for value in values):
+        # A value that appeared or vanished is a real difference. Anything else is a guess.
+        found = [side for side, value in paths if value not in (MISSING, None)]
+        if not found or {root for side in sides for root in roots(side)} != {"before", "after"}:
+            return None, facts
+    if node["value"] in ("eq", "ne"):
+        return identical(left, right) == (node["value"] == "eq"), facts
+    try:
+        return search({**node, "children": [literal(left), literal(right)]}, None), facts
+    except WrongShape as error:
+        return None, [*facts, str(error)]
+
+
+def _fact(node: Node, value: Json) -> str:
+    return f"{spell(node)} {'is missing' if value is MISSING else 'is ' + shown(value)}"

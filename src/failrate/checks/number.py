@@ -1,0 +1,110 @@
+"""The `number` check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from failrate.checks.builtin import PASSED, BuiltIn
+from failrate.checks.numerals import Numeral, as_number, numerals
+from failrate.checks.values import parts, shown, structured
+from failrate.errors import BadInput
+from failrate.experiment.case import Verdict
+from failrate.jsondata import Json, as_text
+from failrate.text import clip, listing
+
+_FLOAT_NOISE = Decimal("1e-14")
+"""So that 0.1 + 0.2 is 0.3. It never applies between two whole numbers."""
+
+
+@dataclass(frozen=True)
+class _Target:
+    equals: Decimal | None
+    tolerance: Decimal
+    min: Decimal | None
+    max: Decimal | None
+
+    def admits(self, number: Decimal) -> bool:
+        lows, highs = [self.min], [self.max]
+        if self.equals is not None:
+            lows.append(self.equals - self.tolerance if self.tolerance else self.equals)
+            highs.append(self.equals + self.tolerance if self.tolerance else self.equals)
+        noise = abs(number) * _FLOAT_NOISE if number != number.to_integral_value() else 0
+        return all(low is None or low - number <= noise for low in lows) and all(
+            high is None or number - high <= noise for high in highs
+        )
+
+    def __str__(self) -> str:
+        words = []
+        if self.equals is not None:
+            margin = f" ± {self.tolerance.normalize():f}" if self.tolerance else ""
+            words.append(f"{self.equals}{margin}")
+        if self.min is not None:
+            words.append(f"at least {self.min}")
+        if self.max is not None:
+            words.append(f"at most {self.max}")
+        return " and ".join(words)
+
+
+@dataclass(kw_only=True, eq=False)
+class Number(BuiltIn):
+    """`wanted` holds any of `equals`, `tolerance`, `min` and `max`."""
+
+    kind = "number"
+
+    pick: str | None = None
+
+    def compile(self, wanted: Json) -> _Target:
+        equals, low, high = (
+            _required(key, wanted[key]) if key in wanted else None
+            for key in ("equals", "min", "max")
+        )
+        if equals is None and ("tolerance" in wanted or (low is None and high is None)):
+            raise BadInput(
+                "`number` has nothing to compare with.", "Give `equals`, `min` or `max`."
+            )
+        if low is not None and high is not None and low > high:
+            raise BadInput(f"`min` ({low}) is above `max` ({high}).", "Swap them.")
+        given = as_text(wanted.get("tolerance", 0)).strip()
+        tolerance = _required("tolerance", given.removesuffix("%"))
+        if tolerance < 0:
+            raise BadInput("`tolerance` is negative.", "Write it as 0.01 or 1%.")
+        if given.endswith("%"):
+            tolerance *= abs(equals or Decimal(0)) / 100
+        return _Target(equals, tolerance, low, high)
+
+    async def decide(self, wanted: _Target, found: Json) -> Verdict:
+        numbers = _numbers_in(found)
+        if self.pick:
+            numbers = numbers[:1] if self.pick == "first" else numbers[-1:]
+        distinct = {number.value: clip(number.text, 30) for number in numbers}
+        if not distinct:
+            return Verdict(False, f"expected {wanted}, got no number in {shown(found)}")
+        if len(distinct) > 1:
+            return Verdict(
+                False,
+                f"expected {wanted}, got several numbers ({listing(list(distinct.values()))}) "
+                f"in {shown(found)}; choose one with `pick: last` or `of`",
+            )
+        [(value, text)] = distinct.items()
+        if value is None:
+            return Verdict(False, f"expected {wanted}, got {text}, which has no one reading")
+        if wanted.admits(value):
+            return PASSED
+        place = "" if as_number(found) is not None else f" in {shown(found)}"
+        return Verdict(False, f"expected {wanted}, got {text}{place}")
+
+
+def _required(key: str, value: Json) -> Decimal:
+    number = as_number(value)
+    if number is None:
+        raise BadInput(f"`{key}` is {shown(value)}, which isn't a number.", "Write it as 1234.5.")
+    return number
+
+
+def _numbers_in(found: Json) -> list[Numeral]:
+    data = structured(found)
+    if isinstance(data, str):
+        return list(numerals(data))
+    plain = (part for part in parts(data) if type(part) in (int, float))
+    return [Numeral(as_number(part), as_text(part), 0) for part in plain]

@@ -1,0 +1,64 @@
+"""The `regex` check, with a bound on the time that a match may take."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+
+import regex
+
+from failrate.checks.builtin import BuiltIn, one_or_more, verdict_on
+from failrate.checks.values import shown
+from failrate.errors import BadInput, MeasurementError
+from failrate.experiment.case import Verdict
+from failrate.jsondata import Json, as_text
+from failrate.text import clip
+
+MAX_SECONDS = 2.0
+_SECONDS_ON_THE_LOOP = 0.01
+
+
+@dataclass(kw_only=True, eq=False)
+class Regex(BuiltIn):
+    kind = "regex"
+    instant = False
+
+    ignore_case: bool = False
+
+    def compile(self, wanted: Json) -> list[regex.Pattern[str]]:
+        return [self._pattern(as_text(item)) for item in one_or_more(wanted, "the pattern")]
+
+    def _pattern(self, source: str) -> regex.Pattern[str]:
+        remedy = "In YAML, put a pattern in single quotes, so that its backslashes are kept."
+        if "\b" in source:
+            raise BadInput("the pattern holds a backspace where `\\b` was meant.", remedy)
+        try:
+            return regex.compile(source, regex.IGNORECASE if self.ignore_case else 0)
+        except (regex.error, RecursionError, OverflowError) as error:
+            raise BadInput(f"`{clip(source)}` isn't a valid pattern: {error}.", remedy) from None
+
+    async def decide(self, wanted: list[regex.Pattern[str]], found: Json) -> Verdict:
+        text = "" if found is None else as_text(found).replace("\r\n", "\n")
+        unmatched = [pattern for pattern in wanted if not await _matches_soon(pattern, text)]
+        return verdict_on(
+            f"expected a match for /{clip(pattern.pattern, 80)}/, got {shown(found, 160)}"
+            for pattern in unmatched[:1]
+        )
+
+
+async def _matches_soon(pattern: regex.Pattern[str], text: str) -> bool:
+    """A slow match moves to a thread, so that it can't make other trials time out."""
+    try:
+        return pattern.search(text, timeout=_SECONDS_ON_THE_LOOP) is not None
+    except TimeoutError:
+        return await asyncio.to_thread(matches, pattern.pattern, text, pattern.flags)
+
+
+def matches(pattern: str, text: str, flags: int = 0) -> bool:
+    try:
+        return regex.search(pattern, text, flags, concurrent=True, timeout=MAX_SECONDS) is not None
+    except TimeoutError:
+        raise MeasurementError(
+            f"the pattern /{clip(pattern, 80)}/ gave no answer within {MAX_SECONDS:g} s. "
+            "Take out nested repetition, such as (a+)+."
+        ) from None

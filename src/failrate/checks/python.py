@@ -1,0 +1,93 @@
+"""A check that is the user's own function of the evidence."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import traceback
+from dataclasses import dataclass, replace
+
+from failrate.checks.builtin import found_nothing, look_up, tree_of
+from failrate.checks.values import MISSING, shown
+from failrate.errors import MeasurementError
+from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.parts import Check
+from failrate.experiment.trial import Trial
+from failrate.experiment.usercode import UserCode
+from failrate.jsondata import as_text, copy_json, to_json
+from failrate.redaction import redact
+from failrate.text import clip
+
+MAX_REASON = 2_000
+
+
+@dataclass(kw_only=True, eq=False)
+class PythonCheck(Check):
+    kind = "python"
+    runs_user_code = True
+    instant = False
+
+    code: UserCode
+    of: str | None = None
+    """What the function finds as `evidence.output`, if not the output itself."""
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return frozenset({"events", "state", *(["output"] if self.of else [])})
+
+    async def measure(self, evidence: Evidence, trial: Trial) -> Verdict:
+        if self.of:
+            if (found := look_up(tree_of(self.of, {}), evidence)) is MISSING:
+                return found_nothing(self.of, evidence)
+            evidence = replace(evidence, output=found)
+        try:
+            result = await trial.call(self.code.target, _own_copy(evidence))
+        except AssertionError as error:
+            return Verdict(False, _assertion(error))
+        verdict = result if isinstance(result, Verdict) else Verdict(result)
+        if not _is_bool(verdict.passed):
+            raise MeasurementError(_not_a_verdict(verdict.passed))
+        passed, reason = bool(verdict.passed), verdict.reason
+        if reason is not None:
+            reason = _as_reason(reason)
+        elif not passed:
+            reason = self._plain_reason(evidence)
+        return Verdict(passed, reason, details=to_json(verdict.details))
+
+    def _plain_reason(self, evidence: Evidence) -> str:
+        target = self.code.target
+        purpose = (inspect.getdoc(target) or "") if inspect.isroutine(target) else ""
+        about = f" ({clip(purpose.splitlines()[0], 100).rstrip('.')})" if purpose else ""
+        return f"returned False{about}; the output was {shown(evidence.output)}"
+
+
+def _own_copy(evidence: Evidence) -> Evidence:
+    """So that one check can't change what the next one, or the record, sees."""
+    fields = {key: copy_json(value) for key, value in vars(evidence).items() if key != "case"}
+    case = evidence.case
+    data = {key: copy.deepcopy(value) for key, value in vars(case).items() if key != "checks"}
+    return Evidence(replace(case, **data), **fields)
+
+
+def _is_bool(value: object) -> bool:
+    kind = type(value)
+    return kind is bool or (kind.__module__ == "numpy" and kind.__name__ in ("bool", "bool_"))
+
+
+def _not_a_verdict(value: object) -> str:
+    remedy = "Return True, False or Verdict(passed, reason)."
+    if value is None:
+        return f"it returned None, which is neither a pass nor a fail. {remedy}"
+    return f"it returned {shown(to_json(value), 60)} ({type(value).__name__}), not a bool. {remedy}"
+
+
+def _assertion(error: AssertionError) -> str:
+    """The message or, for a bare `assert`, the line that failed."""
+    if message := str(error).strip():
+        return _as_reason(message)
+    line = traceback.extract_tb(error.__traceback__)[-1].line
+    return f"`{clip(line)}` failed" if line else "an assertion failed"
+
+
+def _as_reason(reason: object) -> str:
+    return str(to_json(redact(as_text(to_json(reason))), MAX_REASON))

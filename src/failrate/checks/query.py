@@ -1,0 +1,163 @@
+"""JMESPath over the evidence, which tells a path that finds nothing from one that finds null."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+from jmespath.visitor import TreeInterpreter
+
+from failrate.checks.values import MISSING, structured
+from failrate.errors import BadInput, MeasurementError
+from failrate.experiment.changes import is_cut
+from failrate.jsondata import Json
+from failrate.text import clip, suggest
+
+Node: TypeAlias = dict[str, Any]
+
+_CHAINS = {
+    "subexpression",
+    "index_expression",
+    "pipe",
+    "projection",
+    "filter_projection",
+    "value_projection",
+    "flatten",
+}
+"""Nodes whose first child alone sees the value that they are given."""
+
+
+class WrongShape(Exception):
+    """The data doesn't suit the expression, as with the length of a number."""
+
+
+def parse(expression: str) -> Node:
+    try:
+        tree: Node = jmespath.compile(expression).parsed
+    except (JMESPathError, RecursionError) as error:
+        problem = str(error).partition("\n")[0].partition(", for expression")[0].rstrip(":")
+        raise BadInput(
+            f"`{clip(expression, 80)}` isn't valid JMESPath: {problem}.",
+            "Write text as 'text', an odd key as \"a-b.txt\", and logic as ==, &&, || and !.",
+        ) from None
+    _check_functions(tree)
+    return tree
+
+
+def _check_functions(node: Node) -> None:
+    if node["type"] == "function_expression":
+        name, known = node["value"], Functions.FUNCTION_TABLE
+        if name not in known:
+            raise BadInput(f"JMESPath has no function `{name}`.", suggest(name, known))
+        signature, given = known[name]["signature"], len(node["children"])
+        if given < len(signature) or (given > len(signature) and "variadic" not in signature[-1]):
+            raise BadInput(f"`{name}` takes {len(signature)} arguments, not {given}.")
+    for child in node["children"]:
+        if isinstance(child, dict):
+            _check_functions(child)
+
+
+def roots(node: Node) -> Iterator[str]:
+    """The top-level keys that an expression reads."""
+    if node["type"] == "field":
+        yield node["value"]
+    elif node["type"] not in ("expref", "slice"):
+        for child in node["children"][: 1 if node["type"] in _CHAINS else None]:
+            yield from roots(child)
+
+
+def spell(node: Node) -> str:
+    """A path as it was written, or nearly, for a reason."""
+    kind, children = node["type"], node["children"]
+    if kind == "field":
+        return str(node["value"] if node["value"].isidentifier() else f'"{node["value"]}"')
+    if kind == "index":
+        return f"[{node['value']}]"
+    if kind in ("subexpression", "index_expression"):
+        return ("." if kind == "subexpression" else "").join(map(spell, children))
+    if kind == "function_expression":
+        return f"{node['value']}({', '.join(map(spell, children))})"
+    if kind in _CHAINS:
+        rest = spell(children[1]) if children[1:] and children[1]["type"] != "identity" else ""
+        first = spell(children[0]).removesuffix("[…]")
+        return f"{first} | {rest}" if kind == "pipe" else f"{first}[…]{'.' * bool(rest)}{rest}"
+    return "…"
+
+
+def search(node: Node, data: Json) -> Json:
+    """What the expression finds, or MISSING."""
+    interpreter = _Interpreter()
+    try:
+        found = interpreter.visit(node, data)
+    except JMESPathError as error:
+        raise WrongShape(clip(str(error).replace("In function ", ""), 160)) from None
+    except TypeError:
+        raise WrongShape("it orders values of different types") from None
+    return MISSING if found is None and interpreter.missed else found
+
+
+def literal(value: Json) -> Node:
+    return {"type": "literal", "value": value, "children": []}
+
+
+class _Interpreter(TreeInterpreter):
+    """Also looks inside text that is JSON, and takes a table's rows by key as a list of rows."""
+
+    missed = False
+
+    def visit_field(self, node: Node, value: Json) -> Json:
+        value = structured(value)
+        if isinstance(value, dict) and node["value"] in value:
+            return value[node["value"]]
+        _require_whole(value)
+        self.missed = True
+        return None
+
+    def visit_index(self, node: Node, value: Json) -> Json:
+        items = _rows(value)
+        if isinstance(items, list) and -len(items) <= node["value"] < len(items):
+            return items[node["value"]]
+        self.missed = True
+        return None
+
+    def visit_projection(self, node: Node, value: Json) -> Json:
+        return super().visit_projection(self._over(node, value), value)
+
+    def visit_filter_projection(self, node: Node, value: Json) -> Json:
+        return super().visit_filter_projection(self._over(node, value), value)
+
+    def visit_flatten(self, node: Node, value: Json) -> Json:
+        return super().visit_flatten(self._over(node, value), value)
+
+    def visit_value_projection(self, node: Node, value: Json) -> Json:
+        return super().visit_value_projection(self._over(node, value, rows=False), value)
+
+    def visit_function_expression(self, node: Node, value: Json) -> Json:
+        arguments = [_require_whole(self.visit(child, value)) for child in node["children"]]
+        call = {**node, "children": list(map(literal, arguments))}
+        return super().visit_function_expression(call, value)
+
+    def _over(self, node: Node, value: Json, rows: bool = True) -> Node:
+        base = self.visit(node["children"][0], value)
+        base = _rows(base) if rows else _require_whole(structured(base))
+        self.missed |= not isinstance(base, list if rows else dict)
+        return {**node, "children": [literal(base), *node["children"][1:]]}
+
+
+def _rows(value: Json) -> Json:
+    value = _require_whole(structured(value))
+    if isinstance(value, dict) and all(isinstance(row, dict) for row in value.values()):
+        return list(value.values())
+    return value
+
+
+def _require_whole(value: Json) -> Json:
+    if is_cut(value):
+        raise MeasurementError(
+            "it reads evidence that was cut at a limit, so its answer could be wrong. "
+            "Read `changes`, or use `unchanged` or `only_changed`."
+        )
+    return value

@@ -1,0 +1,125 @@
+"""The `json_schema` check. A `$ref` is never fetched from the network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import jsonschema
+import referencing
+from jsonschema.exceptions import SchemaError, ValidationError, best_match
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from failrate.checks.builtin import PASSED, BuiltIn
+from failrate.checks.values import MISSING, parse_json, shown, structured
+from failrate.errors import BadInput
+from failrate.experiment.case import Verdict
+from failrate.jsondata import Json, JsonObject
+from failrate.redaction import redact
+from failrate.text import clip, suggest
+
+_ANNOTATIONS = {"title", "description", "default", "examples", "definitions", "deprecated", "id"}
+_COMPANIONS = {"then", "else", "minContains", "maxContains", "readOnly", "writeOnly"}
+_IMPLIED_TYPES = {"properties": "object", "required": "object", "items": "array"}
+_FOR_TEXT = {"enum", "const", "pattern", "format", "minLength", "maxLength"}
+
+
+@dataclass(kw_only=True, eq=False)
+class JsonSchema(BuiltIn):
+    kind = "json_schema"
+
+    strict: bool = False
+    files: JsonObject = field(default_factory=dict)
+    """The schemas that a `$ref` may name, by their path from the main one."""
+
+    def compile(self, wanted: Json) -> Any:
+        schema = structured(wanted)
+        if not isinstance(schema, dict):
+            raise BadInput(f"{shown(schema)} isn't a JSON Schema.", "Give a mapping or a file.")
+        draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        try:
+            for document in (schema, *self.files.values()):
+                draft.check_schema(document)
+        except SchemaError as error:
+            cause = f"the schema is wrong at {error.json_path}: {clip(error.message)}."
+            raise BadInput(cause, "Correct it.") from None
+        _refuse_misspelling(schema, set(draft.VALIDATORS))
+        # By the standard, `required` is met by anything that isn't an object, such as 4.
+        implied = [kind for key, kind in _IMPLIED_TYPES.items() if key in schema]
+        schema = {"type": implied[0], **schema} if implied else schema
+        registry = referencing.Registry[Json]().with_resources(
+            (name, DRAFT202012.create_resource(document)) for name, document in self.files.items()
+        )
+        _require_references(schema, registry)
+        bounded = jsonschema.validators.extend(draft, {"pattern": _bounded_pattern})  # type: ignore[no-untyped-call]
+        schema = {key: value for key, value in schema.items() if key != "$schema"}
+        return bounded(schema, registry=registry, format_checker=draft.FORMAT_CHECKER)
+
+    async def decide(self, wanted: Any, found: Json) -> Verdict:
+        data = found
+        if isinstance(found, str) and not _describes_text(wanted.schema):
+            data = parse_json(found, fenced=not self.strict)
+            if data is MISSING:
+                return Verdict(False, f"expected JSON, got {shown(found, 160)}")
+        error = best_match(wanted.iter_errors(data))
+        if error is None:
+            return PASSED
+        place = error.json_path.removeprefix("$").removeprefix(".")
+        message = redact(error.message).replace(redact(repr(error.instance)), shown(error.instance))
+        return Verdict(False, f"{place}{': ' * bool(place)}{clip(message, 200)}")
+
+
+def _describes_text(schema: Json) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    if "type" in schema:
+        return "string" in schema["type"] and not {"object", "array"} & set(schema["type"])
+    options = schema.get("anyOf") or schema.get("oneOf") or ()
+    if "enum" in schema or "const" in schema:
+        return all(isinstance(item, str) for item in schema.get("enum", [schema.get("const")]))
+    return not _FOR_TEXT.isdisjoint(schema) or (
+        bool(options) and all(map(_describes_text, options))
+    )
+
+
+def _bounded_pattern(
+    validator: Any, pattern: str, instance: Json, schema: Json
+) -> Iterator[ValidationError]:
+    from failrate.checks.pattern import matches
+
+    if isinstance(instance, str) and not matches(pattern, instance):
+        yield ValidationError(f"{instance!r} does not match /{pattern}/")
+
+
+def _refuse_misspelling(schema: JsonObject, keywords: set[str]) -> None:
+    """JSON Schema ignores a keyword that it doesn't know, and then passes everything."""
+    for key in schema.keys() - keywords - _ANNOTATIONS - _COMPANIONS:
+        if key.isalpha() and (hint := suggest(key, keywords)).startswith("Did"):
+            raise BadInput(f"JSON Schema has no keyword `{key}`.", hint)
+    if keywords.isdisjoint(schema):
+        raise BadInput(
+            "the schema has no rule, so anything would pass.",
+            "Write it as {type: object, properties: {...}, required: [...]}.",
+        )
+
+
+def references(schema: Json) -> Iterator[str]:
+    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
+        yield schema["$ref"]
+    if isinstance(schema, (dict, list)):
+        for item in schema.values() if isinstance(schema, dict) else schema:
+            yield from references(item)
+
+
+def _require_references(schema: JsonObject, registry: referencing.Registry[Json]) -> None:
+    resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+    for reference in references(schema):
+        try:
+            resolver.lookup(reference)
+        except Unresolvable:
+            raise BadInput(
+                f"the schema's $ref `{clip(reference)}` leads nowhere.",
+                "Nothing is fetched from the network. Put it under `$defs`, or in a file nearby.",
+            ) from None

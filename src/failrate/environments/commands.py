@@ -1,0 +1,72 @@
+"""An environment that the user's own commands reset, verify and snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import orjson
+
+from failrate.errors import BadInput, InvalidTrial
+from failrate.experiment.case import Case
+from failrate.experiment.changes import bounded, differences
+from failrate.experiment.parts import Environment, EnvironmentKind
+from failrate.experiment.trial import Trial
+from failrate.jsondata import Json, as_text, to_json
+from failrate.programs import MAX_OUTPUT, Program
+
+
+@dataclass(frozen=True)
+class CommandsEnvironment(EnvironmentKind):
+    kind = "commands"
+    may_share_state = True
+
+    programs: Mapping[str, Program]
+    """Any of `reset`, `verify` and `snapshot`."""
+
+    def open(self) -> Environment:
+        return _Commands(self.programs)
+
+
+class _Commands(Environment):
+    def __init__(self, programs: Mapping[str, Program]) -> None:
+        self.programs = programs
+
+    async def run(self, step: str, trial: Trial) -> str | None:
+        """Each command gets the case as JSON on its standard input."""
+        if step not in self.programs:
+            return None
+        case = as_text(to_json(trial.case.to_dict())) + "\n"
+        try:
+            finished = await self.programs[step].run(trial, case, may_leave_processes=True)
+        except (OSError, ValueError, BadInput) as error:
+            raise InvalidTrial(f"the {step} command couldn't start: {error}") from None
+        if finished.code:
+            cause = f"the {step} command {finished.trouble()}"
+            raise InvalidTrial(cause, detail=finished.errors[-4000:] or None)
+        if finished.cut and step == "snapshot":
+            raise InvalidTrial(
+                f"the snapshot is over the limit of {MAX_OUTPUT:,} bytes: "
+                "print only the state that the checks need"
+            )
+        return finished.output
+
+    async def reset(self, case: Case, trial: Trial) -> None:
+        self.handle = trial.workdir
+        await self.run("reset", trial)
+
+    async def verify(self, case: Case, trial: Trial) -> None:
+        # `psql` and `jq` exit with 0 whatever the answer to the question.
+        answer = (await self.run("verify", trial) or "").strip()
+        if answer.lower() in ("false", "f"):
+            raise InvalidTrial(f"the starting state was rejected: verify printed {answer}")
+
+    async def snapshot(self, trial: Trial) -> object:
+        printed = await self.run("snapshot", trial)
+        try:
+            return None if printed is None else orjson.loads(printed)
+        except orjson.JSONDecodeError:
+            return printed
+
+    def changes(self, before: Json, after: Json) -> Json:
+        return bounded(differences(before, after)) if "snapshot" in self.programs else None

@@ -1,0 +1,287 @@
+"""An environment that gives each trial a fresh SQLite database in its working folder."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from failrate.errors import BadInput, InvalidTrial
+from failrate.experiment.case import Case
+from failrate.experiment.changes import bounded, change, differences, omitted
+from failrate.experiment.parts import Environment, EnvironmentKind
+from failrate.experiment.trial import Trial
+from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, to_json
+from failrate.redaction import redact
+from failrate.textfile import read_text, unreadable
+
+MAX_SCRIPT = 200_000_000
+MAX_FIXTURE_ROWS = 1_000_000
+MAX_ROWS = 5_000
+"""Rows of one table in a snapshot."""
+MAX_TEXT = 2_000_000
+"""Characters in a snapshot, shared equally among the tables."""
+MAX_CELL = 10_000
+MAX_QUERY_ROWS = 200
+
+_HEADER = b"SQLite format 3\0"
+
+
+class Database(sqlite3.Connection):
+    """An open connection to the trial's database, which is also a path to its file."""
+
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def query(self, sql: str) -> object:
+        """Run one SQL statement on the SQLite database, and return its rows.
+
+        Args:
+            sql: A statement such as SELECT, INSERT, UPDATE or DELETE.
+        """
+        # A model writes this SQL, and ATTACH would let it reach any file.
+        allowed = self.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        try:
+            with self:
+                cursor = self.execute(sql)
+                if cursor.description is None:
+                    return {"rows_changed": max(cursor.rowcount, 0)}
+                names = [column[0] for column in cursor.description]
+                rows = cursor.fetchmany(MAX_QUERY_ROWS + 1)
+                cursor.close()
+        finally:
+            self.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, allowed)
+        more = [f"{TRUNCATED}: more rows]"] * (len(rows) > MAX_QUERY_ROWS)
+        return [*(_row(names, row) for row in rows[:MAX_QUERY_ROWS]), *more]
+
+
+@dataclass(frozen=True)
+class SqliteEnvironment(EnvironmentKind):
+    kind = "sqlite"
+    may_share_state = False
+    handle_type = Database
+
+    fixture: Path
+    """A database file, or a script that makes one."""
+
+    def __post_init__(self) -> None:
+        try:
+            with contextlib.closing(_load(self.fixture)) as original:
+                counts = [
+                    original.execute(f"select count(*) from {_quoted(name)}").fetchone()[0]
+                    for name in _table_names(original)
+                ]
+        except sqlite3.Error as error:
+            cause = f"SQLite can't read it: {error}."
+            raise BadInput(
+                cause, "Give a sound database or a .sql script.", file=self.fixture
+            ) from None
+        if sum(counts) > MAX_FIXTURE_ROWS:
+            remedy = "Every trial reads them all, so keep only those that the task needs."
+            raise BadInput(f"it has over {MAX_FIXTURE_ROWS:,} rows.", remedy, file=self.fixture)
+
+    def open(self) -> Environment:
+        return _Fresh(self.fixture)
+
+
+def _load(fixture: Path) -> sqlite3.Connection:
+    """The starting database, in memory. The fixture's file is never written."""
+    try:
+        with fixture.open("rb") as file:
+            is_database = file.read(len(_HEADER)) == _HEADER
+    except OSError as error:
+        raise unreadable(fixture, error) from None
+    memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    try:
+        if is_database:
+            # Without `immutable`, even reading a database in WAL mode leaves files beside it.
+            mode = "mode=ro" if Path(f"{fixture.resolve()}-wal").exists() else "immutable=1"
+            address = f"{fixture.resolve().as_uri()}?{mode}"
+            with contextlib.closing(sqlite3.connect(address, uri=True)) as source:
+                source.backup(memory)
+        else:
+            _run_script(memory, fixture)
+    except BaseException:
+        memory.close()
+        raise
+    return memory
+
+
+def _run_script(database: sqlite3.Connection, script: Path) -> None:
+    for line, statement in _statements(read_text(script, MAX_SCRIPT)):
+        try:
+            database.execute(statement).fetchall()
+        except (sqlite3.Error, ValueError) as error:
+            remedy = "Give a script in SQLite's dialect, or a database file."
+            raise BadInput(f"SQLite says: {error}.", remedy, file=script, line=line) from None
+    database.commit()
+
+
+def _statements(script: str) -> Iterator[tuple[int, str]]:
+    """One at a time, so that an error can name the line on which its statement starts."""
+    line, statement = 1, ""
+    pieces = script.split(";")
+    for index, piece in enumerate(pieces, 1):
+        statement += piece + ";"
+        if index == len(pieces) or "\0" in piece or sqlite3.complete_statement(statement):
+            lines = (text.strip() for text in statement.split("\n"))
+            first = next((at for at, text in enumerate(lines) if text and text[:2] != "--"), 0)
+            yield line + first, statement
+            line, statement = line + statement.count("\n"), ""
+
+
+class _Table(NamedTuple):
+    definition: str
+    columns: list[str]
+    rows: dict[str, tuple[Any, ...]]
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _table_names(database: sqlite3.Connection) -> list[str]:
+    listed = "select name from sqlite_master where type = 'table' and name not glob 'sqlite_*'"
+    return sorted(name for (name,) in database.execute(listed))
+
+
+def _read(path: Path) -> dict[str, _Table]:
+    """Every table and view. A database that is gone, or is no longer one, has none."""
+    if not path.is_file():
+        return {}
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.text_factory = lambda data: data.decode(errors="backslashreplace")
+        try:
+            schema = database.execute("select tbl_name, sql from sqlite_master order by name")
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                return {}
+            raise
+        definitions: dict[str, str] = {}
+        for name, sql in schema.fetchall():
+            if sql and not name.startswith("sqlite_"):
+                definitions[name] = f"{definitions.get(name, '')}{sql};"
+        tables = _table_names(database)
+        return {
+            name: _Table(sql, *(_read_rows(database, name) if name in tables else ([], {})))
+            for name, sql in sorted(definitions.items())
+        }
+
+
+def _read_rows(
+    database: sqlite3.Connection, name: str
+) -> tuple[list[str], dict[str, tuple[Any, ...]]]:
+    """Rows go by their primary key, its columns joined by commas, or else by their rowid."""
+    primary = "select name from pragma_table_info(?) where pk order by pk"
+    keys = [_quoted(column) for (column,) in database.execute(primary, [name])] or ["_rowid_"]
+    order = ", ".join(keys)
+    cursor = database.execute(f"select {order}, * from {_quoted(name)} order by {order}")
+    rows: dict[str, tuple[Any, ...]] = {}
+    for row in cursor:
+        key = ",".join(as_text(_cell(part)) for part in row[: len(keys)])
+        rows[f"{key}#{len(rows)}" if key in rows else key] = row[len(keys) :]
+    return [column[0] for column in cursor.description[len(keys) :]], rows
+
+
+def _cell(value: Any) -> Json:
+    if isinstance(value, bytes):
+        return value.hex() if len(value) <= 64 else omitted(f"{len(value):,} bytes", value)
+    if isinstance(value, str) and len(value) > MAX_CELL:
+        return redact(value)[:MAX_CELL] + omitted(f"{len(value):,} characters", value.encode())
+    return to_json(value) if isinstance(value, float) else value
+
+
+def _row(columns: list[str], values: tuple[Any, ...]) -> JsonObject:
+    return dict(zip(columns, map(_cell, values), strict=True))
+
+
+def _shown(table: _Table, room: int) -> JsonObject:
+    shown: JsonObject = {}
+    for key, values in table.rows.items():
+        if len(shown) >= MAX_ROWS or room <= 0:
+            rest = list(table.rows.items())[len(shown) :]
+            shown[f"{TRUNCATED}]"] = omitted(f"{len(rest):,} more rows", ascii(rest).encode())
+            break
+        shown[key] = _row(table.columns, values)
+        room -= len(as_text(shown[key]))
+    return shown
+
+
+def _changes(start: dict[str, _Table], end: dict[str, _Table]) -> Iterator[JsonObject]:
+    for name in sorted({*start, *end}):
+        old, new = start.get(name), end.get(name)
+        if old is None or new is None:
+            sides = {"before": old, "after": new}
+            yield change([name], **{k: _shown(v, 1000) for k, v in sides.items() if v is not None})
+            continue
+        if old.definition != new.definition:
+            yield change([name, "(schema)"], before=old.definition, after=new.definition)
+        same_columns = old.columns == new.columns
+        for key in {**old.rows, **new.rows}:
+            if not same_columns or old.rows.get(key) != new.rows.get(key):
+                rows = (
+                    {key: _row(t.columns, t.rows[key])} if key in t.rows else {} for t in (old, new)
+                )
+                yield from differences(next(rows), next(rows), (name,))
+
+
+class _Fresh(Environment):
+    handle: Database | None
+
+    def __init__(self, fixture: Path) -> None:
+        self.fixture = fixture
+        self.original: sqlite3.Connection | None = None
+        self.states: list[dict[str, _Table]] = []
+
+    async def reset(self, case: Case, trial: Trial) -> None:
+        await trial.call(self._create, trial.workdir)
+
+    def _create(self, workdir: Path) -> None:
+        self._hang_up()
+        self.states = []
+        self.original = self.original or _load(self.fixture)
+        is_script = self.fixture.suffix.lower() == ".sql"
+        path = workdir / (f"{self.fixture.stem}.db" if is_script else self.fixture.name)
+        self.handle = sqlite3.connect(path, check_same_thread=False, factory=Database)
+        self.handle.path = path
+        self.handle.execute("pragma synchronous = off")
+        self.original.backup(self.handle)
+
+    async def verify(self, case: Case, trial: Trial) -> None:
+        """A copy from memory can only be right."""
+
+    async def snapshot(self, trial: Trial) -> object:
+        return await trial.call(self._snapshot)
+
+    def _snapshot(self) -> JsonObject:
+        assert self.handle is not None
+        if self.states:
+            self._hang_up()
+        try:
+            tables = _read(self.handle.path)
+        except sqlite3.Error as error:
+            raise InvalidTrial(f"the database can't be read: {error}") from None
+        self.states.append(tables)
+        room = MAX_TEXT // max(len(self.states[0]), 1)
+        return {name: _shown(table, room) for name, table in tables.items() if table.columns}
+
+    def changes(self, before: Json, after: Json) -> Json:
+        return bounded(_changes(self.states[0], self.states[-1]))
+
+    def _hang_up(self) -> None:
+        """Whoever lends a connection commits it: what was written through `env` counts."""
+        if self.handle is not None:
+            with contextlib.suppress(sqlite3.Error):
+                self.handle.interrupt()
+                self.handle.commit()
+            self.handle.close()
+
+    async def close(self, trial: Trial) -> None:
+        self._hang_up()
+        if self.original is not None:
+            self.original.close()

@@ -1,0 +1,75 @@
+"""End a process and everything that it started. Light to import, since watchdogs use it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import sys
+
+_MAX_SWEEPS = 20
+
+
+def kill_tree(pid: int) -> None:
+    """Kill a group leader's process group and, where /proc shows them, those that left it.
+
+    Each process is stopped as it is found, so that none can fork or be orphaned unseen.
+    """
+    if pid <= 1:
+        raise ValueError(f"{pid} is not a process of ours")
+    if sys.platform == "win32":
+        import subprocess
+
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+        return
+    stopped: set[int] = set()
+    for _ in range(_MAX_SWEEPS):
+        found = _family(pid) - stopped - {os.getpid()}
+        if not found:
+            break
+        for member in found:
+            _send(member, signal.SIGSTOP)
+        stopped |= found
+    for member in stopped:
+        _send(member, signal.SIGKILL)
+    _send(-pid, signal.SIGKILL)
+
+
+def group_is_alive(pid: int) -> bool:
+    """Whether any process is left in the group that `pid` led."""
+    if sys.platform == "win32":
+        return False
+    try:
+        os.killpg(pid, 0)
+    except OSError:
+        return False
+    return True
+
+
+def _send(target: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(target, number)
+
+
+def _family(leader: int) -> set[int]:
+    """The leader, the members of its group and session, and all their descendants."""
+    children: dict[int, list[int]] = {}
+    waiting = []
+    for pid, parent, group, session in _process_table():
+        children.setdefault(parent, []).append(pid)
+        if leader in (pid, group, session):
+            waiting.append(pid)
+    family = set()
+    while waiting:
+        family.add(pid := waiting.pop())
+        waiting += children.pop(pid, [])
+    return family
+
+
+def _process_table() -> list[tuple[int, int, int, int]]:
+    table = []
+    for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
+            parent, group, session = map(int, file.read().rpartition(b")")[2].split()[1:4])
+            table.append((int(name), parent, group, session))
+    return table

@@ -1,0 +1,143 @@
+"""The `command` system of a spec, and the argument lists that the `commands` environment shares."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema
+
+from failrate.experiment.parts import System
+from failrate.experiment.templates import Template
+from failrate.programs import Program, beside, split_option
+from failrate.spec.parsing import Where, describe
+from failrate.systems.command import CommandSystem
+
+CommandSpec = Annotated[
+    Any,
+    WithJsonSchema(
+        {
+            "type": ["array", "string"],
+            "items": {"type": ["string", "number", "boolean"]},
+            "examples": [["python", "agent.py"]],
+        }
+    ),
+]
+
+_SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".sql")
+_INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|ruby|perl|php|(ba|z|da)?sh")
+_SHELL_WORDS = re.compile(r"\|\|?|&&?|;|\d?>.*|<")
+# Only our own names make a template: other programs' arguments hold double braces too.
+_TEMPLATE = re.compile(r"\{\{\s*(case|input|trial|env)\b")
+
+
+def build_command(raw: object, where: Where) -> System:
+    return CommandSystem(build_program(raw, where, pin_data=True))
+
+
+def build_program(raw: object, where: Where, *, pin_data: bool) -> Program:
+    """With `pin_data`, a resumed run must find every file it names unchanged, not only scripts."""
+    words = _words(raw, where)
+    fixtures = [
+        path for section, path in where.sources if section == "environment" and _is_folder(path)
+    ]
+    program = _find_program(words[0], fixtures, where)
+    interprets = bool(_INTERPRETER.fullmatch(os.path.basename(words[0])))
+    arguments: list[str | Template] = [program]
+    variables = {}
+    for index, word in enumerate(words[1:], 1):
+        if _TEMPLATE.search(word):
+            is_code = interprets and re.fullmatch(r"-[a-z]?[ce]", words[index - 1]) is not None
+            arguments.append(_template(word, is_code, where.at(index)))
+            continue
+        arguments.append(word)
+        name = split_option(word)[1]
+        if any(os.path.lexists(folder / name) for folder in fixtures if not os.path.isabs(name)):
+            continue
+        is_script = name.endswith(_SCRIPTS) and not re.search(r"\s", name)
+        if os.path.isfile(where.base / name):
+            if is_script or (pin_data and beside(where.base, name)):
+                where.path(name)
+        elif interprets and index == 1 and is_script:
+            where.at(index).path(name)
+        elif interprets and words[index - 1] == "-m" and _pin_module(word, where):
+            known = os.environ.get("PYTHONPATH")
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(where.base), known]))
+    return Program(arguments, where.base.absolute(), shlex.join(words), variables)
+
+
+def _is_folder(source: object) -> bool:
+    return isinstance(source, Path) and source.is_dir()
+
+
+def _words(raw: object, where: Where) -> list[str]:
+    remedy = "Write it as a list: [python, agent.py]."
+    if isinstance(raw, str):
+        try:
+            words = shlex.split(raw)
+        except ValueError as error:
+            raise where.error(f"the command can't be split into words: {error}.", remedy) from None
+        if operator := next(filter(_SHELL_WORDS.fullmatch, words), None):
+            raise where.error(
+                f"the command holds `{operator}`, but it runs without a shell.",
+                "Put it in a script, or write [sh, -c, 'the whole line'].",
+            )
+    elif isinstance(raw, (list, tuple)):
+        words = [
+            os.fspath(word) if isinstance(word, os.PathLike) else where.at(index).text(word)
+            for index, word in enumerate(raw)
+        ]
+    else:
+        raise where.error(f"`{where.name}` can't be {describe(raw)}.", remedy)
+    if not words or not words[0].strip() or any("\0" in word for word in words):
+        raise where.error(f"`{where.name}` names no program that can be run.", remedy)
+    return words
+
+
+def _find_program(name: str, fixtures: Collection[Path], where: Where) -> str:
+    """On PATH or beside this Python, else in the trial's folder, else beside the spec."""
+    if not os.path.dirname(name):
+        search = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+        if found := shutil.which(name, path=search):
+            return os.path.abspath(found)
+    for folder in (*fixtures, where.base):
+        path = folder / os.path.expanduser(name)
+        if not os.path.isfile(path):
+            continue
+        if not os.access(path, os.X_OK):
+            remedy = f"Run `chmod +x {shlex.quote(name)}`, or put its interpreter before it."
+            raise where.error(f"{name} isn't executable.", remedy)
+        if os.path.isabs(os.path.expanduser(name)) and not name.endswith(_SCRIPTS):
+            return str(path)
+        if folder != where.base and not os.path.isabs(name):
+            return os.path.join(os.curdir, name)
+        return str(where.path(name))
+    remedy = f"Install it, or give its path. Paths are relative to {where.base}."
+    if " " in name:
+        remedy = "Give each argument as an item of its own: [python, agent.py]."
+    raise where.error(f"the program `{name}` wasn't found.", remedy)
+
+
+def _template(word: str, is_code: bool, where: Where) -> Template:
+    if is_code:
+        raise where.error(
+            "a template inside a script's text would run a case's words as code.",
+            "Pass it as an argument: [sh, -c, 'echo \"$1\"', sh, '{{ input }}'].",
+        )
+    with where:
+        return Template(word)
+
+
+def _pin_module(module: str, where: Where) -> bool:
+    """Whether `python -m` names a module beside the spec."""
+    stem = module.replace(".", "/")
+    names = [name for name in (f"{stem}.py", f"{stem}/__main__.py") if beside(where.base, name)]
+    for name in names:
+        where.path(name)
+    return bool(names)

@@ -1,0 +1,80 @@
+"""A system that is a program: the input goes to its standard input, and it prints the output."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+
+import orjson
+
+from failrate.errors import BadInput, InvalidTrial, RunAborted, SystemFailure
+from failrate.experiment.parts import System
+from failrate.experiment.trial import MAX_EVENTS_SIZE, Trial
+from failrate.jsondata import Json, JsonObject, as_text
+from failrate.programs import Finished, Program
+
+
+class CommandSystem(System):
+    kind = "command"
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    async def run(self, input: Json, trial: Trial, env: object) -> object:
+        # Beside the trial's folder, not in it, where it would count as a change.
+        events = f"{trial.workdir}.events.jsonl"
+        names, variables = {"input": input}, {"FAILRATE_EVENTS": events}
+        if isinstance(env, os.PathLike):
+            names["env"] = variables["FAILRATE_ENV"] = os.fspath(env)
+        try:
+            finished = await self._start(input, trial, names, variables)
+        finally:
+            _log_events(events, trial)
+        if finished.code:
+            raise SystemFailure(
+                "exit" if finished.code > 0 else "crash",
+                f"the command {finished.trouble()}",
+                detail=finished.output[-4000:] or None,
+                also=["exit", "nonzero_exit", f"exit_{finished.code}"],
+            )
+        return finished.output
+
+    async def _start(
+        self, input: Json, trial: Trial, names: JsonObject, variables: dict[str, str]
+    ) -> Finished:
+        stdin = "" if input is None else as_text(input)
+        try:
+            return await self.program.run(trial, stdin, names=names, variables=variables)
+        except (BadInput, ValueError) as error:
+            raise InvalidTrial(f"the command's arguments can't be filled: {error}") from None
+        except OSError as error:
+            cause = f"the command `{self.program.shown}` couldn't start: {error.strerror}."
+            if error.errno == errno.E2BIG:
+                raise InvalidTrial(f"{cause} Send the input on standard input.") from None
+            remedy = "Check that the program runs by hand. A script needs a first line with #!."
+            raise RunAborted("command", cause, remedy) from None
+
+    def controlled(self) -> JsonObject:
+        return {"command": self.program.shown}
+
+    def latent(self) -> list[str]:
+        return [
+            "whatever the command calls and doesn't report: models, their versions, services",
+            "the environment variables that it inherits, and files outside the trial's folder",
+        ]
+
+
+def _log_events(path: str, trial: Trial) -> None:
+    """Each line that the command appended is an event."""
+    if not os.path.isfile(path):
+        return
+    with open(path, "rb") as file:
+        lines = file.read(MAX_EVENTS_SIZE + 1).split(b"\n")
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+    for line in filter(bytes.strip, lines):
+        try:
+            trial.log(orjson.loads(line))
+        except orjson.JSONDecodeError:
+            trial.log(line)
