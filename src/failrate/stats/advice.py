@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from failrate.stats.gate import FailureRate, Levels
+from failrate.stats.estimates import Estimate, FailureRate
+from failrate.stats.gate import Levels
 from failrate.stats.intervals import normal_quantile
 from failrate.stats.paired import Pair, PairedTest
 from failrate.stats.planning import smallest
-from failrate.stats.scores import Count, group_counts, half_width, mean_and_variance
+from failrate.stats.scores import Count, half_width
 
 # A run of exactly the projected size decides about half the time, and each look makes the
 # next one stricter. So advice leaves room for the rates to move.
 _HEADROOM = 1.5
 
 _MOST_GROWTH = 200
-_MOST_LIMIT_TRIALS = 10**9
 
 # Running the baseline again is a nuisance, worth this many times more repeats to avoid.
 _BASELINE_NUISANCE = 4
@@ -31,31 +31,32 @@ class Extension:
     baseline_too: bool = False
 
 
-def to_decide_limit(counts: Sequence[Count], limit: float, levels: Levels) -> Extension | None:
-    """None if the rate is so near the limit that no practical run would decide."""
-    now, fewest = FailureRate.of(counts), min(n for _, n in counts)
+def to_decide_limit(now: Estimate, limit: float, levels: Levels) -> Extension | None:
+    """None if the figure is so near the limit that no practical run would decide."""
 
     def decides(repeats: int) -> bool:
-        later = replace(now, variance=_variance_at(counts, repeats), size=len(counts) * repeats)
+        later = now.at(repeats)
         return later.upper(levels.clear) <= limit or later.lower(levels.fail) > limit
 
-    if now.rate == 0:
-        flawless = smallest(decides, fewest + 1, _MOST_LIMIT_TRIALS)
-        return None if flawless is None else Extension(flawless)
-    most = max(_MOST_GROWTH * fewest, math.ceil(_MOST_GROWTH / limit / len(counts)))
-    repeats = smallest(decides, fewest + 1, most)
-    return None if repeats is None else Extension(math.ceil(repeats * _HEADROOM))
+    # Showing a small limit takes many trials, however few the run began with.
+    most = _MOST_GROWTH * max(now.repeats, math.ceil(1 / limit / now.cases) if limit else 0)
+    repeats = smallest(decides, now.repeats + 1, most)
+    if repeats is None:
+        return None
+    flawless = now.value == 0 and now.variance == 0
+    return Extension(repeats if flawless else math.ceil(repeats * _HEADROOM))
 
 
 def to_decide_baseline(pairs: Sequence[Pair], margin: float, levels: Levels) -> Extension | None:
     """Prefer more repeats of the candidate alone, unless the baseline's own noise is too large."""
     before, after = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    fewest_before, fewest_after = min(n for _, n in before), min(n for _, n in after)
-    drop = FailureRate.of(after).rate - FailureRate.of(before).rate
+    baseline, candidate = FailureRate.of(before), FailureRate.of(after)
+    fewest_before, fewest_after = baseline.repeats, candidate.repeats
+    drop = candidate.value - baseline.value
     z = normal_quantile(1 - levels.clear)
 
     def decides(baseline_repeats: int, repeats: int) -> bool:
-        variance = _variance_at(before, baseline_repeats) + _variance_at(after, repeats)
+        variance = baseline.at(baseline_repeats).variance + candidate.at(repeats).variance
         size = len(pairs) * min(baseline_repeats, repeats)
         # A lucky candidate is not expected to stay ahead.
         if max(drop, 0) + half_width(_HEADROOM * variance, size, z) < margin:
@@ -83,19 +84,6 @@ def _ladder(repeats: int) -> Iterator[int]:
     while repeats < most:
         repeats = math.ceil(repeats * _HEADROOM)
         yield repeats
-
-
-def _variance_at(counts: Sequence[Count], repeats: int) -> float:
-    """The variance of the mean once every case has at least this many repeats."""
-    by_size: dict[int, dict[Count, int]] = {}
-    for (s, n), cases in group_counts(counts).items():
-        by_size.setdefault(n, {})[s, n] = cases
-    return sum(
-        mean_and_variance(groups)[1]
-        * (sum(groups.values()) / len(counts)) ** 2
-        * min(1, n / repeats)
-        for n, groups in by_size.items()
-    )
 
 
 def _grown(counts: Sequence[Count], repeats: int) -> list[Count]:

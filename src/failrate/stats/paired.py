@@ -10,9 +10,11 @@ import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 from failrate.stats.discrete import TIE, Distribution, hypergeometric, total
-from failrate.stats.scores import Count, group_counts, half_width, mean_and_variance
+from failrate.stats.estimates import Drop, FailureRate
+from failrate.stats.scores import Count
 
 Pair = tuple[Count, Count]
 """One case's counts in the baseline and in the candidate."""
@@ -27,8 +29,9 @@ class PairedTest:
     def __init__(self, pairs: Sequence[Pair]) -> None:
         self._pairs = pairs
         self._groups = Counter(pairs)
-        self._before = group_counts([before for before, _ in pairs])
-        self._after = group_counts([after for _, after in pairs])
+        self.baseline = FailureRate.of([before for before, _ in pairs])
+        self.candidate = FailureRate.of([after for _, after in pairs])
+        self.drop = Drop(self.baseline, self.candidate)
         self._nulls: Counter[Distribution] = Counter()
         self._fisher: dict[Pair, float] = {}
         for pair, cases in self._groups.items():
@@ -36,22 +39,16 @@ class PairedTest:
             null = hypergeometric(s0 + s1, n0 + n1, n1)
             self._nulls[null] += cases
             self._fisher[pair] = null.at_most(s1)
+        self._false_alarm_rates: dict[float, float] = {}
         self._suite_null = total(self._nulls.items())
-        self.baseline_rate, self.baseline_variance = mean_and_variance(self._before)
-        self.candidate_rate, self.candidate_variance = mean_and_variance(self._after)
 
-    @property
-    def drop(self) -> float:
-        """How far the mean success rate fell; negative if it rose."""
-        return self.baseline_rate - self.candidate_rate
-
-    @property
+    @cached_property
     def p_suite(self) -> float:
         """The exact one-sided Cochran-Mantel-Haenszel test: finds a small drop spread widely."""
-        passes = sum(s * cases for (s, _), cases in self._after.items())
+        passes = sum(s * cases for (_, (s, _)), cases in self._groups.items())
         return _snapped(self._suite_null.at_most(passes))
 
-    @property
+    @cached_property
     def p_case(self) -> float:
         """The chance that any case looks as bad as the worst one does: finds one broken case.
 
@@ -60,16 +57,10 @@ class PairedTest:
         """
         return _snapped(self._chance_of_any(min(self._fisher.values())))
 
-    @property
+    @cached_property
     def p_value(self) -> float:
         """Both tests together, each with half of the error rate."""
         return min(1.0, 2 * min(self.p_suite, self.p_case))
-
-    def reach(self, z: float) -> float:
-        """How far the true drop may lie from the observed one, at z standard errors."""
-        fewest = min(n for _, n in (*self._before, *self._after))
-        variance = self.baseline_variance + self.candidate_variance
-        return half_width(variance, len(self._pairs) * fewest, z)
 
     def case_p_values(self) -> list[float]:
         """Each case's own one-sided Fisher p, with no allowance for how many cases there are."""
@@ -98,6 +89,11 @@ class PairedTest:
 
         It is below `level`, often far below: counts are discrete, and the two tests overlap.
         """
+        if level not in self._false_alarm_rates:
+            self._false_alarm_rates[level] = self._false_alarm_rate(level)
+        return self._false_alarm_rates[level]
+
+    def _false_alarm_rate(self, level: float) -> float:
         case_level = self._largest_case_level(level / 2)
         quiet_cases = total(
             (null.only_above(null.critical(case_level)), cases)

@@ -12,6 +12,7 @@ from failrate.stats._numeric import numpy
 from failrate.stats.discrete import TIE, binomial, binomial_at_least, total
 from failrate.stats.gate import ALPHA, Outcome, against_baseline
 from failrate.stats.intervals import normal_quantile
+from failrate.stats.paired import PairedTest
 from failrate.stats.scores import these_cases_interval
 
 _MOST_TRIALS = 10**12
@@ -123,7 +124,7 @@ def outcome_chances(
     for _ in range(runs):
         passes = generator.binomial(repeats, [before, after]).T.tolist()
         pairs = [((s0, repeats), (s1, repeats)) for s0, s1 in passes]
-        outcomes[against_baseline(pairs, margin).outcome] += 1
+        outcomes[against_baseline(PairedTest(pairs), margin).outcome] += 1
     return {outcome: count / runs for outcome, count in outcomes.items()}
 
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from failrate.stats.gate import ALPHA, DEFAULT_MARGIN, FailureRate, Outcome
+from failrate.stats.estimates import Estimate
+from failrate.stats.gate import ALPHA, DEFAULT_MARGIN, Outcome
 from failrate.stats.paired import Pair, PairedTest
-from failrate.stats.scores import Count
 
 # After these tenths of the rounds, a run may pass if its p-value is at least this large.
 _CHECKPOINTS = ((2, 0.8), (4, 0.5), (6, 0.3))
 
 # An early pass needs a stricter bound than the last look does: a quarter of its error rate.
-_EARLY_LEVEL = ALPHA / 4
-_EARLY_Z = 2.241
+_EARLY_LEVEL = ALPHA / 4  # z = 2.241
 
 _PASS_AT = math.log(20)
 _FAIL_AT = -math.log(10)
@@ -38,12 +37,12 @@ def clears_baseline_early(
 ) -> bool:
     """Whether a run may pass at a checkpoint. It fails only at the end, so no alarm is added."""
     test = PairedTest(pairs)
-    return test.drop + test.reach(_EARLY_Z) < margin and test.p_value >= least_p
+    return test.drop.upper(_EARLY_LEVEL) < margin and test.p_value >= least_p
 
 
-def clears_limit_early(counts: Sequence[Count], limit: float) -> bool:
+def clears_limit_early(now: Estimate, limit: float) -> bool:
     """Whether a suite of several cases may pass its limit at a checkpoint."""
-    return limit > 0 and FailureRate.of(counts).upper(_EARLY_LEVEL) <= limit
+    return now.upper(_EARLY_LEVEL) <= limit
 
 
 def good_rate(limit: float) -> float:
@@ -61,9 +60,24 @@ def sequential_test(failures: int, trials: int, limit: float) -> Outcome:
         return "fail" if failures else "inconclusive"
     if limit == 1:
         return "pass" if trials else "inconclusive"
-    good = good_rate(limit)
-    evidence = (trials - failures) * math.log((1 - good) / (1 - limit))
-    evidence -= failures * math.log(limit / good)
+    gain, loss = _steps(limit)
+    evidence = (trials - failures) * gain - failures * loss
     if evidence >= _PASS_AT:
         return "pass"
     return "fail" if evidence <= _FAIL_AT else "inconclusive"
+
+
+def sequential_cap(failures: int, trials: int, limit: float) -> int:
+    """A number of trials in all within which an undecided test will very likely decide."""
+    gain, loss = _steps(limit)
+    flawless = math.ceil(_PASS_AT / gain)
+    if failures == 0:
+        return max(flawless, trials + 1)
+    # The walk is slowest where it has no drift: a mean of pass * fail / variance steps.
+    return trials + max(flawless, math.ceil(3 * _PASS_AT * -_FAIL_AT / (gain * loss)))
+
+
+def _steps(limit: float) -> tuple[float, float]:
+    """The log likelihood ratio that a pass adds, and the one that a failure takes away."""
+    good = good_rate(limit)
+    return math.log1p(-good) - math.log1p(-limit), math.log(limit / good)

@@ -1,0 +1,56 @@
+"""What differs between the set-ups of two runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from failrate.analysis.gate_side import Side
+from failrate.jsondata import Json, JsonObject
+
+# Cases are compared one by one, and the gate's own settings change no trial.
+_SPEC_SECTIONS_LEFT_OUT = {"cases", "gate"}
+
+
+def differences(baseline: Side, candidate: Side) -> list[JsonObject]:
+    """Each setting that differs, as `key`, `baseline` and `candidate`.
+
+    A section that only one source records, as with a baseline file or another tool's results,
+    is unknown rather than different.
+    """
+    old, new = _sections(baseline), _sections(candidate)
+    if all(side.source.manifest.get("launches") for side in (baseline, candidate)):
+        keys = list(dict.fromkeys([*new, *old]))
+    else:
+        keys = [key for key in new if key in old]
+    if "system" in keys and "labels" in keys:
+        keys.remove("labels")
+    return [found for key in keys for found in _differing(key, old.get(key), new.get(key))]
+
+
+def _sections(side: Side) -> JsonObject:
+    manifest = side.source.manifest
+    spec, observed = manifest.get("spec") or {}, manifest.get("observed") or {}
+    code = (manifest.get("hashes") or {}).get("code") or {}
+    sections = {
+        **{key: value for key, value in spec.items() if key not in _SPEC_SECTIONS_LEFT_OUT},
+        "labels": side.labels,
+        "code": {file: hashed for files in code.values() for file, hashed in files.items()},
+        "observed.models": observed.get("models"),
+        "observed.fingerprints": observed.get("fingerprints"),
+        "versions": manifest.get("versions"),
+        "git": manifest.get("git"),
+    }
+    return {key: value for key, value in sections.items() if value}
+
+
+def _differing(key: str, old: Json, new: Json) -> Iterator[JsonObject]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in dict.fromkeys([*new, *old]):
+            yield from _differing(f"{key}.{name}", old.get(name), new.get(name))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) > 1:
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            yield from _differing(f"{key}[{index}]", before, after)
+    else:
+        yield {"key": key, "baseline": old, "candidate": new}

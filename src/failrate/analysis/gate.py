@@ -1,0 +1,230 @@
+"""Judge a run by every rule that applies to it, and say so in one sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from failrate.analysis.counts import Counts
+from failrate.analysis.gate_baseline import BaselineRule
+from failrate.analysis.gate_finding import Finding, Rule, names
+from failrate.analysis.gate_next import next_step
+from failrate.analysis.gate_rules import limit_rules
+from failrate.analysis.gate_side import Side, spec_of
+from failrate.analysis.gate_warnings import gate_warnings
+from failrate.jsondata import JsonObject
+from failrate.records import FORMAT
+from failrate.stats.gate import DEFAULT_MARGIN, Outcome
+from failrate.stats.intervals import clopper_pearson
+from failrate.text import clip, parse_rate, percent, plural
+
+_DEFAULT_MAX_INVALID = 0.10
+_WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
+_REASONS_IN_A_SENTENCE = 3
+
+
+@dataclass
+class Gate:
+    """A candidate, and what it is held to."""
+
+    candidate: Side
+    baseline: Side | None = None
+    max_failure_rate: float | None = None
+    margin: float = DEFAULT_MARGIN
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        limits = limit_rules(self.candidate, self.max_failure_rate, alone=self.baseline is None)
+        return [self._against_baseline, *limits] if self._against_baseline else limits
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What each rule found, the worst first."""
+        found = [*self._violations(), *self._gaps(), *(rule.judge() for rule in self.rules)]
+        return sorted(found, key=lambda finding: _WORST_FIRST.index(finding.outcome))
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.findings[0].outcome if self.findings else "pass"
+
+    def to_dict(self) -> JsonObject:
+        paired, limit = self._figures("baseline"), self._figures("limit")
+        changed = self._changed_cases()
+        step = None
+        if self.outcome == "inconclusive":
+            options = self.max_failure_rate, self.margin
+            step = next_step(self.findings, self.candidate, self.baseline, *options)
+        reasons = [item.reason for item in self.findings if item.outcome == self.outcome]
+        return {
+            "format": FORMAT,
+            "outcome": self.outcome,
+            "sentence": self._sentence(changed, step),
+            "reasons": [as_sentence(reason) for reason in reasons],
+            "p_value": paired.get("p_value"),
+            "drop": paired.get("drop"),
+            "drop_upper": paired.get("drop_upper"),
+            "margin": self.margin if self.baseline else None,
+            "max_failure_rate": self.max_failure_rate,
+            "failure_rate": limit.get("estimate"),
+            "failure_rate_interval": limit.get("interval"),
+            **{f"{change}_cases": ids for change, ids in changed.items()},
+            "advisory_cases": [row["id"] for row in self._cases if row["advisory"]],
+            "measured": self._is_measured,
+            "could_hide_failure": any(item.could_hide_failure for item in self.findings),
+            "stopped_early": self.candidate.stopped_early,
+            "next": step,
+            "rules": [finding.to_dict() for finding in self.findings],
+            "candidate": _describe(self.candidate),
+            "baseline": self.baseline and _describe(self.baseline),
+            "cases": self._cases,
+            "warnings": [item.to_dict() for item in gate_warnings(self.candidate, self.baseline)],
+        }
+
+    @cached_property
+    def _against_baseline(self) -> BaselineRule | None:
+        return BaselineRule(self.baseline, self.candidate, self.margin) if self.baseline else None
+
+    def _figures(self, kind: str) -> JsonObject:
+        return next((item.figures for item in self.findings if item.kind == kind), {})
+
+    def _violations(self) -> Iterator[Finding]:
+        for found in self.candidate.violations.values():
+            if not self.candidate.is_advisory(found.case_id):
+                name = f'the constraint "{clip(found.check, 60)}"'
+                place = f"{plural(found.trials, 'trial')} of {clip(found.condition_id, 60)}"
+                reason = f"{name}, of high severity, was violated in {place}"
+                figures = {"case": found.condition_id, "violation": asdict(found)}
+                yield Finding(
+                    "constraint", f"{name} holds in {found.condition_id}", "fail", reason, figures
+                )
+
+    @cached_property
+    def _unfilled(self) -> tuple[int, int]:
+        """The deciding slots that hold no valid trial, and all of the deciding slots."""
+        side = self.candidate
+        counts = [item for item in side.recorded.values() if not side.is_advisory(item.case_id)]
+        return sum(item.unfilled for item in counts), sum(item.slots for item in counts)
+
+    @property
+    def _max_invalid(self) -> float:
+        given = spec_of(self.candidate.source, "trial").get("max_invalid")
+        return _DEFAULT_MAX_INVALID if given is None else parse_rate(given)
+
+    @property
+    def _is_measured(self) -> bool:
+        unfilled, slots = self._unfilled
+        any_valid = any(item.valid for item in self.candidate.recorded.values())
+        return any_valid and unfilled <= self._max_invalid * slots + 1e-9
+
+    def _gaps(self) -> Iterator[Finding]:
+        """What keeps a gate from passing, however good the valid trials look."""
+        unfilled, slots = self._unfilled
+        reasons = []
+        if incomplete := self.candidate.source.incomplete:
+            reasons.append(f"the run is incomplete: {incomplete.rstrip('.')}")
+        if not self.candidate.counts:
+            reasons.append("the run holds no trials")
+        elif not self.candidate.deciding():
+            reasons.append("every case is advisory, so none can decide")
+        elif not self._is_measured:
+            reasons.append(
+                f"{unfilled:,} of {plural(slots, 'slot')} hold no valid trial, "
+                f"where at most {percent(self._max_invalid)} may"
+            )
+        if self.baseline and (incomplete := self.baseline.source.incomplete):
+            reasons.append(f"the baseline is incomplete: {incomplete.rstrip('.')}")
+        rule = self._against_baseline
+        if rule and len(rule.unknown) > self._max_invalid * len(rule.baseline.counts):
+            reasons.append(f"the baseline has no valid trial of {names(rule.unknown)}")
+        if reasons:
+            yield Finding.unmeasured("measured", "enough was measured", "; ".join(reasons))
+
+    def _changed_cases(self) -> dict[str, list[str]]:
+        rule = self._against_baseline
+        changes = ("regressed", "improved", "new", "missing")
+        return {change: getattr(rule, change) if rule else [] for change in changes}
+
+    @cached_property
+    def _cases(self) -> list[JsonObject]:
+        candidate, baseline = self.candidate, self.baseline
+        before = baseline.recorded if baseline else {}
+        figures = self._against_baseline.case_figures() if self._against_baseline else {}
+        rows = []
+        for key in dict.fromkeys([*candidate.recorded, *before]):
+            side = candidate if key in candidate.recorded or baseline is None else baseline
+            case_id = side.recorded[key].case_id
+            rows.append(
+                {
+                    "id": key,
+                    "case_id": case_id,
+                    "advisory": side.is_advisory(case_id),
+                    "change": figures.get(key, {}).get("change"),
+                    "p_value": figures.get(key, {}).get("p_value"),
+                    "baseline": _counts(before.get(key)),
+                    "candidate": _counts(candidate.recorded.get(key)),
+                    "first_failure": candidate.first_failure.get(key),
+                }
+            )
+        return rows
+
+    def _sentence(self, changed: dict[str, list[str]], step: JsonObject | None) -> str:
+        deciding = [item for item in self.findings if item.outcome == self.outcome]
+        parts = [f"{self.outcome}: {'; '.join(_in_brief(deciding))}"]
+        parts += [f"{change}: {names(ids)}" for change, ids in changed.items() if ids]
+        rule = self._against_baseline
+        if rule and rule.fallen and not changed["regressed"]:
+            parts.insert(
+                1, f"no one case stands out, and the largest falls are in {names(rule.fallen, 3)}"
+            )
+        if self.candidate.stopped_early:
+            trials = _describe(self.candidate)["attempted"]
+            parts.append(f"the run stopped early, after {plural(trials, 'trial')}")
+        return " ".join([*map(as_sentence, parts), *([step["advice"]] if step else [])])
+
+
+def as_sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def _in_brief(findings: Sequence[Finding]) -> list[str]:
+    """The findings' reasons, with a long list of cases' own limits folded into one clause."""
+    own = [item for item in findings if item.kind == "case_limit"]
+    if len(own) < _REASONS_IN_A_SENTENCE:
+        own = []
+    clauses = [item.reason for item in findings if not own or item.kind != "case_limit"]
+    if len(clauses) > _REASONS_IN_A_SENTENCE + 1:
+        rest = len(clauses) - _REASONS_IN_A_SENTENCE
+        clauses[_REASONS_IN_A_SENTENCE:] = [f"and likewise for {plural(rest, 'more rule')}"]
+    if own:
+        state = {"pass": "within", "fail": "over", "inconclusive": "not yet shown to be within"}
+        ids = names([item.cases[0] for item in own])
+        clauses.append(f"{ids} are {state[own[0].outcome]} their own limits")
+    return clauses or ["no constraint of high severity was violated"]
+
+
+def _counts(counts: Counts | None) -> JsonObject | None:
+    if counts is None:
+        return None
+    interval = list(clopper_pearson(counts.passed, counts.valid)) if counts.valid else None
+    return {
+        "valid": counts.valid,
+        "failed": counts.failed,
+        "unmeasured": counts.unfilled,
+        "interval": interval,
+    }
+
+
+def _describe(side: Side) -> JsonObject:
+    counts = side.recorded.values()
+    return {
+        "path": side.source.path,
+        "paths": side.paths,
+        "experiment_id": side.source.experiment_id,
+        "system": side.source.system,
+        "cases": len(counts),
+        "attempted": sum(item.valid + item.invalid for item in counts),
+        "valid": sum(item.valid for item in counts),
+        "failed": sum(item.failed for item in counts),
+        "unmeasured": sum(item.unfilled for item in counts),
+    }

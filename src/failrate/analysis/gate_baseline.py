@@ -1,0 +1,169 @@
+"""The rule that the candidate is no worse than a baseline, case by case."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from failrate.analysis.gate_finding import (
+    Finding,
+    distinct_looks,
+    look_figures,
+    p_text,
+    points,
+    standing_failure,
+)
+from failrate.analysis.gate_side import Side, Table
+from failrate.jsondata import JsonObject
+from failrate.stats.advice import to_decide_baseline
+from failrate.stats.gate import ALPHA, BaselineLook, against_baseline
+from failrate.stats.paired import Pair, PairedTest
+from failrate.stats.sequential import clears_baseline_early
+from failrate.text import percent, plural
+
+_NAME = "no worse than the baseline"
+
+
+class BaselineRule:
+    """Conditions are paired by id. Those that only one side measured can't show a change."""
+
+    def __init__(self, baseline: Side, candidate: Side, margin: float) -> None:
+        self.baseline, self.candidate, self.margin = baseline, candidate, margin
+        self._before, self._after = baseline.table(), candidate.table()
+        self._expected = [key for key in baseline.counts if not self._is_advisory(key)]
+        self._required = [key for key in self._expected if key in self._before]
+        self._paired = [key for key in self._required if key in self._after]
+        self.new = [key for key in candidate.counts if key not in baseline.counts]
+        self.missing = [key for key in baseline.counts if key not in candidate.counts]
+        self.unknown = [key for key in self._expected if key not in self._before]
+        """Conditions that the baseline lists but has no valid trial of."""
+        self.pairs = self._pairs(self._before, self._after)
+
+    def judge(self) -> Finding:
+        look = self._look
+        if look is None:
+            reason = "no case that can decide has valid trials in both runs"
+            return Finding.unmeasured("baseline", _NAME, reason)
+        test = look.test
+        figures = {
+            "p_value": test.p_value,
+            "p_suite": test.p_suite,
+            "p_case": test.p_case,
+            "drop": test.drop.value,
+            "drop_upper": look.drop_upper,
+            "margin": self.margin,
+            "baseline_success": 1 - test.baseline.value,
+            "candidate_success": 1 - test.candidate.value,
+            "paired_cases": len(self.pairs),
+            **look_figures(look, len(self._looks)),
+        }
+        finding = Finding("baseline", _NAME, look.outcome, self._reason(look), figures)
+        finding.held_back, finding.could_hide_failure = look.held_back, look.could_hide_failure
+        if look.next_levels and not look.held_back:
+            finding.extension = to_decide_baseline(self.pairs, self.margin, look.next_levels)
+        return finding
+
+    def clears_early(self, least_p: float) -> bool:
+        return bool(self.pairs) and all(
+            clears_baseline_early(pairs, least_p, self.margin)
+            for pairs in (self.pairs, self._worst_case() or self.pairs)
+        )
+
+    @cached_property
+    def regressed(self) -> list[str]:
+        """Named only when the rule fails, since some case always looks worse by chance."""
+        if self._look is None or self._look.outcome != "fail":
+            return []
+        return [self._paired[i] for i in self._look.test.worse_cases()]
+
+    @cached_property
+    def fallen(self) -> list[str]:
+        """When the rule fails, every condition whose success rate fell, the furthest first."""
+        if self._look is None or self._look.outcome != "fail":
+            return []
+        falls = {
+            key: s0 / n0 - s1 / n1
+            for key, ((s0, n0), (s1, n1)) in zip(self._paired, self.pairs, strict=True)
+        }
+        return sorted((key for key in falls if falls[key] > 0), key=lambda key: -falls[key])
+
+    @cached_property
+    def improved(self) -> list[str]:
+        """Held to the same standard as `regressed`, with the two runs swapped."""
+        if not self.pairs:
+            return []
+        mirror = PairedTest([(after, before) for before, after in self.pairs])
+        return [self._paired[i] for i in mirror.worse_cases()] if mirror.p_value <= ALPHA else []
+
+    def case_figures(self) -> dict[str, JsonObject]:
+        """How each condition changed, and how surprising its fall would be by itself."""
+        p_values = self._look.test.case_p_values() if self._look else []
+        figures = {
+            key: {"change": "no clear change", "p_value": p_value}
+            for key, p_value in zip(self._paired, p_values, strict=True)
+        }
+        for change in ("regressed", "improved", "new", "missing"):
+            for key in getattr(self, change):
+                figures.setdefault(key, {})["change"] = change
+        return figures
+
+    @cached_property
+    def _look(self) -> BaselineLook | None:
+        if not self.pairs:
+            return None
+        *earlier, now = map(PairedTest, self._looks)
+        filled = self._worst_case()
+        worst_case = PairedTest(filled) if filled else None
+        return against_baseline(now, self.margin, worst_case=worst_case, earlier=earlier)
+
+    @cached_property
+    def _looks(self) -> list[list[Pair]]:
+        """Each stage of the candidate against the baseline of its day, then any later baseline."""
+        baseline, candidate = self.baseline, self.candidate
+        stages = [(baseline.stage_when(candidate, i), i) for i in range(candidate.stages)]
+        then, last = stages[-1]
+        stages += [(later, last) for later in range(then + 1, baseline.stages)]
+        earlier = (self._pairs(baseline.table(i), candidate.table(j)) for i, j in stages[:-1])
+        return distinct_looks([*earlier, self.pairs])
+
+    def _pairs(self, before: Table, after: Table) -> list[Pair]:
+        return [(before[key], after[key]) for key in self._paired if key in before and key in after]
+
+    def _worst_case(self) -> list[Pair] | None:
+        pairs = []
+        for key in self._required:
+            before, counts = self._before[key], self.candidate.counts.get(key)
+            after = (counts.passed, counts.slots) if counts and counts.slots else (0, before[1])
+            pairs.append((before, after))
+        return None if pairs == self.pairs else pairs
+
+    def _is_advisory(self, key: str) -> bool:
+        side = self.candidate if key in self.candidate.counts else self.baseline
+        return side.is_advisory(side.counts[key].case_id)
+
+    def _reason(self, look: BaselineLook) -> str:
+        test, margin = look.test, points(self.margin)
+        before, after = percent(1 - test.baseline.value), percent(1 - test.candidate.value)
+        change = f"success went from {before} to {after}"
+        if before == after:
+            change = f"success stayed at {after}"
+        change += f" on {plural(len(self.pairs), 'shared case')} ({p_text(test.p_value)})"
+        if look.failed_look:
+            return f"the candidate is worse than the baseline: {standing_failure(look)}"
+        if look.outcome == "fail":
+            return f"the candidate is worse than the baseline: {change}"
+        if look.outcome == "pass":
+            bound = f"a drop of over {points(look.drop_upper)}" if look.drop_upper > 0 else "a drop"
+            return f"no regression: {change}, and {bound} is ruled out (the margin is {margin})"
+        if look.held_back:
+            return f"{change}, but the candidate wouldn't pass if {self._gaps()} had failed"
+        return (
+            f"{change}, which shows no regression but can't rule out a drop of "
+            f"{points(look.drop_upper)} (the margin is {margin})"
+        )
+
+    def _gaps(self) -> str:
+        counts = self.candidate.counts
+        slots = sum(counts[key].unfilled for key in self._required if key in counts)
+        cases = sum(key not in counts for key in self._required)
+        gaps = [(slots, "unmeasured slot"), (cases, "missing case")]
+        return "its " + " and ".join(plural(count, noun) for count, noun in gaps if count)

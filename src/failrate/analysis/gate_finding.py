@@ -1,0 +1,75 @@
+"""What one rule of a gate found, and the words that all rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Protocol, TypeVar
+
+from failrate.jsondata import JsonObject
+from failrate.stats.advice import Extension
+from failrate.stats.gate import Look, Outcome
+from failrate.text import clip, listing, percent
+
+T = TypeVar("T")
+
+
+@dataclass
+class Finding:
+    """The outcome of one rule. The gate's outcome is the worst of its rules'."""
+
+    kind: str
+    name: str
+    outcome: Outcome
+    reason: str
+    figures: JsonObject = field(default_factory=dict)
+    cases: Sequence[str] = ()
+    """The ids of the cases that need more repeats, where that isn't all of them."""
+    extension: Extension | None = None
+    """How many repeats would decide."""
+    held_back: bool = False
+    could_hide_failure: bool = False
+
+    @classmethod
+    def unmeasured(cls, kind: str, name: str, reason: str) -> Finding:
+        """A rule that lacks trials which it needs, and so can never count as green."""
+        return cls(kind, name, "inconclusive", reason, held_back=True, could_hide_failure=True)
+
+    def to_dict(self) -> JsonObject:
+        head = {"kind": self.kind, "name": self.name, "outcome": self.outcome}
+        return {**head, "reason": self.reason, **self.figures}
+
+
+class Rule(Protocol):
+    def judge(self) -> Finding: ...
+
+    def clears_early(self, least_p: float) -> bool:
+        """Whether the rule holds so clearly that the rest of the run may be skipped."""
+
+
+def distinct_looks(looks: Iterable[T]) -> list[T]:
+    """Leave out the looks at which a rule had no trials, or no new ones."""
+    return [look for look, _ in groupby(looks) if look]
+
+
+def look_figures(look: Look, number: int) -> JsonObject:
+    return {"look": number, "fail_level": look.levels.fail, "pass_level": look.levels.clear}
+
+
+def standing_failure(look: Look) -> str:
+    return f"it failed at look {look.failed_look}, before the run was extended, and that stands"
+
+
+def points(share: float) -> str:
+    """A difference between two rates, in percentage points."""
+    number = percent(min(1.0, abs(share)))[:-1]
+    return f"{number} point{'' if number == '1' else 's'}"
+
+
+def p_text(p_value: float) -> str:
+    return "p < 1e-100" if p_value < 1e-100 else f"p = {p_value:.2g}"
+
+
+def names(ids: Sequence[str], most: int = 5) -> str:
+    return listing([clip(name, 60) for name in ids], most)

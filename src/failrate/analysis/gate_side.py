@@ -1,0 +1,162 @@
+"""One side of a gate: a source's counts, now and as they stood at each earlier look."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from failrate.analysis.counts import Counts, count_trials
+from failrate.analysis.repeats import independent_counts
+from failrate.jsondata import JsonObject
+from failrate.records import Record, Source
+from failrate.stats.scores import Count
+
+Table = Mapping[str, Count]
+"""Passes and valid trials, by condition id. Conditions with no valid trial are left out."""
+
+
+@dataclass(slots=True)
+class Violation:
+    """A constraint of high severity that some trials of a condition broke."""
+
+    condition_id: str
+    case_id: str
+    check: str
+    reason: str | None
+    trial_id: int | None
+    trials: int = 0
+
+
+class Side:
+    """Everything that a gate needs from one source, read in one pass.
+
+    A run that was extended has several *stages*: its trials up to each target that it had.
+    With `extended`, each source that was pooled into this one is a further stage.
+    """
+
+    def __init__(self, source: Source, *, extended: bool = False) -> None:
+        self.source = source
+        self.violations: dict[tuple[str, str], Violation] = {}
+        self.first_failure: dict[str, JsonObject] = {}
+        self.labels: JsonObject = {}
+        self.sequence: dict[int, bool | None] = {}
+        """Whether each repeat failed, kept only for a run that was allowed to stop early."""
+
+        last_launch = (source.manifest.get("launches") or [{}])[-1]
+        self.may_stop_early = bool(last_launch.get("early_stop"))
+        self.stopped_early = last_launch.get("ended") == "early_stop"
+        self._keep_sequence = self.may_stop_early and len(source.planned) == 1
+        self._earlier = {plan.id: plan.earlier for plan in source.planned if plan.earlier}
+        stages = 1 + max(map(len, self._earlier.values()), default=0)
+        self._added = [_Tally() for _ in range(stages)]
+        self._not_applied = [_Tally() for _ in range(stages)]
+        self._reached: dict[str, int] = {}
+        self._ended = [""] * stages
+
+        self.recorded = count_trials(source, [self])
+        if self.stopped_early:
+            for counts in self.recorded.values():
+                counts.planned = self._reached.get(counts.id, 1)
+        self.counts = independent_counts(source, self.recorded)
+        if extended and len(source.parts) > 1:
+            self._stage_by_part()
+
+    def add(self, record: Record) -> None:
+        condition, failed, repeat = record["condition_id"], record.failed, record.repeat or 0
+        if not self.labels:
+            self.labels = record.get("system_metadata") or {}
+        if self.stopped_early:
+            self._reached[condition] = max(self._reached.get(condition, 0), repeat + 1)
+        if self._keep_sequence and self.sequence.get(repeat) is None:
+            self.sequence[repeat] = failed
+        if failed is not False:
+            self._note_violations(record)
+        if failed is None:
+            return
+        if failed and condition not in self.first_failure:
+            self.first_failure[condition] = {"trial_id": record.trial_id, "reason": record.reason}
+        stage = bisect_right(self._earlier.get(condition, ()), repeat)
+        self._added[stage].add(condition, failed)
+        perturbation = record.get("perturbation")
+        if perturbation and perturbation.get("applied") is False:
+            self._not_applied[stage].add(condition, failed)
+        self._ended[stage] = max(self._ended[stage], str(record.execution.get("started_at") or ""))
+
+    @property
+    def stages(self) -> int:
+        return len(self._added)
+
+    @property
+    def paths(self) -> list[str]:
+        """What the user would type to open this source again."""
+        return list(dict.fromkeys(part.path for part in self.source.parts or [self.source]))
+
+    def table(self, stage: int | None = None, *, applied_only: bool = False) -> Table:
+        """The counts up to the end of a stage, or of the whole run."""
+        end = self.stages if stage is None else stage + 1
+        total = _Tally()
+        for tally in self._added[:end]:
+            total.passed.update(tally.passed)
+            total.valid.update(tally.valid)
+        for tally in self._not_applied[:end] if applied_only else ():
+            total.passed.subtract(tally.passed)
+            total.valid.subtract(tally.valid)
+        counts = {
+            key: Counts(key, key, valid=n, failed=n - total.passed[key])
+            for key, n in total.valid.items()
+            if n
+        }
+        independent = independent_counts(self.source, counts)
+        return {key: (item.passed, item.valid) for key, item in independent.items()}
+
+    def stage_when(self, other: Side, stage: int) -> int:
+        """The last stage of this run that was over by the end of the other run's `stage`."""
+        moment = max(other._ended[: stage + 1])
+        over = [i for i, ended in enumerate(self._ended) if not moment or ended <= moment]
+        return max(over, default=0)
+
+    def is_advisory(self, case_id: str) -> bool:
+        return bool(self.source.cases.get(case_id, {}).get("advisory"))
+
+    def deciding(self) -> list[Counts]:
+        """The conditions whose trials may decide a gate."""
+        return [item for item in self.counts.values() if not self.is_advisory(item.case_id)]
+
+    def _note_violations(self, record: Record) -> None:
+        for name, reason in high_violations(record):
+            found = Violation(record.condition_id, record.case_id, name, reason, record.trial_id)
+            self.violations.setdefault((found.condition_id, name), found).trials += 1
+
+    def _stage_by_part(self) -> None:
+        parts = [Side(part) for part in self.source.parts]
+        self._added = [tally for part in parts for tally in part._added]
+        self._not_applied = [tally for part in parts for tally in part._not_applied]
+        self._ended = [ended for part in parts for ended in part._ended]
+
+
+def high_violations(record: Record) -> list[tuple[str, str | None]]:
+    """The name and reason of each constraint of high severity that a trial broke."""
+    return [
+        (str(check.get("name") or "constraint"), check.get("reason"))
+        for check in record.checks
+        if check.get("constraint")
+        and check.get("severity") == "high"
+        and check.get("passed") is False
+    ]
+
+
+def spec_of(source: Source, section: str) -> JsonObject:
+    """A block of the spec that a source was run from, or nothing where that isn't known."""
+    return (source.manifest.get("spec") or {}).get(section) or {}
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.passed: Counter[str] = Counter()
+        self.valid: Counter[str] = Counter()
+
+    def add(self, condition: str, failed: bool) -> None:
+        self.valid[condition] += 1
+        self.passed[condition] += not failed

@@ -1,0 +1,113 @@
+"""What a reader should know before believing a gate's outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from failrate.analysis.gate_finding import names
+from failrate.analysis.gate_side import Side
+from failrate.analysis.repeats import battery_version
+from failrate.jsondata import JsonObject, digest
+from failrate.records import Notice, Source
+from failrate.text import plural
+
+
+def gate_warnings(candidate: Side, baseline: Side | None) -> list[Notice]:
+    notices = [*_about_one_run(candidate), *candidate.source.notices]
+    if baseline:
+        notices += _about_the_pair(baseline, candidate)
+        notices += [
+            Notice(item.code, f"In the baseline: {item.message}")
+            for item in baseline.source.notices
+            if item not in candidate.source.notices
+        ]
+    return notices
+
+
+def _about_one_run(side: Side) -> Iterator[Notice]:
+    if side.stopped_early:
+        yield Notice(
+            "stopped_early",
+            "The run stopped early. The gate allows for that, but its plain intervals no longer "
+            "have their stated coverage.",
+        )
+    excused = [item for item in side.violations.values() if side.is_advisory(item.case_id)]
+    if excused:
+        yield Notice(
+            "advisory_violation",
+            "A constraint of high severity was violated in advisory cases, which never decide: "
+            f"{names(list(dict.fromkeys(item.condition_id for item in excused)))}.",
+        )
+    if any(case.get("weight") is not None for case in side.source.cases.values()):
+        yield Notice("weights_ignored", "The gate counts every case alike, whatever its weight.")
+
+
+def _about_the_pair(baseline: Side, candidate: Side) -> Iterator[Notice]:
+    old, new = baseline.source, candidate.source
+    old_checks, new_checks = (_hashes(source).get("checks") for source in (old, new))
+    if old_checks and new_checks and old_checks != new_checks:
+        yield Notice(
+            "checks_differ",
+            "The two runs' checks differ, so a change may come from them and not from the system.",
+        )
+    shared = [key for key in new.cases if key in old.cases]
+    if changed := [key for key in shared if _input_differs(old.cases[key], new.cases[key])]:
+        yield Notice(
+            "input_differs",
+            f"The input differs between the two runs for {names(changed)}. "
+            "Cases are paired by id all the same.",
+        )
+    if changed := [key for key in shared if _expected_differs(old.cases[key], new.cases[key])]:
+        yield Notice(
+            "expected_differs", f"The expected value differs between the runs for {names(changed)}."
+        )
+    excused = [key for key in shared if candidate.is_advisory(key) > baseline.is_advisory(key)]
+    if excused:
+        yield Notice("newly_advisory", f"Advisory now, but not in the baseline: {names(excused)}.")
+    if battery_version(new) is not None:
+        return  # Its decoding is pinned, so neither a seed nor a repeat changes anything.
+    if seeds := _seeds(old) & _seeds(new):
+        yield Notice(
+            "shared_seed",
+            f"Both runs used the seed {min(seeds)}, and the test assumes that they are "
+            "independent. Let the candidate draw its own.",
+        )
+    yield from _few_repeats(baseline, candidate)
+
+
+def _few_repeats(baseline: Side, candidate: Side) -> Iterator[Notice]:
+    short = 0
+    for item in candidate.deciding():
+        if item.valid and (before := baseline.counts.get(item.id)) and before.valid:
+            fewer, more = sorted((item.valid, before.valid))
+            short += fewer < 3 or (fewer < 5 and more < 10)
+    # A run that passed early has already ruled that out, by the p-value that it needed.
+    if short and not candidate.stopped_early:
+        yield Notice(
+            "few_repeats",
+            f"Too few repeats to find one broken case, for {plural(short, 'case')}: "
+            "that takes about 5 on each side, or 10 and 3.",
+        )
+
+
+def _hashes(source: Source) -> JsonObject:
+    return source.manifest.get("hashes") or {}
+
+
+def _seeds(source: Source) -> set[str]:
+    seeds = (part.manifest.get("seed") for part in (source, *source.parts))
+    return {str(seed) for seed in seeds if seed is not None}
+
+
+def _input_differs(old: JsonObject, new: JsonObject) -> bool:
+    hashes = _input_hash(old), _input_hash(new)
+    return None not in hashes and hashes[0] != hashes[1]
+
+
+def _input_hash(case: JsonObject) -> str | None:
+    given = case.get("turns") or case.get("input")
+    return case.get("input_hash") or (None if given is None else digest(given))
+
+
+def _expected_differs(old: JsonObject, new: JsonObject) -> bool:
+    return "expected" in old and "expected" in new and old["expected"] != new["expected"]

@@ -1,0 +1,60 @@
+"""What a past run says about the next one: its cases' rates, and what a trial costs."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from failrate.analysis.counts import count_trials
+from failrate.analysis.gate_side import spec_of
+from failrate.errors import BadInput
+from failrate.jsondata import JsonObject
+from failrate.records import Record, Source
+
+_SPENDING = ("input_tokens", "output_tokens", "cost")
+
+
+class PastRun:
+    """Advisory cases and perturbed conditions cost as much as any, but have no rate here."""
+
+    def __init__(self, source: Source) -> None:
+        self._totals: dict[str, float] = dict.fromkeys(("seconds", *_SPENDING), 0.0)
+        self._known: Counter[str] = Counter()
+        counts = count_trials(source, [self]).values()
+        measured = [item for item in counts if item.valid and item.perturbation is None]
+        deciding = [
+            item for item in measured if not source.cases.get(item.case_id, {}).get("advisory")
+        ]
+        if not measured:
+            remedy = "Plan from a run that measured something."
+            raise BadInput("this run has no valid trial.", remedy, file=source.path)
+        self.rates = [item.passed / item.valid for item in deciding or measured]
+        self.repeats = min(item.valid for item in deciding or measured)
+        self.conditions = len(counts)
+        self._currency = spec_of(source, "prices").get("currency") or "USD"
+        launches = source.manifest.get("launches") or [{}]
+        self._concurrency: int = launches[-1].get("concurrency") or 1
+
+    def add(self, record: Record) -> None:
+        usages = [record.execution.get("usage"), record.measurement.get("usage")]
+        self._add("seconds", [record.execution.get("duration_s")])
+        for key in _SPENDING:
+            self._add(key, [usage.get(key) for usage in usages if isinstance(usage, dict)])
+
+    def estimate(self, trials: int) -> JsonObject:
+        """The system's time at the past run's concurrency; tokens and cost with any judge's."""
+        needed = {key: self._totals[key] / count * trials for key, count in self._known.items()}
+        if "seconds" in needed:
+            needed["seconds"] /= min(self._concurrency, trials)
+        needed |= {key: round(needed[key]) for key in needed if key.endswith("_tokens")}
+        figures = {key: needed.get(key) for key in self._totals}
+        return {
+            "trials": trials,
+            "concurrency": self._concurrency,
+            **figures,
+            "currency": self._currency,
+        }
+
+    def _add(self, key: str, amounts: list[object]) -> None:
+        if numbers := [amount for amount in amounts if isinstance(amount, (int, float))]:
+            self._totals[key] += sum(numbers)
+            self._known[key] += 1

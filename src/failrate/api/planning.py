@@ -1,0 +1,207 @@
+"""The answers of `failrate plan`, each with a sentence and, from a past run, time and cost."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+from failrate.analysis.gate_finding import points
+from failrate.analysis.past_run import PastRun
+from failrate.api.runs import only_source, sources_of
+from failrate.errors import BadInput
+from failrate.jsondata import JsonObject
+from failrate.records import FORMAT
+from failrate.sources import ImportOptions
+from failrate.stats import planning
+from failrate.stats.gate import Outcome
+from failrate.text import percent, plural
+
+_SMALLEST_RATE = 1e-9
+_MOST_GATE_REPEATS = 2000
+
+# Simulated runs for each size that is tried: fewer for large suites, where each takes longer.
+_MOST_RUNS, _FEWEST_RUNS, _CASES_SIMULATED = 1000, 100, 50_000
+
+
+def past_run(paths: Sequence[str], options: ImportOptions) -> PastRun:
+    return PastRun(only_source(sources_of(paths, options)))
+
+
+def plan_detect(fault_rate: float, miss: float, past: PastRun | None = None) -> JsonObject:
+    _above_zero(fault_rate, "--fault-rate", "A fault that never shows can't be found.")
+    _inside(miss, "--miss")
+    trials = planning.trials_to_detect(fault_rate, miss)
+    chance = planning.miss_chance(fault_rate, trials)
+    sentence = (
+        f"Run {plural(trials, 'trial')} of a case, and fail on any failure. A fault that shows "
+        f"in {percent(fault_rate)} of trials is then missed {percent(chance)} of the time."
+    )
+    figures: JsonObject = {
+        "trials": trials,
+        "fault_rate": fault_rate,
+        "miss": miss,
+        "miss_chance": chance,
+    }
+    return _plan("detect", sentence, figures, past, trials)
+
+
+def plan_prove(
+    limit: float, confidence: float, failures: int, past: PastRun | None = None
+) -> JsonObject:
+    _above_zero(limit, "--max-failure-rate", "No number of trials can show a rate of 0.")
+    _inside(confidence, "--confidence")
+    trials = planning.trials_to_prove(limit, 1 - confidence, failures)
+    allowed = f"at most {plural(failures, 'failure')}" if failures else "no failure"
+    sentence = (
+        f"Run {plural(trials, 'trial')}. With {allowed}, that shows a failure rate of at most "
+        f"{percent(limit)}, with {percent(confidence)} confidence."
+    )
+    repeats = math.ceil(trials / len(past.rates)) if past else trials
+    if repeats != trials:
+        sentence += f" For this suite as a whole, that is {plural(repeats, 'repeat')} of each case."
+    figures: JsonObject = {"trials": trials, "repeats": repeats, "max_failure_rate": limit}
+    figures |= {"confidence": confidence, "failures": failures}
+    return _plan("prove", sentence, figures, past, repeats)
+
+
+def plan_precision(
+    half_width: float, rate: float | None, confidence: float, past: PastRun | None = None
+) -> JsonObject:
+    """Without a rate or a past run it plans for 50%, which needs the most trials."""
+    _inside(half_width, "--half-width")
+    _inside(confidence, "--confidence")
+    rates = past.rates if past and rate is None else [0.5 if rate is None else rate]
+    repeats = planning.repeats_for_precision(rates, half_width, 1 - confidence)
+    if repeats is None:
+        raise BadInput("no practical run is that precise.", "Give a larger --half-width.")
+    within = f"to within {points(half_width)}, with {percent(confidence)} confidence"
+    cases = None
+    if len(rates) == 1:
+        sentence = (
+            f"Run {plural(repeats, 'trial')} to know a rate near {percent(rates[0])} {within}."
+        )
+    else:
+        cases = planning.cases_for_precision(rates, half_width, 1 - confidence)
+        sentence = (
+            f"Run {plural(repeats, 'repeat')} of each case to know the rate on these "
+            f"{len(rates):,} cases {within}. To know it as well for similar cases takes about "
+            f"{cases:,} cases, and repeats don't help."
+        )
+    figures: JsonObject = {
+        "trials": repeats * len(rates),
+        "repeats": repeats,
+        "similar_cases": cases,
+    }
+    figures |= {"half_width": half_width, "confidence": confidence}
+    return _plan("precision", sentence, figures, past, repeats)
+
+
+def plan_votes(
+    rate: float, votes: int | None, flip: float, past: PastRun | None = None
+) -> JsonObject:
+    """What a majority of `votes` does; without `votes`, how many keep flips down to `flip`."""
+    _inside(flip, "--flip")
+    needed = planning.votes_to_settle(rate, flip)
+    votes = votes or needed or 5
+    chance = planning.majority_passes(rate, votes)
+    sentence = (
+        f"If each vote passes {percent(rate)} of the time, a majority of {votes:,} passes "
+        f"{percent(chance)} of the time. "
+    )
+    if needed is None:
+        sentence += "No number of votes settles a verdict this even: make the check clearer."
+    else:
+        sentence += (
+            f"It takes {plural(needed, 'vote')} for the majority to go the unlikely way at most "
+            f"{percent(flip)} of the time."
+        )
+    figures: JsonObject = {"votes": votes, "rate": rate, "pass_probability": chance}
+    figures |= {"flip": flip, "votes_needed": needed}
+    return _plan("votes", sentence, figures, past, votes)
+
+
+def plan_threshold(past: PastRun, threshold: float, repeats: int) -> JsonObject:
+    rejected = planning.threshold_rejections(past.rates, threshold, repeats)
+    safe = planning.safe_threshold(past.rates, repeats)
+    mean = math.fsum(past.rates) / len(past.rates)
+    sentence = (
+        f"With nothing changed, a threshold of {percent(threshold)} rejects {percent(rejected)} "
+        f"of runs of {plural(repeats, 'repeat')}, since the score varies around {percent(mean)}. "
+        f"The highest threshold that rejects at most 5% of them is {percent(safe)}."
+    )
+    figures: JsonObject = {
+        "false_rejection_rate": rejected,
+        "threshold": threshold,
+        "success": mean,
+    }
+    figures |= {"safe_threshold": safe, "repeats": repeats, "trials": repeats * len(past.rates)}
+    return _plan("threshold", sentence, figures, past, repeats)
+
+
+def plan_gate(
+    past: PastRun, drop: float, cases: int | None, power: float, margin: float
+) -> JsonObject:
+    """The repeats on each side with which the gate catches a drop, by simulating the gate."""
+    _above_zero(drop, "--drop", "Give the fall in success that the gate should catch.")
+    _inside(power, "--power")
+    before, after = past.rates, _after_drop(past.rates, drop, cases)
+    runs = max(_FEWEST_RUNS, min(_MOST_RUNS, _CASES_SIMULATED // len(before)))
+
+    @cache
+    def chances(repeats: int) -> dict[Outcome, float]:
+        return planning.outcome_chances(before, after, repeats, margin, runs)
+
+    repeats = planning.smallest(lambda n: chances(n)["fail"] >= power, 1, _MOST_GATE_REPEATS)
+    if repeats is None:
+        raise BadInput(
+            f"not even {_MOST_GATE_REPEATS:,} repeats would catch so small a drop on this suite.",
+            "Plan for a larger --drop, or add cases.",
+        )
+    unchanged = planning.outcome_chances(before, before, repeats, margin, runs)
+    where = "the suite's success" if cases is None else f"each of {plural(cases, 'case')}"
+    sentence = (
+        f"Run {plural(repeats, 'repeat')} of each case, for the baseline and for the candidate. "
+        f"The gate then catches a drop of {points(drop)} in {where} about "
+        f"{chances(repeats)['fail']:.0%} of the time. An unchanged system passes about "
+        f"{unchanged['pass']:.0%} of the time, and is inconclusive {unchanged['inconclusive']:.0%}."
+    )
+    figures: JsonObject = {
+        "repeats": repeats,
+        "trials": repeats * len(before),
+        "drop": drop,
+        "cases": cases,
+    }
+    figures |= {"power": chances(repeats)["fail"], "margin": margin, "simulated_runs": runs}
+    return _plan("gate", sentence, {**figures, "unchanged": unchanged}, past, repeats)
+
+
+def _after_drop(rates: Sequence[float], drop: float, cases: int | None) -> list[float]:
+    best = sorted(rates, reverse=True)
+    if cases is not None and cases > len(rates):
+        raise BadInput(f"--cases is {cases}, and the run has {plural(len(rates), 'case')}.")
+    room = math.fsum(rates) / len(rates) if cases is None else best[cases - 1]
+    if drop > room + 1e-9:
+        raise BadInput(
+            f"a success rate of {percent(room)} can't fall by {points(drop)}.",
+            "Give a smaller --drop.",
+        )
+    return planning.lowered(rates, drop, cases)
+
+
+def _plan(
+    question: str, sentence: str, figures: JsonObject, past: PastRun | None, repeats: int
+) -> JsonObject:
+    estimate = past.estimate(repeats * past.conditions) if past else None
+    head = {"format": FORMAT, "question": question, "sentence": sentence}
+    return {**head, **figures, "estimate": estimate}
+
+
+def _above_zero(rate: float, flag: str, remedy: str) -> None:
+    if rate < _SMALLEST_RATE:
+        raise BadInput(f"{flag} must be above 0, and at least {_SMALLEST_RATE:g}.", remedy)
+
+
+def _inside(rate: float, flag: str) -> None:
+    if not 0 < rate < 1 or 1 - rate == 1:
+        raise BadInput(f"{flag} must be above 0 and below 1.", "Write it as 0.05 or 5%.")

@@ -1,0 +1,121 @@
+"""`failrate gate`: pass or fail a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from failrate.api.gating import Request, exit_code
+from failrate.cli.shell import RATE, Output, command
+from failrate.cli.source_options import source_options
+from failrate.jsondata import JsonObject
+from failrate.sources import ImportOptions
+from failrate.store.folder import write_atomically
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_OPTIONS = (
+    click.option("--max-failure-rate", type=RATE, help="A limit: 0.01 or 1%. 0 allows no failure."),
+    click.option(
+        "--margin",
+        type=RATE,
+        help="The drop from the baseline that a pass must rule out.  [default: 10%]",
+    ),
+    click.option(
+        "--allow-inconclusive", is_flag=True, help="Exit 0, not 3, if only repeats are lacking."
+    ),
+    click.option("--baseline-system", metavar="NAME", help="The baseline's system, of several."),
+    click.option("--html", metavar="F", type=_FILE, help="Also write a self-contained page."),
+    click.option("--markdown", metavar="F", type=_FILE, help="Also write Markdown."),
+    click.option("--junit", metavar="F", type=_FILE, help="Also write JUnit XML."),
+)
+
+
+def gate_options(function: Callable[..., None]) -> Callable[..., None]:
+    """The flags that `gate` and `compare` share."""
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+@click.command()
+@click.argument("candidate", metavar="CANDIDATE...", nargs=-1, required=True)
+@click.option(
+    "--baseline",
+    metavar="SOURCE",
+    multiple=True,
+    help="An earlier run, or a baseline file. Repeat it for more repeats.",
+)
+@click.option(
+    "--extended",
+    is_flag=True,
+    help="Each CANDIDATE was added after the gate was inconclusive on those before it.",
+)
+@gate_options
+@source_options
+@command
+def gate(
+    output: Output,
+    candidate: Sequence[str],
+    baseline: Sequence[str],
+    extended: bool,
+    options: ImportOptions,
+    **flags: Any,
+) -> int:
+    """Pass or fail a run against a baseline, a limit, or both.
+
+    With neither flag, the `gate:` block of the run's spec applies. Several CANDIDATE sources
+    are more repeats, or the shards of one run.
+
+    The exit code is 0 for a pass, 1 for a fail, 3 if inconclusive, and 4 if too little was
+    measured.
+    """
+    request = Request.of(
+        list(candidate),
+        list(baseline) or None,
+        flags["max_failure_rate"],
+        flags["margin"],
+        extended=extended,
+        options=options,
+        baseline_system=flags["baseline_system"],
+    )
+    return conclude(output, request, request.decide(), flags)
+
+
+def conclude(
+    output: Output, request: Request, decision: JsonObject, flags: Mapping[str, Any]
+) -> int:
+    """Write the files that were asked for, print the decision, and give its exit code."""
+    files: dict[str, Path] = {k: flags[k] for k in ("html", "markdown", "junit") if flags[k]}
+    for kind, path in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, _render(kind, request, decision).encode())
+
+    def render(console: Console) -> None:
+        from failrate.report.gate_text import print_gate
+
+        print_gate(console, decision)
+        for path in files.values():
+            console.print(f"Wrote {path}", soft_wrap=True)
+
+    output.emit(decision, render)
+    return exit_code(decision, flags["allow_inconclusive"])
+
+
+def _render(kind: str, request: Request, decision: JsonObject) -> str:
+    if kind == "html":
+        from failrate.api.pages import comparison_page
+
+        return comparison_page(request.baseline, request.candidate, decision)
+    if kind == "markdown":
+        from failrate.report.markdown import render_markdown
+
+        return render_markdown(decision=decision)
+    from failrate.report.junit import render_junit
+
+    return render_junit(decision=decision)

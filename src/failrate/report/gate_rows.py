@@ -1,0 +1,84 @@
+"""Which cases a gate's report shows, and in what words, whatever the format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from failrate.jsondata import Json, JsonObject, as_text
+from failrate.redaction import redact
+from failrate.text import clip
+
+Decision = Mapping[str, Any]
+
+_CHANGES = ("regressed", "missing", "improved", "new")
+_VALUE_LENGTH = 70
+_CONTEXT = 20
+
+
+def case_rules(decision: Decision) -> dict[str, list[JsonObject]]:
+    """The rules that are about one case, by its id."""
+    found: dict[str, list[JsonObject]] = {}
+    for rule in decision["rules"]:
+        if "case" in rule:
+            found.setdefault(rule["case"], []).append(rule)
+    return found
+
+
+def case_table(decision: Decision, most: int) -> tuple[list[str], list[list[str]]]:
+    """Heads and rows for the cases that deserve a look, the worst first.
+
+    Against a baseline those are the cases whose rate moved, and otherwise those that failed.
+    """
+    rules = case_rules(decision)
+    sides = ("baseline", "candidate") if decision["baseline"] else ("candidate",)
+    ranked = []
+    for case in decision["cases"]:
+        notes = _notes(case, rules.get(case["id"], []))
+        fall = _rate(case["candidate"]) - _rate(case["baseline"])
+        if notes or fall:
+            blamed = any(rule["outcome"] == "fail" for rule in rules.get(case["id"], []))
+            order = _CHANGES.index(case["change"]) if case["change"] in _CHANGES else len(_CHANGES)
+            words = ", ".join([*notes, *["advisory"] * case["advisory"]])
+            cells = [case["id"], *(_failed(case[side]) for side in sides), words]
+            ranked.append(((not blamed, order, -fall), cells))
+    ranked.sort(key=lambda item: item[0])
+    title = "Case" if len(ranked) <= most else f"Case (first {most} of {len(ranked):,})"
+    heads = ["failed before", "failed now"] if decision["baseline"] else ["failed"]
+    return [title, *heads, ""], [cells for _, cells in ranked[:most]]
+
+
+def _notes(case: JsonObject, rules: list[JsonObject]) -> list[str]:
+    notes = [case["change"]] if case["change"] in _CHANGES else []
+    for rule in rules:
+        if rule["kind"] == "constraint":
+            notes.append("violation")
+        elif rule["outcome"] != "pass":
+            notes.append("over its limit" if rule["outcome"] == "fail" else "limit undecided")
+    if case["candidate"] and case["candidate"]["unmeasured"]:
+        notes.append(f"{case['candidate']['unmeasured']:,} unmeasured")
+    return list(dict.fromkeys(notes))
+
+
+def _rate(counts: JsonObject | None) -> float:
+    return counts["failed"] / counts["valid"] if counts and counts["valid"] else 0.0
+
+
+def _failed(counts: JsonObject | None) -> str:
+    return f"{counts['failed']:,} of {counts['valid']:,}" if counts else "-"
+
+
+def other_rules(decision: Decision, most: int) -> list[JsonObject]:
+    """The rules that the sentence leaves out, since their outcome isn't the gate's."""
+    others = [rule for rule in decision["rules"] if rule["outcome"] != decision["outcome"]]
+    return [rule for rule in others if "case" not in rule][:most]
+
+
+def differing_parts(before: Json, after: Json) -> tuple[str, str]:
+    """Two values in brief. Long ones, such as prompts, are shown from where they part."""
+    old, new = ("(none)" if item is None else redact(as_text(item)) for item in (before, after))
+    unlike = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    start = next(unlike, min(len(old), len(new))) - _CONTEXT
+    if start > 0 and max(len(old), len(new)) > _VALUE_LENGTH:
+        old, new = f"…{old[start:]}", f"…{new[start:]}"
+    return clip(old, _VALUE_LENGTH), clip(new, _VALUE_LENGTH)

@@ -1,0 +1,78 @@
+"""A gate's decision, and a comparison of two runs, for the terminal."""
+
+from __future__ import annotations
+
+from rich.console import Console
+from rich.text import Text
+
+from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
+from failrate.report.layout import brief, print_command, print_hanging, print_table, safe
+from failrate.report.release_text import print_release_pair
+
+_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+_MOST_CASES = 10
+_MOST_RULES = 6
+_MOST_DIFFERENCES = 15
+
+
+def print_decision(console: Console, decision: Decision) -> None:
+    """The outcome alone, as it ends a run: the sentence, warnings, and what to type next."""
+    for warning in decision["warnings"]:
+        print_hanging(console, Text("Warning: ", "yellow"), warning["message"])
+    for rule in other_rules(decision, _MOST_RULES):
+        print_hanging(console, f"Also ({rule['outcome']}): ", f"{rule['reason']}.")
+    word, _, rest = decision["sentence"].partition(":")
+    print_hanging(
+        console, "", Text.assemble((f"{word}:", _STYLES[decision["outcome"]]), safe(rest))
+    )
+    if decision["next"] and (command := decision["next"]["command"]):
+        console.print(Text.assemble("Next: ", (safe(command), "cyan")), soft_wrap=True)
+
+
+def print_gate(console: Console, decision: Decision) -> None:
+    """A decision or a comparison in full."""
+    for name in ("baseline", "candidate"):
+        if side := decision[name]:
+            counts = f"{side['failed']:,} of {side['valid']:,} valid trials failed"
+            counts += f", {side['unmeasured']:,} unmeasured" if side["unmeasured"] else ""
+            print_hanging(console, name.title(), f"{brief(side['path'])}: {counts}", 11)
+    if "differences" in decision:
+        _print_differences(console, decision)
+        print_release_pair(
+            console, decision["release"]["baseline"], decision["release"]["candidate"]
+        )
+    heads, rows = case_table(decision, _MOST_CASES)
+    if rows and len(decision["cases"]) > 1:
+        console.print()
+        print_table(console, heads, rows)
+    console.print()
+    print_decision(console, decision)
+    if decision["outcome"] == "fail" and decision["candidate"]["failed"]:
+        blamed = [
+            *decision["regressed_cases"],
+            *(rule.get("case") for rule in decision["rules"][:1]),
+        ]
+        case = next((row["case_id"] for row in decision["cases"] if row["id"] in blamed[:1]), None)
+        only = [f"--case={case}"] if case else []
+        print_command(
+            console,
+            "Read the failures:",
+            "show",
+            *decision["candidate"]["paths"],
+            "--failed",
+            *only,
+        )
+
+
+def _print_differences(console: Console, comparison: Decision) -> None:
+    found = comparison["differences"]
+    console.print()
+    if not found:
+        console.print("No recorded setting differs between the two runs.")
+        return
+    console.print("What differs", style="bold")
+    for item in found[:_MOST_DIFFERENCES]:
+        before, after = differing_parts(item["baseline"], item["candidate"])
+        print_hanging(console, f"  {brief(item['key'], 50)}: ", f"{before} -> {after}")
+    if len(found) > _MOST_DIFFERENCES:
+        console.print(f"  and {len(found) - _MOST_DIFFERENCES:,} more, which --json lists")

@@ -1,0 +1,165 @@
+"""A summary or a gate's decision in Markdown, short enough for a pull request's comment."""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from failrate.redaction import redact
+from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
+from failrate.report.release_words import pair_rows, release_rows
+from failrate.stats.scores import complement
+from failrate.text import clip, inert, percent
+
+_Summary = Mapping[str, Any]
+
+_MOST_ROWS = 25
+_MOST_SYSTEMS_IN_FULL = 3
+_MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "❔"}
+
+# Whatever could start markup, a link or maths. An underscore inside a word can't.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MENTION = re.compile(r"(?<!\w)@")
+
+
+def render_markdown(summary: _Summary | None = None, decision: Decision | None = None) -> str:
+    blocks = list(_decision(decision)) if decision is not None else []
+    warnings = list(decision["warnings"]) if decision is not None else []
+    if summary is not None and "systems" in summary:
+        blocks += _systems(summary["systems"])
+    elif summary is not None:
+        blocks += _summary(summary, summary["experiment_id"])
+        warnings += summary["warnings"]
+    blocks += _warnings(warnings)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _text(value: object, limit: int = 300) -> str:
+    """Users' and models' text stays text: it can't link, format, mention or end a cell."""
+    line = _MARKUP.sub(r"\\\g<0>", clip(inert(redact(str(value))), limit))
+    line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _MENTION.sub("@&#8288;", line)
+
+
+def _table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    lines = [map(_text, heads), ["---"] * len(heads), *(map(_text, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _code(command: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
+    return f"{fence}sh\n{inert(redact(command))}\n{fence}"
+
+
+def _decision(decision: Decision) -> Iterator[str]:
+    outcome, name = decision["outcome"], decision["candidate"]["experiment_id"]
+    yield f"## {_MARKS[outcome]} failrate gate: {outcome} ({_text(name)})"
+    yield _text(decision["sentence"], 4000)
+    if decision["next"] and (command := decision["next"]["command"]) and len(command) < 4000:
+        yield _code(command)
+    if rules := other_rules(decision, _MOST_ROWS):
+        yield "\n".join(f"- Also ({rule['outcome']}): {_text(rule['reason'])}." for rule in rules)
+    sides = {name: decision[name] for name in ("baseline", "candidate") if decision[name]}
+    keys = ("path", "cases", "valid", "failed", "unmeasured")
+    yield _table(
+        ["Run", "source", "cases", "valid trials", "failed", "unmeasured"],
+        [[name, *(side[key] for key in keys)] for name, side in sides.items()],
+    )
+    heads, rows = case_table(decision, _MOST_ROWS)
+    if rows:
+        yield _table(heads, rows)
+    if release := decision.get("release"):
+        pairs = pair_rows(release["baseline"], release["candidate"])
+        yield _table(["Release table", "baseline", "candidate"], pairs[:_MOST_ROWS])
+    if found := decision.get("differences"):
+        yield _table(
+            ["What differs", "baseline", "candidate"],
+            [
+                [item["key"], *differing_parts(item["baseline"], item["candidate"])]
+                for item in found[:_MOST_ROWS]
+            ],
+        )
+
+
+def _range(success: Sequence[float] | None) -> str:
+    if success is None:
+        return "-"
+    return " to ".join(map(percent, complement((success[0], success[1]))))
+
+
+def _rates(title: str, blocks: Mapping[str, _Summary]) -> str:
+    heads = [title, "failed", "invalid", "failure rate", "these cases (95%)", "similar cases (95%)"]
+    rows = [
+        [
+            name,
+            f"{block['trials']['failed']:,} of {block['trials']['valid']:,}",
+            f"{block['trials']['invalid']:,}",
+            percent(block["failure_rate"]),
+            _range(block["success"]["these_cases"]),
+            _range(block["success"]["similar_cases"]),
+        ]
+        for name, block in blocks.items()
+    ]
+    return _table(heads, rows)
+
+
+def _summary(summary: _Summary, name: str) -> Iterator[str]:
+    yield f"## failrate: {_text(name)}"
+    yield _text(summary["claim"], 2000)
+    yield _rates("Conditions", {"plain": summary, **summary["perturbations"]})
+    ks = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
+    if ks:
+        rows = [
+            [label, *(percent(summary[key][k]["estimate"]) for k in ks)]
+            for label, key in (
+                ("all pass (pass^k)", "pass_hat_k"),
+                ("any passes (pass@k)", "pass_at_k"),
+            )
+        ]
+        yield _table(["In k tries", *ks], rows)
+    yield _table(["Release table", ""], release_rows(summary["release"])[:_MOST_ROWS])
+    troubled = [case for case in summary["cases"] if case["state"] != "passing"]
+    if worst := heapq.nlargest(_MOST_ROWS, troubled, key=lambda case: case["failure_rate"] or 1):
+        title = "Worst cases" + (f" (of {len(troubled):,})" if len(troubled) > len(worst) else "")
+        rows = [
+            [
+                case["id"] + " (advisory)" * case.get("advisory", False),
+                f"{case['failed']:,} of {case['valid']:,}",
+                f"{case['invalid']:,}",
+                _range(case["interval"]),
+                case["state"],
+            ]
+            for case in worst
+        ]
+        yield _table([title, "failed", "invalid", "failure rate (95%)", "state"], rows)
+    for title, key in (
+        ("Why trials failed", "failures"),
+        ("Why trials were invalid", "invalid_reasons"),
+    ):
+        if groups := summary[key][:10]:
+            rows = [
+                [
+                    group.get("check") or group.get("stage") or group.get("error") or "-",
+                    f"{group['count']:,}",
+                    group["reasons"][0]["reason"] or "-",
+                ]
+                for group in groups
+            ]
+            yield _table([title, "trials", "commonest reason"], rows)
+
+
+def _systems(systems: Mapping[str, _Summary]) -> Iterator[str]:
+    yield f"## failrate: {len(systems):,} systems"
+    yield _rates("System", systems)
+    if len(systems) <= _MOST_SYSTEMS_IN_FULL:
+        for name, summary in systems.items():
+            yield from _summary(summary, name)
+            yield from _warnings(summary["warnings"])
+
+
+def _warnings(warnings: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    messages = list(dict.fromkeys(warning["message"] for warning in warnings))[:_MOST_ROWS]
+    if messages:
+        yield "\n".join(f"- **Warning:** {_text(message, 600)}" for message in messages)

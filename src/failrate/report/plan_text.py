@@ -1,0 +1,31 @@
+"""A plan, for the terminal."""
+
+from __future__ import annotations
+
+from rich.console import Console
+
+from failrate.jsondata import JsonObject
+from failrate.report.layout import print_hanging
+from failrate.report.release_words import money
+from failrate.text import duration, listing, plural
+
+
+def print_plan(console: Console, plan: JsonObject) -> None:
+    print_hanging(console, "", plan["sentence"])
+    if estimate := plan["estimate"]:
+        print_hanging(console, "", _estimate(estimate))
+
+
+def _estimate(estimate: JsonObject) -> str:
+    needs = []
+    if estimate["seconds"] is not None:
+        needs.append(f"{duration(estimate['seconds'])} at concurrency {estimate['concurrency']}")
+    if tokens := (estimate["input_tokens"] or 0) + (estimate["output_tokens"] or 0):
+        needs.append(plural(tokens, "token"))
+    if (cost := estimate["cost"]) is not None:
+        needs.append(money(cost, estimate["currency"]))
+    run = f"A run of the whole suite at that size is {plural(estimate['trials'], 'trial')}"
+    if not needs:
+        return f"{run}. The past run recorded neither time nor cost."
+    unknown = "" if cost is not None else " The past run recorded no cost."
+    return f"{run}, and takes about {listing(needs)}.{unknown}"
