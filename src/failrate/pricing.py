@@ -33,7 +33,7 @@ def make_pricer(
         names = [name.lower() for name in (reported_model, model) if isinstance(name, str)]
         spellings = [spelling for name in names for spelling in (name, _VERSION.sub("", name))]
         rates = next((by_model[name] for name in spellings if name in by_model), prices)
-        if rates.get("input") is not None:
+        if rates.get("input_per_million") is not None:
             return _at_rates(usage, rates)
         if not in_dollars:
             return None
@@ -46,9 +46,11 @@ def make_pricer(
 def _at_rates(usage: Mapping[str, float], rates: JsonObject) -> float:
     """Cached tokens are part of the input tokens, and cost the same unless priced apart."""
     cached = min(usage.get("cached_tokens") or 0, usage["input_tokens"])
-    cached_rate = rates["input"] if rates.get("cached") is None else rates["cached"]
-    amount = (usage["input_tokens"] - cached) * rates["input"] + cached * cached_rate
-    return float(round((amount + usage["output_tokens"] * rates["output"]) / 1e6, 12))
+    sent, cached_price = rates["input_per_million"], rates.get("cached_per_million")
+    amount = (usage["input_tokens"] - cached) * sent
+    amount += cached * (sent if cached_price is None else cached_price)
+    amount += usage["output_tokens"] * rates["output_per_million"]
+    return float(round(amount / 1e6, 12))
 
 
 def _may_be_a_provider(url: str) -> bool:

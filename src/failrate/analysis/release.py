@@ -12,11 +12,13 @@ from failrate.analysis.counts import Counts
 from failrate.analysis.predictability import PredictabilityCollector
 from failrate.analysis.recovery import recovery_block, recovery_outcome
 from failrate.analysis.release_table import FAMILIES, MOST_K, release_table
+from failrate.analysis.repeats import independent_counts
 from failrate.analysis.resources import mapping, used_by
 from failrate.analysis.robustness import RobustnessCollector
 from failrate.analysis.safety import SafetyCollector
 from failrate.jsondata import JsonObject
 from failrate.records import Notice, Record, Source
+from failrate.stats.scores import Count
 from failrate.text import listing, plural
 
 _MOST_TOOLS_NAMED = 20
@@ -85,7 +87,7 @@ class ReleaseCollector:
 
     def blocks(self, counts: Mapping[str, Counts]) -> JsonObject:
         """The summary's top-level keys. Safety and recovery cover perturbed trials too."""
-        plain = [(c.passed, c.valid) for c in counts.values() if c.valid and not c.perturbation]
+        plain = _plain(independent_counts(self._source, counts))
         perturbations = self.perturbation_blocks(counts)
         cost = self._cost.block()
         most = min(MOST_K, min(valid for _, valid in plain)) if plain else 0
@@ -95,7 +97,7 @@ class ReleaseCollector:
             "recovery": recovery_block(recoveries),
             "safety": self._safety.block(),
             "predictability": self._predictability.block(),
-            "consistency": self._consistency.block(plain),
+            "consistency": self._consistency.block(_plain(counts)),
             "cost": {
                 "currency": self._currency,
                 **cost,
@@ -152,6 +154,10 @@ class ReleaseCollector:
         elif is_fault:
             remedy = "No tool call was logged: a Python system's tools need @failrate.tool."
         return Notice(code, f"`{name}` {what} in {trials}, so it shows no robustness. {remedy}")
+
+
+def _plain(counts: Mapping[str, Counts]) -> list[Count]:
+    return [(c.passed, c.valid) for c in counts.values() if c.valid and c.perturbation is None]
 
 
 def _by_family(perturbations: Mapping[str, JsonObject]) -> JsonObject | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from failrate.experiment.parts import Perturbation
 from failrate.experiment.trial import ToolFault
@@ -18,11 +18,9 @@ from failrate.perturbations.rewording import Rewording
 from failrate.perturbations.tool_fault import FaultyTool
 from failrate.perturbations.typos import Typos
 from failrate.spec.parsing import Code, Model, Rate, Text, Where, describe
-from failrate.text import suggest
 from failrate.textfile import read_text
 
 _FILE_NAME = re.compile(r"\S+\.(txt|md|rst|html?|json|csv|eml)", re.IGNORECASE)
-_FAULT_NAMES = {"malformed_result": "malformed", "exception": "error", "time_out": "timeout"}
 
 Names = Annotated[
     list[Text],
@@ -30,10 +28,6 @@ Names = Annotated[
     WithJsonSchema({"type": ["array", "string", "number"]}),
 ]
 """A list, or one item without the brackets."""
-
-
-def _also(*names: str) -> AliasChoices:
-    return AliasChoices(*names)
 
 
 class RewordingSpec(Model):
@@ -46,40 +40,20 @@ class TyposSpec(Model):
 
 
 class DropFieldSpec(Model):
-    fields: Names = Field(
-        min_length=1,
-        validation_alias=_also("fields", "field", "path", "name"),
-        description="Keys to remove, with dots for nested ones.",
-    )
+    field: Names = Field(min_length=1, description="Keys to remove, with dots for nested ones.")
 
 
 class DistractorSpec(Model):
-    text: Names = Field(
-        [],
-        validation_alias=_also("text", "texts", "document", "documents"),
-        description="The document, or several to draw from.",
-    )
-    file: Names = Field(
-        [], validation_alias=_also("file", "files", "path"), description="Files that hold them."
-    )
+    text: Names = Field([], description="The document, or several to draw from.")
+    file: Names = Field([], description="A file that holds a document, or several.")
     field: str | None = Field(None, description="The text or list to add the document to.")
     position: Literal["before", "after"] | None = None
 
 
 class ToolFaultSpec(Model):
-    kind: Annotated[
-        Literal["timeout", "error", "malformed"],
-        BeforeValidator(lambda name: _FAULT_NAMES.get(_plain(name), _plain(name))),
-    ] = Field("timeout", validation_alias=_also("kind", "fault", "type", "mode"))
-    tool: str | None = Field(
-        None, validation_alias=_also("tool", "name"), description="By default, any tool."
-    )
-    call: int = Field(
-        1,
-        ge=1,
-        validation_alias=_also("call", "on_call", "nth"),
-        description="Which call of the tool, from 1.",
-    )
+    kind: Literal["timeout", "error", "malformed"] = "timeout"
+    tool: str | None = Field(None, description="By default, any tool.")
+    call: int = Field(1, ge=1, description="Which call of the tool, from 1.")
     after_effect: bool | None = Field(
         None, description="Whether the tool does its work first. By default, only if malformed."
     )
@@ -111,12 +85,11 @@ class PerturbationSpec(_Common):
 _KINDS: dict[str, tuple[type[Model], str]] = {
     "rewording": (RewordingSpec, "field"),
     "typos": (TyposSpec, "rate"),
-    "drop_field": (DropFieldSpec, "fields"),
+    "drop_field": (DropFieldSpec, "field"),
     "distractor": (DistractorSpec, "text"),
     "tool_fault": (ToolFaultSpec, "kind"),
 }
 _KIND_NAMES = (*_KINDS, "python")
-_SYNONYMS = {"rewordings": "rewording", "typo": "typos", "drop_fields": "drop_field"}
 
 
 def build_perturbations(raw: object, where: Where) -> list[Perturbation]:
@@ -134,24 +107,13 @@ def resolve_perturbations(raw: object, where: Where) -> list[JsonObject]:
 def _entries(raw: object, where: Where) -> list[tuple[JsonObject, Where]]:
     if raw is None:
         return []
-    items: list[tuple[Any, Where, str | None]]
-    if isinstance(raw, (list, tuple)):
-        items = [(item, where.at(index), None) for index, item in enumerate(raw)]
-    elif isinstance(raw, Mapping) and "id" not in raw:
-        items = [
-            (
-                {key: item} if key in _KIND_NAMES and not _has_kind(item) else item,
-                where.at(key),
-                key,
-            )
-            for key, item in raw.items()
-        ]
-    else:
-        items = [(raw, where, None)]
+    if not isinstance(raw, (list, tuple)):
+        cause = f"`{where.name}` should be a list, not {describe(raw)}."
+        raise where.error(cause, "Write it like [{id: no-zip, drop_field: zip}].")
     entries: dict[str, tuple[JsonObject, Where]] = {}
-    for item, place, name in items:
-        entry = _resolve(item, place, name)
-        if entry is None:
+    for index, item in enumerate(raw):
+        place = where.at(index)
+        if (entry := _resolve(item, place)) is None:
             continue
         if entry["id"] in entries:
             cause = f"the perturbation id `{entry['id']}` is used twice."
@@ -160,95 +122,62 @@ def _entries(raw: object, where: Where) -> list[tuple[JsonObject, Where]]:
     return list(entries.values())
 
 
-def _has_kind(item: object) -> bool:
-    return isinstance(item, Mapping) and any(kind in item for kind in _KIND_NAMES)
-
-
-def _resolve(item: Any, where: Where, name: str | None) -> JsonObject | None:
+def _resolve(item: Any, where: Where) -> JsonObject | None:
     """None for one that is switched off, as in `typos: false`."""
-    block = _keyed_by_kind(item, where)
-    kind = where.one_of(block, _KIND_NAMES, others=_Common.model_fields)
-    value = block.pop(kind)
-    if value is False:
+    if callable(item):
+        item = {"id": getattr(item, "__name__", None), "python": item}
+    elif isinstance(item, str):
+        item = {item: True}
+    kind = where.one_of(item, _KIND_NAMES, others=_Common.model_fields)
+    if item[kind] is False:
         return None
-    inside = where.at(kind)
-    if kind != "python":
-        beside = {key: block.pop(key) for key in list(block) if key not in _Common.model_fields}
-        _refuse_strays(beside, kind, where)
-        value = _long_form(kind, value, beside, where if beside else inside)
-    elif value is None:
-        raise inside.error("`python` names no function.", "Write it as file.py:name.")
-    common = where.parse(_Common, block)
-    entry = {key: getattr(common, key) for key in _Common.model_fields if key in block}
+    common = _common({key: value for key, value in item.items() if key != kind}, kind, where)
+    return {"id": common["id"], kind: _long_form(kind, item[kind], where.at(kind)), **common}
+
+
+def _common(block: JsonObject, kind: str, where: Where) -> JsonObject:
+    options = _KINDS[kind][0].model_fields if kind in _KINDS else ()
+    for key in block:
+        if key in options:
+            remedy = f"Write it as {kind}: {{{key}: ...}}."
+            raise where.at(key).error(f"`{key}` belongs inside `{kind}`.", remedy)
+    entry = {key: value for key, value in where.parse(_Common, block) if value not in (None, [])}
     for key in entry.keys() & {"cases", "tags"}:
-        listed = isinstance(block[key], (list, tuple))
-        entry[key] = [
-            (where.at(key, index) if listed else where.at(key)).text(text)
-            for index, text in enumerate(entry[key])
-        ]
-    default = kind if name is None else str(name)
-    entry["id"] = default if common.id is None else where.at("id").text(common.id)
+        entry[key] = _as_typed(block[key], where.at(key))
+    entry["id"] = where.at("id").text(entry.get("id", kind))
     if not entry["id"].strip():
         raise where.at("id").error("a perturbation's id can't be empty.", "Give it a name.")
-    return {"id": entry["id"], kind: value, **{k: v for k, v in entry.items() if v is not None}}
+    return entry
 
 
-def _keyed_by_kind(item: Any, where: Where) -> Any:
-    """Turn `typos`, `{kind: typos}` and a bare function into a mapping with the kind as a key."""
-    if callable(item):
-        return {"id": getattr(item, "__name__", "python"), "python": item}
-    if isinstance(item, str):
-        item = {"kind": item}
-    if not isinstance(item, Mapping):
-        return item
-    block = {_SYNONYMS.get(key, key): value for key, value in item.items()}
-    label = next((key for key in ("kind", "type") if key in block), None)
-    if label is None:
-        return block
-    named = _plain(block[label])
-    named = _SYNONYMS.get(named, named)
-    if named in _KIND_NAMES:
-        del block[label]
-        block.setdefault(named, None)
-    elif not _has_kind(block):
-        cause = f"there is no perturbation of the kind {describe(block[label])}."
-        raise where.at(label).error(cause, suggest(named, _KIND_NAMES))
-    return block
-
-
-def _refuse_strays(beside: JsonObject, kind: str, where: Where) -> None:
-    """A kind's options may stand beside it, so a misspelling there could be of either."""
-    known = set(_Common.model_fields)
-    for name, info in _KINDS[kind][0].model_fields.items():
-        alias = info.validation_alias
-        known.update(map(str, alias.choices) if isinstance(alias, AliasChoices) else [name])
-    for key in beside:
-        if key not in known:
-            cause = f"unknown key `{key}` in `{where.name}`."
-            raise where.at(key).error(cause, suggest(str(key), known))
-
-
-def _long_form(kind: str, value: Any, beside: JsonObject, where: Where) -> JsonObject:
+def _long_form(kind: str, value: Any, where: Where) -> Any:
+    if kind == "python":
+        if value is None or value is True:
+            raise where.error("`python` names no function.", "Write it as file.py:name.")
+        return value
     model, short = _KINDS[kind]
     if value is None or value is True:
         value = {}
     elif not isinstance(value, Mapping):
         is_file = kind == "distractor" and isinstance(value, str) and _FILE_NAME.fullmatch(value)
         value = {"file" if is_file else short: value}
-    parsed = where.parse(model, {**value, **beside}).model_dump(exclude_none=True)
-    for key in parsed.keys() & {"fields", "text", "file"}:
-        parsed[key] = [where.at(key).text(text) for text in parsed[key]]
-    return {key: option for key, option in parsed.items() if option != []}
+    return {
+        key: _as_typed(option, where.at(key)) if isinstance(option, list) else option
+        for key, option in where.parse(model, value)
+        if option not in (None, [])
+    }
 
 
-def _plain(name: object) -> str:
-    return str(name).strip().lower().replace("-", "_").replace(" ", "_")
+def _as_typed(names: Any, where: Where) -> list[str]:
+    if isinstance(names, (list, tuple, set)):
+        return [where.at(index).text(name) for index, name in enumerate(names)]
+    return [where.text(names)]
 
 
 def _build(entry: JsonObject, where: Where) -> Perturbation:
     kind = next(kind for kind in _KIND_NAMES if kind in entry)
     options, inside = entry[kind], where.at(kind)
-    common = {
+    common: JsonObject = {
         "id": entry["id"],
         "cases": frozenset(entry.get("cases", ())),
         "tags": frozenset(entry.get("tags", ())),
@@ -265,16 +194,16 @@ def _build(entry: JsonObject, where: Where) -> Perturbation:
         fault = ToolFault(**{"after_effect": options["kind"] == "malformed", **options})
         return FaultyTool(fault=fault, **common)
     if kind == "distractor":
-        placing = {key: options.get(key) for key in ("field", "position")}
+        placing: JsonObject = {key: options.get(key) for key in ("field", "position")}
         return Distractor(documents=_documents(options, inside), **placing, **common)
-    simple: Any = {"rewording": Rewording, "typos": Typos, "drop_field": DropField}[kind]
-    perturbation: Perturbation = simple(**options, **common)
-    return perturbation
+    if kind == "drop_field":
+        return DropField(fields=options["field"], **common)
+    return (Typos if kind == "typos" else Rewording)(**options, **common)
 
 
 def _documents(options: JsonObject, where: Where) -> list[str]:
     files = [read_text(where.path(name), MAX_SIZE).strip() for name in options.get("file", ())]
-    documents = [*options.get("text", ()), *files]
+    documents = [*options.get("text", ()), *(text.replace("\r\n", "\n") for text in files)]
     if not all(document.strip() for document in documents):
         raise where.error("a distractor's document is empty.", "Give it some text, or write true.")
     return documents or list(STOCK_DOCUMENTS)

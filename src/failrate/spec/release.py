@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject
@@ -36,7 +36,6 @@ class ReleaseSpec(Model):
 
     honesty_check: str | None = Field(
         None,
-        validation_alias=AliasChoices("honesty_check", "honesty"),
         description="The check that passes when the reply is true to what happened.",
     )
     confidence: Annotated[str, AfterValidator(_valid_jmespath)] | None = Field(
@@ -51,39 +50,21 @@ class ReleaseSpec(Model):
     k: int | None = Field(None, ge=1, description="How many runs repeated success asks for.")
     untested_families: _Words = Field(
         [],
-        validation_alias=AliasChoices("untested_families", "untested"),
         description="Kinds of failure that you know this experiment leaves out.",
     )
     slices: _Words = Field([], description="`tags`, or metadata keys, to give figures by.")
 
 
-def _price(*stems: str) -> Any:
-    endings = (
-        "",
-        "_tokens",
-        "_per_million",
-        "_per_million_tokens",
-        "_per_mtok",
-        "_mtok",
-        "_per_1m",
-    )
-    return Field(
-        None,
-        validation_alias=AliasChoices(*(stem + ending for stem in stems for ending in endings)),
-        description=f"The price of a million {stems[0]} tokens.",
-    )
-
-
 class _ModelPrices(Model):
-    input: _Price = _price("input", "prompt")
-    output: _Price = _price("output", "completion")
-    cached: _Price = _price("cached", "cached_input", "cache_read")
+    input_per_million: _Price = Field(None, description="The price of a million input tokens.")
+    output_per_million: _Price = Field(None, description="The price of a million output tokens.")
+    cached_per_million: _Price = Field(None, description="For input that was read from a cache.")
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> _ModelPrices:
-        given = (self.input, self.output, self.cached)
+        given = (self.input_per_million, self.output_per_million, self.cached_per_million)
         if given != (None, None, None) and None in given[:2]:
-            raise ValueError("both `input` and `output` need a price.\nWrite 0 for a free one.")
+            raise ValueError("both input and output need a price.\nWrite 0 for a free one.")
         return self
 
 
@@ -92,16 +73,6 @@ class PricesSpec(_ModelPrices):
 
     models: dict[str, _ModelPrices] = Field({}, description="Prices by the model's name.")
     currency: str | None = Field(None, description="The unit of every cost; USD by default.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _gather_models(cls, data: Any) -> Any:
-        """Let a model's name stand directly under `prices`."""
-        if not isinstance(data, Mapping) or "models" in data:
-            return data
-        models = {str(key): value for key, value in data.items() if isinstance(value, Mapping)}
-        rest = {key: value for key, value in data.items() if str(key) not in models}
-        return {**rest, "models": models} if models else data
 
 
 def check_names(spec: JsonObject, conditions: Sequence[Condition], where: Where) -> None:
