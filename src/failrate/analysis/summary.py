@@ -49,7 +49,7 @@ def summarise(
         "slices": {key: rows for key, rows in slices.items() if rows},
         "perturbations": {
             name: {**blocks(name), **robustness.get(name, {})}
-            for name in filter(None, {**robustness, **groups})
+            for name in dict.fromkeys([*robustness, *filter(None, groups)])
         },
         **release.blocks(counts),
     }

@@ -12,27 +12,23 @@ import click
 
 from failrate.api.runs import sources_of
 from failrate.api.summarising import summary_of
+from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject
 from failrate.records import Source
 from failrate.sources import ImportOptions
-from failrate.store.folder import write_atomically
 from failrate.text import clip
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command()
 @click.argument("paths", metavar="SOURCE...", nargs=-1, required=True)
-@click.option("--html", metavar="F", type=_FILE, help="Also write a self-contained page.")
-@click.option("--markdown", metavar="F", type=_FILE, help="Also write Markdown.")
-@click.option("--junit", metavar="F", type=_FILE, help="Also write JUnit XML.")
-@click.option("--k", "-k", metavar="K", multiple=True, help="Add pass^K and pass@K: 20, or 20,50.")
+@report_file_options
+@click.option("--k", metavar="K", multiple=True, help="Add pass^K and pass@K: 20, or 20,50.")
 @click.option("--by", metavar="KEY", multiple=True, help="Give figures by `tag` or a metadata key.")
 @source_options
 @command
@@ -54,15 +50,13 @@ def report(
     ks = _read_ks(k)
     sources = sources_of(list(paths), options)
     summary = dict(summary_of(sources, ks, by))
-    written = {kind: path for kind, path in files.items() if path}
-    for kind, path in written.items():
-        _write(path, _render(kind, sources, summary))
+    written = write_report_files(files, sources, lambda: _page(sources, summary), summary=summary)
 
     def render(console: Console) -> None:
         from failrate.report.summary_text import print_summary
 
-        print_summary(console, summary, paths[0], [*paths[1:], *_flags(options)])
-        for path in written.values():
+        print_summary(console, summary, paths[0], [*paths[1:], *_flags(options)], ks)
+        for path in written:
             console.print(f"Wrote {path}", soft_wrap=True)
 
     output.emit(summary, render)
@@ -77,23 +71,10 @@ def _read_ks(texts: Sequence[str]) -> list[int]:
     return [int(word) for word in words]
 
 
-def _render(kind: str, sources: Sequence[Source], summary: JsonObject) -> str:
-    if kind == "html":
-        from failrate.api.pages import run_page
+def _page(sources: Sequence[Source], summary: JsonObject) -> str:
+    from failrate.api.pages import run_page
 
-        return run_page(sources, summary)
-    if kind == "markdown":
-        from failrate.report.markdown import render_markdown
-
-        return render_markdown(summary=summary)
-    from failrate.report.junit import render_junit
-
-    return render_junit(summary=summary)
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, text.encode())
+    return run_page(sources, summary)
 
 
 def _flags(options: ImportOptions) -> list[str]:

@@ -32,22 +32,26 @@ _RANGE = "likely range"
 
 
 def print_summary(
-    console: Console, summary: _Summary, source_path: str, arguments: Sequence[str] = ()
+    console: Console,
+    summary: _Summary,
+    source_path: str,
+    arguments: Sequence[str] = (),
+    k: Sequence[int] = (),
 ) -> None:
-    """`arguments` are whatever else a command needs to open the same source."""
+    """`arguments` are whatever else a command needs to open the same source; `k` was asked for."""
     source = [f"./{source_path}" if source_path.startswith("-") else source_path, *arguments]
     if "systems" in summary:
         _print_systems(console, summary["systems"], source)
         return
     print_hanging(console, "", Text(safe(summary["claim"]), "bold"))
     console.print()
-    _print_rates(console, summary)
+    _print_rates(console, summary, k)
     _print_worst_cases(console, summary)
     for key, rows in summary["slices"].items():
         _print_slices(console, key, rows)
     _print_groups(console, "Why trials failed", summary["failures"])
     _print_groups(console, "Why trials were invalid", summary["invalid_reasons"])
-    print_release(console, summary, source[0])
+    print_release(console, dict(summary), source[0])
     console.print()
     for warning in summary["warnings"]:
         print_warning(console, warning["message"])
@@ -66,7 +70,7 @@ def _print_row(console: Console, label: str, figure: str, words: str = "") -> No
     print_hanging(console, label, Text.assemble((figure, "bold"), safe(words)), _LABEL_WIDTH)
 
 
-def _print_rates(console: Console, summary: _Summary) -> None:
+def _print_rates(console: Console, summary: _Summary, k: Sequence[int]) -> None:
     trials, success = summary["trials"], summary["success"]
     if trials["valid"]:
         counted = f" ({trials['failed']:,} of {plural(trials['valid'], 'valid trial')})"
@@ -82,7 +86,7 @@ def _print_rates(console: Console, summary: _Summary) -> None:
         words = f", counted as neither pass nor failure ({stages})"
         _print_row(console, "Invalid", plural(trials["invalid"], "trial"), words)
     _print_weighted(console, summary["weighted"])
-    _print_repeats(console, summary)
+    _print_repeats(console, summary, k)
     if not _one_case(summary) and summary["cases"]:
         states = [f"{count:,} {state}" for state, count in summary["case_states"].items() if count]
         words = ", ".join(states).replace("flaky", "flaky (both passed and failed)")
@@ -110,10 +114,10 @@ def _print_weighted(console: Console, weighted: JsonObject | None) -> None:
     _print_ranges(console, weighted, "this mix")
 
 
-def _print_repeats(console: Console, summary: _Summary) -> None:
-    """The largest k, and then any beyond the usual ones, which only `--k` puts there."""
-    ks = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
-    for k in [k for k in ks if int(k) <= 10][-1:] + [k for k in ks if int(k) > 10]:
+def _print_repeats(console: Console, summary: _Summary, asked: Sequence[int]) -> None:
+    """Those that were asked for, or else the largest k."""
+    known = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
+    for k in [k for k in known if int(k) in asked] or known[-1:]:
         every, some = (
             percent(summary[name][k]["estimate"]) for name in ("pass_hat_k", "pass_at_k")
         )

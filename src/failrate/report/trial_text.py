@@ -21,6 +21,7 @@ _LABEL_WIDTH = 12
 _EMPTY: tuple[Json, ...] = (None, [], {})
 _TOLD_EVIDENCE = {"input", "output", "events", "before", "after", "changes", "turns"}
 _TOLD_EXECUTION = {"stage", "started_at", "duration_s", "executed", "error", "printed", "usage"}
+_FINISHES = {"length": "the reply was cut at the token limit", "refusal": "the model refused"}
 _VERDICTS = {True: ("pass  ", "green"), False: ("FAIL  ", "bold red"), None: ("BROKE ", "yellow")}
 
 
@@ -106,8 +107,8 @@ class TrialPrinter:
         self._label = "Steps"
         for event in self._few([event for event in events if not _is_routine(event)]):
             self._event(event)
-        if not turns:
-            self._field("Output", output)
+        if not turns and "output" in evidence:
+            self._field("Output", "(none)" if output is None else output)
         self._field("Expected", case.get("expected"))
 
     def _event(self, event: Json) -> None:
@@ -120,19 +121,20 @@ class TrialPrinter:
         elif _is(event, "log") and len(event) == 2 and "message" in event:
             self._line(event["message"], Text("log: ", "cyan"))
         elif _is(event, "model_call"):
-            self._line(f"the model's reply ended with `{event['finish']}`", style="yellow")
+            finish = _text(event["finish"])
+            self._line(_FINISHES.get(finish, f"the reply ended with `{finish}`"), style="yellow")
         else:
             self._line(event)
 
     def _tool_call(self, event: JsonObject) -> None:
-        arguments = event.get("arguments")
+        arguments = event.get("raw_arguments") or event.get("arguments")
         if isinstance(arguments, dict):
             arguments = ", ".join(f"{key}={_json(value)}" for key, value in arguments.items())
         self._line(f"{event.get('tool')}({_text(arguments or '')})", Text("tool: ", "cyan"))
         if event.get("fault"):
             self._line(event["fault"], Text("  injected fault: ", "yellow"))
         if event.get("error") is not None:
-            self._line(event["error"], Text("  raised: ", "red"))
+            self._line(event["error"], Text("  error: ", "red"))
         elif "result" in event:
             self._line(event["result"], "  gave: ")
 
@@ -140,7 +142,7 @@ class TrialPrinter:
         before, after = evidence.get("before"), evidence.get("after")
         self._label = "State"
         if evidence.get("changes") is not None:
-            changes = [(path, new) for path, new in _leaves(evidence["changes"])]
+            changes = list(_leaves(evidence["changes"]))
         elif before is None or after is None:
             self._field("Before", before)
             self._field("After", after)

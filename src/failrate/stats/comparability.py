@@ -17,7 +17,7 @@ from failrate.stats._numeric import numpy
 LEVEL = 0.01
 """How often each of the four patterns may be reported by chance."""
 
-MOST_SHUFFLED = 5000
+MOST_SHUFFLED = 20_000
 """Above this many trials, tail bounds stand in for shuffles, so that the work stays linear."""
 
 _SHUFFLES = 499

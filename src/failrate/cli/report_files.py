@@ -1,0 +1,70 @@
+"""`--html`, `--markdown` and `--junit`, for every command that can write them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from failrate.errors import BadInput
+from failrate.jsondata import JsonObject
+from failrate.records import Source
+from failrate.store.folder import MANIFEST, RECORDS, write_atomically
+
+_KINDS = {"html": "a self-contained page", "markdown": "Markdown", "junit": "JUnit XML"}
+
+
+def report_file_options(function: Callable[..., None]) -> Callable[..., None]:
+    path = click.Path(dir_okay=False, path_type=Path)
+    for kind, what in reversed(_KINDS.items()):
+        option = click.option(f"--{kind}", metavar="F", type=path, help=f"Also write {what}.")
+        function = option(function)
+    return function
+
+
+def write_report_files(
+    flags: Mapping[str, Any],
+    sources: Sequence[Source],
+    page: Callable[[], str],
+    **subject: JsonObject,
+) -> list[Path]:
+    """Write those that `flags` ask for. `subject` is a `summary`, a `decision`, or both."""
+    files: dict[str, Path] = {kind: flags[kind] for kind in _KINDS if flags[kind]}
+    taken = set(_source_files(sources))
+    for kind, path in files.items():
+        if path.resolve() in taken and not path.is_char_device():
+            cause = f"--{kind} would overwrite a file that this command reads or writes."
+            raise BadInput(cause, "Choose another name.", file=path)
+        taken.add(path.resolve())
+    for kind, path in files.items():
+        _write(path, page() if kind == "html" else _render(kind, subject))
+    return list(files.values())
+
+
+def _source_files(sources: Sequence[Source]) -> Iterator[Path]:
+    for source in sources:
+        path = Path(source.path).resolve()
+        yield from (path, path / RECORDS, path / MANIFEST)
+        yield from _source_files(source.parts)
+
+
+def _render(kind: str, subject: Mapping[str, JsonObject]) -> str:
+    from failrate.report.junit import render_junit
+    from failrate.report.markdown import render_markdown
+
+    return (render_markdown if kind == "markdown" else render_junit)(**subject)
+
+
+def _write(path: Path, text: str) -> None:
+    data = text.encode(errors="backslashreplace")
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # A pipe or a device, which must never be replaced.
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path.resolve(), data)
+    except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
+        cause = f"this can't be written: {error.strerror}."
+        raise BadInput(cause, "Choose another place.", file=path) from None
