@@ -8,7 +8,7 @@ from functools import cached_property
 
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate_baseline import BaselineRule
-from failrate.analysis.gate_finding import Finding, Rule, names
+from failrate.analysis.gate_finding import Finding, Rule, as_sentence, names
 from failrate.analysis.gate_next import next_step
 from failrate.analysis.gate_rules import limit_rules
 from failrate.analysis.gate_side import Side, spec_of
@@ -181,10 +181,6 @@ class Gate:
             trials = _describe(self.candidate)["attempted"]
             parts.append(f"the run stopped early, after {plural(trials, 'trial')}")
         return " ".join([*map(as_sentence, parts), *([step["advice"]] if step else [])])
-
-
-def as_sentence(clause: str) -> str:
-    return f"{clause[:1].upper()}{clause[1:]}."
 
 
 def _in_brief(findings: Sequence[Finding]) -> list[str]:

@@ -59,7 +59,7 @@ class BaselineRule:
         finding = Finding("baseline", _NAME, look.outcome, self._reason(look), figures)
         finding.held_back, finding.could_hide_failure = look.held_back, look.could_hide_failure
         if look.next_levels and not look.held_back:
-            finding.extension = to_decide_baseline(self.pairs, self.margin, look.next_levels)
+            finding.extension = to_decide_baseline(test, self.margin, look.next_levels)
         return finding
 
     def clears_early(self, least_p: float) -> bool:

@@ -73,3 +73,7 @@ def p_text(p_value: float) -> str:
 
 def names(ids: Sequence[str], most: int = 5) -> str:
     return listing([clip(name, 60) for name in ids], most)
+
+
+def as_sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from failrate.analysis.counts import Counts
-from failrate.analysis.gate_finding import Finding
+from failrate.analysis.gate_finding import Finding, as_sentence
 from failrate.analysis.gate_side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.jsondata import JsonObject
@@ -32,10 +32,6 @@ def next_step(
         return _fill_gaps(candidate, baseline, flags)
     if battery_version(candidate.source) is not None:
         return _step("Decoding was pinned, so more repeats would not decide.")
-    if not all(item.extension for item in undecided):
-        return _step(
-            "The figure is so near the limit that no practical number of repeats would decide."
-        )
     return _extend(undecided, candidate, baseline, flags)
 
 
@@ -92,7 +88,7 @@ def _extend(
         figures["baseline_repeats"] = baseline_repeats
         needs.append(f"a baseline of {baseline_repeats:,} repeats")
     wanted = " and ".join(needs)
-    advice = f"If the rates hold, {wanted} should decide."
+    advice = as_sentence(f"{wanted} would probably decide")
     if baseline and baseline_repeats:
         if resume := _resume(baseline, _targets(baseline, baseline_repeats, {})):
             commands.append(resume)

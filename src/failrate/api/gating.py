@@ -136,13 +136,13 @@ class Request:
 
     def _gate(self) -> Gate:
         if self.baseline is not None:
-            _check_comparable(self.baseline, self.candidate, self.margin)
+            check_comparable(self.baseline, self.candidate, self.margin)
         candidate = Side(self.candidate, extended=self.extended)
         baseline = Side(self.baseline) if self.baseline else None
         return Gate(candidate, baseline, self.max_failure_rate, self.margin)
 
 
-def _check_comparable(baseline: Source, candidate: Source, margin: float) -> None:
+def check_comparable(baseline: Source, candidate: Source, margin: float) -> None:
     if margin == 0:
         raise BadInput(
             "no number of trials can rule out every drop, so a margin of 0 would never pass.",

@@ -1,26 +1,32 @@
-"""How many repeats would decide an inconclusive gate, if the rates seen so far hold."""
+"""How many repeats would probably decide an inconclusive gate.
+
+Each look makes the next one stricter, so the advice aims to need only one more.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
-from failrate.stats.estimates import Estimate, FailureRate
+from failrate.stats.estimates import Drop, Estimate
 from failrate.stats.gate import Levels
-from failrate.stats.intervals import normal_quantile
-from failrate.stats.paired import Pair, PairedTest
+from failrate.stats.paired import PairedTest
 from failrate.stats.planning import smallest
-from failrate.stats.scores import Count, half_width
 
-# A run of exactly the projected size decides about half the time, and each look makes the
-# next one stricter. So advice leaves room for the rates to move.
+# A run of exactly the size that the present figure calls for decides about half the time.
 _HEADROOM = 1.5
 
-_MOST_GROWTH = 200
+# A figure that sits on its limit calls for no size at all. But it is unlikely to stay there,
+# and this much growth decides about two times in three.
+_MOST_GROWTH = 25
+
+_UNDECIDED = 0.10
+_ONE_STANDARD_ERROR = NormalDist().cdf(-1)
+_MOST_REPEATS = 10**15
 
 # Running the baseline again is a nuisance, worth this many times more repeats to avoid.
-_BASELINE_NUISANCE = 4
+_BASELINE_NUISANCE = 3
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,8 @@ class Extension:
     baseline_too: bool = False
 
 
-def to_decide_limit(now: Estimate, limit: float, levels: Levels) -> Extension | None:
-    """None if the figure is so near the limit that no practical run would decide."""
+def to_decide_limit(now: Estimate, limit: float, levels: Levels) -> Extension:
+    """For a run with no failures it is exact: the fewest repeats that pass if none comes."""
 
     def decides(repeats: int) -> bool:
         later = now.at(repeats)
@@ -40,61 +46,28 @@ def to_decide_limit(now: Estimate, limit: float, levels: Levels) -> Extension | 
 
     # Showing a small limit takes many trials, however few the run began with.
     most = _MOST_GROWTH * max(now.repeats, math.ceil(1 / limit / now.cases) if limit else 0)
-    repeats = smallest(decides, now.repeats + 1, most)
-    if repeats is None:
-        return None
+    repeats = smallest(decides, now.repeats + 1, most) or most
     flawless = now.value == 0 and now.variance == 0
-    return Extension(repeats if flawless else math.ceil(repeats * _HEADROOM))
+    return Extension(repeats if flawless else min(most, math.ceil(repeats * _HEADROOM)))
 
 
-def to_decide_baseline(pairs: Sequence[Pair], margin: float, levels: Levels) -> Extension | None:
+def to_decide_baseline(test: PairedTest, margin: float, levels: Levels) -> Extension:
     """Prefer more repeats of the candidate alone, unless the baseline's own noise is too large."""
-    before, after = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    baseline, candidate = FailureRate.of(before), FailureRate.of(after)
-    fewest_before, fewest_after = baseline.repeats, candidate.repeats
-    drop = candidate.value - baseline.value
-    z = normal_quantile(1 - levels.clear)
+    baseline, candidate = test.baseline.with_unseen_spread(), test.candidate.with_unseen_spread()
+    now = Drop(baseline, candidate)
 
     def decides(baseline_repeats: int, repeats: int) -> bool:
-        variance = baseline.at(baseline_repeats).variance + candidate.at(repeats).variance
-        size = len(pairs) * min(baseline_repeats, repeats)
-        # A lucky candidate is not expected to stay ahead.
-        if max(drop, 0) + half_width(_HEADROOM * variance, size, z) < margin:
-            return True
-        if drop <= 0:
-            return False
-        later = zip(_grown(before, baseline_repeats), _grown(after, repeats), strict=True)
-        return PairedTest(list(later)).p_suite <= levels.fail / 2 / _HEADROOM**2
+        later = Drop(baseline.at(baseline_repeats), candidate.at(repeats))
+        passes_below = margin - later.reach(levels.clear)
+        fails_above = later.reach(levels.fail / 2)
+        # New trials move the drop by as much as they take off its uncertainty.
+        moves = now.reach(_ONE_STANDARD_ERROR) ** 2 - later.reach(_ONE_STANDARD_ERROR) ** 2
+        drop = NormalDist(now.value, math.sqrt(max(moves, 1e-30)))
+        return drop.cdf(fails_above) - drop.cdf(passes_below) <= _UNDECIDED
 
-    for both in _ladder(min(fewest_before, fewest_after)):
-        if decides(max(both, fewest_before), max(both, fewest_after)):
-            break
-    else:
-        return None
-    for alone in _ladder(fewest_after):
-        if alone > _BASELINE_NUISANCE * both:
-            break
-        if decides(fewest_before, alone):
-            return Extension(alone)
-    return Extension(max(both, fewest_after), baseline_too=both > fewest_before)
-
-
-def _ladder(repeats: int) -> Iterator[int]:
-    most = _MOST_GROWTH * repeats
-    while repeats < most:
-        repeats = math.ceil(repeats * _HEADROOM)
-        yield repeats
-
-
-def _grown(counts: Sequence[Count], repeats: int) -> list[Count]:
-    """The same rates at more repeats. Rounding is carried along, so that the total keeps up."""
-    grown, carried = [], 0.0
-    for s, n in counts:
-        size = max(n, repeats)
-        passes = s * size // n
-        if s * size % n:
-            carried += s * size % n / n
-            if carried >= 0.5:
-                passes, carried = passes + 1, carried - 1
-        grown.append((passes, size))
-    return grown
+    least = math.ceil(now.repeats * _HEADROOM)
+    both = smallest(lambda n: decides(n, n), least, _MOST_REPEATS) or _MOST_REPEATS
+    least, most = math.ceil(candidate.repeats * _HEADROOM), _BASELINE_NUISANCE * both
+    if least <= most and (alone := smallest(lambda n: decides(1, n), least, most)):
+        return Extension(alone)
+    return Extension(both, baseline_too=both > baseline.repeats)

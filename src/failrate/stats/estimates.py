@@ -46,7 +46,7 @@ class Estimate(ABC):
         """About the chance of `lower(level) > limit` when the true figure is exactly the limit."""
         if self.variance == 0:
             return 0.0
-        return NormalDist().cdf(-self._reach(level) / math.sqrt(self.variance))
+        return NormalDist().cdf(-self.reach(level) / math.sqrt(self.variance))
 
     def could_clear(self, limit: float, level: float) -> bool:
         """Whether any run of this size could have `upper(level) <= limit`."""
@@ -56,11 +56,12 @@ class Estimate(ABC):
     def at(self, repeats: int) -> Estimate:
         """The same figure, as sure as it would be once every case has this many repeats."""
 
-    def _reach(self, level: float) -> float:
+    def reach(self, level: float) -> float:
+        """How far chance may move the figure, by the spread within its cases alone."""
         return half_width(self.variance, self.size, normal_quantile(1 - level))
 
     def _interval(self, level: float) -> Interval:
-        reach = self._reach(level)
+        reach = self.reach(level)
         return self.value - reach, self.value + reach
 
 
@@ -95,6 +96,12 @@ class FailureRate(Estimate):
         )
         variance = sum(part for _, part in parts)
         return FailureRate(self.value, variance, self.cases, max(self.repeats, repeats), parts)
+
+    def with_unseen_spread(self) -> FailureRate:
+        """As if one more trial had gone the other way, since a small run hides its flakiness."""
+        unseen = min(0.25, 1 / self.size) / self.size
+        parts = (*self._variance_by_repeats, (self.repeats, unseen))
+        return FailureRate(self.value, self.variance + unseen, self.cases, self.repeats, parts)
 
     def false_alarm_rate(self, limit: float, level: float) -> float:
         """Exact for one case. For several, the larger of that and the normal approximation."""

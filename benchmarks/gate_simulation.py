@@ -1,0 +1,277 @@
+"""How often the shipped gates and intervals are wrong, by seeded simulation.
+
+    python benchmarks/gate_simulation.py [--runs 4000] [--only baseline power ...]
+
+It prints the tables in docs/gating.md, and exits 1 if a figure misses its target by more than
+simulation error. Early stopping goes through the same rule and gate as `failrate run`, record
+by record; the rest calls the statistics that those use.
+"""
+
+import argparse
+import math
+import sys
+import zlib
+from collections import Counter
+
+import numpy as np
+
+from failrate.analysis.early_stop import early_stop_rule
+from failrate.analysis.gate import Gate
+from failrate.analysis.gate_side import Side
+from failrate.records import Planned, Record, Source
+from failrate.stats.advice import to_decide_baseline
+from failrate.stats.estimates import FailureRate
+from failrate.stats.gate import ALPHA, against_baseline, against_limit
+from failrate.stats.paired import PairedTest
+from failrate.stats.scores import pass_at_k, pass_hat_k
+
+STABLE = np.array([1.0] * 41 + [0.9, 0.6, 0.3] + [0.0] * 6)
+SUITES = {
+    "mostly stable": STABLE,
+    "mostly flaky": np.array([1.0] * 10 + list(np.linspace(0.2, 0.95, 40))),
+    "tiny": np.array([0.9, 0.7, 0.5]),
+    "nearly perfect": np.array([1.0] * 25 + [0.98] * 4 + [0.8]),
+}
+REPEATS = 10
+MARGIN = 0.10
+NEVER_PASSES = -1.0  # A margin that keeps every run going, which is the worst case for alarms.
+LOOKS = 20
+
+
+def draw(rng, rates, repeats, so_far=None):
+    """Each case's passes and trials, after adding to `so_far` up to `repeats` in all."""
+    passes, done = (np.array([s for s, _ in so_far]), so_far[0][1]) if so_far else (0, 0)
+    passes = passes + rng.binomial(repeats - done, rates)
+    return [(s, repeats) for s in passes.tolist()]
+
+
+def paired(before, after):
+    return PairedTest(list(zip(before, after, strict=True)))
+
+
+def fixed(rng, before, after):
+    test = paired(draw(rng, before, REPEATS), draw(rng, after, REPEATS))
+    return against_baseline(test, MARGIN).outcome
+
+
+def extended(rng, before, after, sizes, margin=NEVER_PASSES):
+    """The gate's outcome over looks at these sizes, and whether plain 5% looks would fail."""
+    old = new = None
+    tests, outcome = [], "inconclusive"
+    for baseline_repeats, repeats in sizes:
+        old, new = draw(rng, before, baseline_repeats, old), draw(rng, after, repeats, new)
+        test = paired(old, new)
+        if outcome == "inconclusive":
+            outcome = against_baseline(test, margin, earlier=tests).outcome
+        tests.append(test)
+        if outcome != "inconclusive":
+            break
+    return outcome, any(test.p_value <= ALPHA for test in tests)
+
+
+def advised(rng, before, after, first=2, most_looks=6):
+    """Start small, and do as the gate advises. Gives the outcome and the number of looks."""
+    old, new, tests = draw(rng, before, first), draw(rng, after, first), []
+    while True:
+        look = against_baseline(paired(old, new), MARGIN, earlier=tests)
+        tests.append(look.test)
+        if look.outcome != "inconclusive" or len(tests) == most_looks:
+            return look.outcome, len(tests)
+        more = to_decide_baseline(look.test, MARGIN, look.next_levels)
+        new = draw(rng, after, max(more.repeats, new[0][1]), new)
+        if more.baseline_too:
+            old = draw(rng, before, more.repeats, old)
+
+
+def records(rng, rates, repeats):
+    failures = (rng.random((repeats, len(rates))) >= rates).tolist()
+    for repeat, row in enumerate(failures):
+        for case, failed in enumerate(row):
+            yield Record(
+                condition_id=str(case),
+                repeat=repeat,
+                status="valid",
+                measurement={"failure": failed},
+            )
+
+
+def source(stored, planned=(), manifest=None):
+    return Source("", "", "", lambda: iter(stored), planned=planned, manifest=manifest or {})
+
+
+def stopping_early(rng, after, before=None, limit=None, repeats=REPEATS):
+    """The outcome of a run with --early-stop, and the trials that it took."""
+    planned = [Planned(str(case), str(case), repeats) for case in range(len(after))]
+    baseline = None if before is None else source(list(records(rng, before, repeats)))
+    rule = early_stop_rule(planned, {}, baseline, limit, MARGIN)
+    stored, ended = [], "complete"
+    for record in records(rng, after, repeats):
+        stored.append(record)
+        if rule.observe(record):
+            ended = "early_stop"
+            break
+    run = source(stored, planned, {"launches": [{"early_stop": True, "ended": ended}]})
+    return Gate(Side(run), baseline and Side(baseline), limit, MARGIN).outcome, len(stored)
+
+
+def at_limit(rng, rates, sizes):
+    """The outcome over looks at these sizes, when the true failure rate is exactly the limit."""
+    counts, earlier = None, []
+    for repeats in sizes:
+        counts = draw(rng, rates, repeats, counts)
+        now = FailureRate.of(counts)
+        outcome = against_limit(now, 1 - rates.mean(), earlier=earlier).outcome
+        if outcome != "inconclusive":
+            break
+        earlier.append(now)
+    return outcome
+
+
+def covered(rng, rates):
+    """Whether each interval holds its truth, for success, pass^3 and pass@3."""
+    these = draw(rng, rates, REPEATS)
+    similar = draw(rng, rng.choice(rates, len(rates)), REPEATS)
+    result = []
+    for score, k, truths in (
+        (pass_hat_k, 1, rates),
+        (pass_hat_k, 3, rates**3),
+        (pass_at_k, 3, 1 - (1 - rates) ** 3),
+    ):
+        intervals = score(these, k).these_cases, score(similar, k).similar_cases
+        result.append([low - 1e-12 <= truths.mean() <= high + 1e-12 for low, high in intervals])
+    return result
+
+
+class Study:
+    def __init__(self, runs):
+        self.runs = runs
+        self.misses = []
+
+    def repeat(self, name, function, *arguments, **keywords):
+        """Each setting has a seed of its own, so that any one can be run alone."""
+        rng = np.random.default_rng(zlib.crc32(f"{name} {function.__name__}".encode()))
+        return [function(rng, *arguments, **keywords) for _ in range(self.runs)]
+
+    def share(self, name, results, wanted=True, *, at_most=1.0, at_least=0.0):
+        share = Counter(results)[wanted] / len(results)
+        error = 2 * math.sqrt(max(share * (1 - share), 1 / self.runs) / self.runs)
+        if not at_least - error <= share <= at_most + error:
+            self.misses.append(f"{name}: {share:.1%}")
+        return f"{share:.1%}"
+
+    def alarms(self, name, results):
+        return self.share(name, results, "fail", at_most=ALPHA)
+
+    def baseline(self):
+        yield ["Unchanged suite", "One look", "Early stop", "Extended as advised",
+               f"{LOOKS} looks", "5 doublings", f"{LOOKS} plain 5% looks",
+               "Trials with early stop", "Decided by one extension"]  # fmt: skip
+        one_by_one = [(REPEATS, REPEATS + more) for more in range(LOOKS)]
+        doublings = [(REPEATS * 2**i, REPEATS * 2**i) for i in range(6)]
+        for name, rates in SUITES.items():
+            early, trials = zip(*self.repeat(name, stopping_early, rates, rates), strict=True)
+            outcomes, looks = zip(*self.repeat(name, advised, rates, rates), strict=True)
+            many, plain = zip(*self.repeat(name, extended, rates, rates, one_by_one), strict=True)
+            doubled = [o for o, _ in self.repeat(f"{name} 2", extended, rates, rates, doublings)]
+            second = [count == 2 for count in looks if count > 1]
+            if rates is STABLE and np.mean(trials) > 180:
+                self.misses.append(f"{name}: {np.mean(trials):.0f} trials with early stopping")
+            yield [
+                name,
+                *(
+                    self.alarms(name, results)
+                    for results in (
+                        self.repeat(name, fixed, rates, rates),
+                        early,
+                        outcomes,
+                        many,
+                        doubled,
+                    )
+                ),
+                self.share(name, plain),
+                f"{np.mean(trials):.0f} of {REPEATS * len(rates)}",
+                self.share(name, second) if len(second) >= 100 else "-",
+            ]
+
+    def power(self):
+        yield ["Change to the mostly stable suite", "Caught", "Caught with early stop"]
+        for name, after, target in (
+            ("one case breaks", np.r_[0.0, STABLE[1:]], 1.0),
+            ("three cases fall to 60%", np.r_[[0.6] * 3, STABLE[3:]], 0.785),
+            ("every case falls 5 points", np.maximum(STABLE - 0.05, 0), 0.985),
+        ):
+            early = [outcome for outcome, _ in self.repeat(name, stopping_early, after, STABLE)]
+            caught = self.repeat(name, fixed, STABLE, after)
+            yield [
+                name,
+                self.share(name, caught, "fail", at_least=target),
+                self.share(name, early, "fail"),
+            ]
+
+    def limit(self):
+        yield ["Suite exactly at its limit", "Fails: one look", "early stop", f"{LOOKS} looks",
+               "Passes: one look", "early stop", f"{LOOKS} looks"]  # fmt: skip
+        for name, rates in {**SUITES, "one case at 5%": np.array([0.95])}.items():
+            first = REPEATS if len(rates) > 1 else 100
+            once = self.repeat(name, at_limit, rates, [first])
+            sizes = [first * look for look in range(1, LOOKS + 1)]
+            many = self.repeat(f"{name} 2", at_limit, rates, sizes)
+            early = None
+            if len(rates) > 1:
+                results = self.repeat(name, stopping_early, rates, limit=1 - rates.mean())
+                early = [outcome for outcome, _ in results]
+            columns = once, early, many
+            yield [
+                name,
+                *(self.alarms(name, results) if results else "below" for results in columns),
+                *(self.share(name, results, "pass") if results else "below" for results in columns),
+            ]
+
+    def sequential(self):
+        yield ["True failure rate", "Passes", "Fails", "Inconclusive", "Mean trials"]
+        for rate in (0, 0.005, 0.01, 0.025, 0.05, 0.10):
+            name = f"{rate:.1%}"
+            rates = np.array([1 - rate])
+            results = self.repeat(name, stopping_early, rates, limit=0.05, repeats=234)
+            outcomes, trials = zip(*results, strict=True)
+            # Wald's bound at a fifth of the limit is 10%. Above that rate a run may fail.
+            most_fails = ALPHA if rate < 0.01 else 0.10 if rate == 0.01 else 1
+            yield [
+                name,
+                self.share(name, outcomes, "pass", at_most=ALPHA if rate >= 0.05 else 1),
+                self.share(name, outcomes, "fail", at_most=most_fails),
+                self.share(name, outcomes, "inconclusive"),
+                f"{np.mean(trials):.0f}",
+            ]
+
+    def coverage(self):
+        yield ["Suite", "These cases", "Similar cases"]
+        for name, rates in SUITES.items():
+            held = np.array(self.repeat(name, covered, rates))
+            worst = held.mean(axis=0).argmin(axis=0)
+            yield [
+                name,
+                *(self.share(name, held[:, worst[i], i].tolist(), at_least=0.94) for i in (0, 1)),
+            ]
+
+
+def main():
+    tables = ["baseline", "power", "limit", "sequential", "coverage"]
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--runs", type=int, default=4000, help="simulated runs for each setting")
+    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    arguments = parser.parse_args()
+    study = Study(arguments.runs)
+    for table in arguments.only:
+        for index, row in enumerate(getattr(study, table)()):
+            print(f"| {' | '.join(row)} |", flush=True)
+            if index == 0:
+                print("|" + "---|" * len(row))
+        print()
+    for miss in study.misses:
+        print(f"Missed its target: {miss}")
+    return bool(study.misses)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
