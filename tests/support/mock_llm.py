@@ -8,6 +8,8 @@ or a function from the `Request` to one of those.
 """
 
 import json
+import select
+import socket
 import sys
 import threading
 from dataclasses import dataclass, field
@@ -94,9 +96,13 @@ class Request:
 
 
 class MockLLM:
-    """`pages` maps a path to the JSON that a GET returns; other GETs then get 404."""
+    """`pages` maps a path to the JSON that a GET returns; other GETs then get 404.
 
-    def __init__(self, *steps, pages=None, tls=None):
+    `tls` is a server's SSL context. With `tunnel_to`, it is a proxy to that one other mock.
+    """
+
+    def __init__(self, *steps, pages=None, tls=None, tunnel_to=None):
+        self.tunnel_to = tunnel_to
         self.steps = list(steps) or ["Hello."]
         self.pages = pages or {}
         self.requests = []
@@ -106,7 +112,8 @@ class MockLLM:
         self._server.mock = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.origin = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
+        self.port = self._server.server_port
+        self.origin = f"http{'s' if tls else ''}://127.0.0.1:{self.port}"
         self.url = f"{self.origin}/v1"
 
     def __enter__(self):
@@ -228,6 +235,18 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond
+
+    def do_CONNECT(self):
+        mock = self.server.mock
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        mock.requests.append(Request(self.command, self.path, headers, b"", len(mock.requests)))
+        self.send_response(200)
+        self.end_headers()
+        self.close_connection = True
+        with socket.create_connection(("127.0.0.1", mock.tunnel_to.port)) as far:
+            across = {self.connection: far, far: self.connection}
+            while data := (ready := select.select(across, [], [])[0][0]).recv(65536):
+                across[ready].sendall(data)
 
     def log_message(self, *args):
         pass

@@ -196,7 +196,8 @@ def _label(value: Json) -> str | None:
 def _report(reply: Reply, trial: Trial) -> None:
     facts = {"model": reply.model, "fingerprint": reply.fingerprint, "request_id": reply.request_id}
     observed = {name: value for name, value in facts.items() if value is not None}
-    event = {"type": "model_call", **observed, "finish": reply.finish, "usage": reply.usage}
+    event: JsonObject = {"type": "model_call", **observed, "finish": reply.finish}
+    event["usage"] = reply.usage
     if reply.reason != reply.finish:
         event["reason"] = reply.reason
     if trial.turn is not None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from failrate.errors import BadInput
-from failrate.llm.variables import CONTROL, expand, protect, protect_named, protect_url
+from failrate.llm.variables import CONTROL, expand, protect_named, protect_url
 from failrate.redaction import redact, register_secret
 from failrate.text import clip
 
@@ -97,18 +97,20 @@ def merge_headers(*layers: Mapping[str, str]) -> dict[str, str]:
 
 def find_proxy(url: SplitResult, chosen: str | None) -> SplitResult | None:
     """The chosen proxy, else the environment's, which is never used to reach this machine."""
-    proxy = _environment_proxy(url) if chosen is None else expand(chosen)
-    if not proxy:
-        return None
+    written = _environment_proxy(url) if chosen is None else chosen
+    return parse_proxy(written) if written else None
+
+
+def parse_proxy(written: str) -> SplitResult:
+    proxy = expand(written)
     proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if "@" in proxy:
-        protect(proxy)
+    protect_url(proxy)
     if not proxy.lower().startswith(("http://", "https://")):
         raise BadInput(
             f"a {clip(proxy.partition(':')[0], 20)} proxy is set, and only HTTP proxies work.",
             "Name an HTTP proxy under `proxy:`, or list the host in NO_PROXY.",
         )
-    return parse_url(chosen or proxy, proxy)
+    return parse_url(written, proxy)
 
 
 def _environment_proxy(url: SplitResult) -> str | None:

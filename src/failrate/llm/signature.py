@@ -50,7 +50,10 @@ class ToolSignature:
             )
         try:
             parameters = list(inspect.signature(function).parameters.values())[unbound:]
-            self._parameters = [item for item in parameters if item.kind not in _SPREAD]
+            fixed = function.keywords if isinstance(function, functools.partial) else {}
+            self._parameters = [
+                item for item in parameters if item.kind not in _SPREAD and item.name not in fixed
+            ]
             self._takes_env = has_env and any(item.name == ENV for item in self._parameters)
             self._shown = [
                 item for item in self._parameters if not (self._takes_env and item.name == ENV)

@@ -34,12 +34,15 @@ _NO_MODEL = _words(
     "not a valid model",
     r"\bmodel \S+ (does not exist|not found)",
 )
-_TOO_LONG = _words(
+TOO_LONG = _words(
     "context_length_exceeded",
     "exceed_context_size_error",
     "maximum context length",
     "exceeds the (available )?context",
-    "input length exceeds",
+    r"context (length|window|size).{0,40}(exceed|too long|overflow)",
+    "greater than the context length",
+    r"input (length|token count).{0,20} exceeds",
+    r"must have less than \d+ tokens",
     "prompt is too long",
     "max_tokens must be at least 1, got -",
 )
@@ -135,7 +138,7 @@ def diagnose_model(response: Response, address: str, served: bool) -> Trouble:
     status = complaint.status
     if complaint.says(_UNPARSED):
         return complaint.failure("malformed_output", "the server couldn't parse the model's output")
-    if complaint.says(_TOO_LONG) and status != 429:
+    if status == 413 or (complaint.says(TOO_LONG) and status != 429):
         return complaint.failure("context_overflow", "the prompt doesn't fit the context window")
     if complaint.says(_FILTERED) and status in (400, 403):
         return complaint.failure("refused", "a content filter blocked the prompt")

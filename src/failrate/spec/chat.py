@@ -140,11 +140,10 @@ def _key_variable(written: str, where: Where) -> str:
 
 
 def _opening(spec: ChatSpec, where: Where) -> list[JsonObject]:
-    opening = [{"role": "system", "content": spec.system_prompt}] if spec.system_prompt else []
-    return to_json(
-        opening
-        + [_message(item, where.at("messages", index)) for index, item in enumerate(spec.messages)]
-    )
+    prompt = to_json(spec.system_prompt)
+    opening = [{"role": "system", "content": prompt}] if prompt else []
+    earlier = [_message(item, where.at("messages", at)) for at, item in enumerate(spec.messages)]
+    return [*opening, *earlier]
 
 
 def _message(spec: MessageSpec, where: Where) -> JsonObject:

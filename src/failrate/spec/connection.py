@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from failrate.llm.network import Connection
+from failrate.llm.network import Connection, parse_proxy, trusted_certificates
 from failrate.spec.parsing import Model, Text, Where
 
 
@@ -24,6 +24,12 @@ class ConnectionSpec(Model):
 def build_connection(spec: ConnectionSpec, where: Where) -> Connection:
     # Not through `where.path`: a renewed certificate doesn't make it another experiment.
     ca_file = spec.ca_file and str(where.base / Path(spec.ca_file).expanduser())
+    if ca_file:
+        with where.at("ca_file"):
+            trusted_certificates(ca_file)
+    if spec.proxy:
+        with where.at("proxy"):
+            parse_proxy(spec.proxy)
     return Connection(spec.retries, spec.proxy, ca_file or None)
 
 

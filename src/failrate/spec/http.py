@@ -54,5 +54,5 @@ def build_http(raw: object, where: Where) -> System:
         accept=frozenset(spec.accept),
         connection=build_connection(spec, where),
     )
-    with where:
+    with where.at("body"):
         return HttpSystem(settings)

@@ -101,7 +101,7 @@ def _image(part: JsonObject) -> JsonObject:
 
 
 def _tool(function: JsonObject) -> JsonObject:
-    described = {key: function[key] for key in ("name", "description") if key in function}
+    described = {key: value for key, value in function.items() if key in ("name", "description")}
     return {**described, "input_schema": function.get("parameters") or {"type": "object"}}
 
 

@@ -1,0 +1,49 @@
+"""Run one trial of a `chat` or `http` system in this process, without the runner."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from failrate.environments.python import PythonEnvironment
+from failrate.errors import FailrateError
+from failrate.experiment.case import Case
+from failrate.experiment.trial import Trial
+from failrate.spec.chat import build_chat
+from failrate.spec.http import build_http
+from failrate.spec.parsing import Where
+
+
+@dataclass
+class Asked:
+    trial: Trial
+    output: object = None
+    error: FailrateError | None = None
+
+    def events(self, kind):
+        return [event for event in self.trial.events if event["type"] == kind]
+
+
+def chat(mock, env=None, **block):
+    """`mock` may also be a base URL."""
+    block = {"base_url": getattr(mock, "url", mock), "model": "m", **block}
+    return build_chat(block, Where(Path.cwd()), env and PythonEnvironment.of_instance(env))
+
+
+def http(url, **block):
+    return build_http({"url": url, **block}, Where(Path.cwd()))
+
+
+def ask(system, input="Hi", *, turns=None, env=None, fault=None):
+    asked = Asked(Trial(Case("case", turns or input, turns=turns), seed=77))
+    asked.trial.fault = fault
+
+    async def once():
+        try:
+            asked.output = await system.run(turns or input, asked.trial, env)
+        except FailrateError as error:
+            asked.error = error
+        finally:
+            await system.close()
+
+    asyncio.run(once())
+    return asked
