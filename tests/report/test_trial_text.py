@@ -42,7 +42,7 @@ def test_a_failure_is_told_from_the_verdicts_to_the_state():
         'Steps tool: find(id="A-1") gave: [5] tool: pay() injected fault: error error: No '
         "the reply was cut at the token limit "
         "Output All done Expected 5 "
-        'State balance: 5 -> 0 log[0]: added "fee" '
+        'State balance: 5 -> 0 log.0: added "fee" '
         "Printed debug 1"
     )
 

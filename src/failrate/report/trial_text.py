@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.text import Text
 
-from failrate.analysis.differences import ABSENT, differences
+from failrate.experiment.changes import differences
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Record
 from failrate.redaction import redact
@@ -139,18 +139,15 @@ class TrialPrinter:
             self._line(event["result"], "  gave: ")
 
     def _state(self, evidence: JsonObject) -> None:
-        before, after = evidence.get("before"), evidence.get("after")
-        self._label = "State"
-        if evidence.get("changes") is not None:
-            changes = list(_leaves(evidence["changes"]))
-        elif before is None or after is None:
+        before, after, given = (evidence.get(key) for key in ("before", "after", "changes"))
+        if given is None and (before is None or after is None):
             self._field("Before", before)
             self._field("After", after)
             return
-        else:
-            changes = [(path, _change(old, new)) for path, old, new in differences(before, after)]
-        for path, change in self._few(changes):
-            self._line(f"{path}: {_text(change)}" if path else change)
+        changes = list(differences(before, after)) if given is None else _as_list(given)
+        self._label = "State"
+        for change in self._few(changes):
+            self._line(_change(change))
         if not changes:
             small = after not in _EMPTY and len(state := _json(after)) <= self._room.characters / 4
             self._line(f"unchanged: {state}" if small else "unchanged")
@@ -221,10 +218,8 @@ def _with_turns(events: list[Json], turns: list[Json]) -> list[Json]:
     for turn in turns:
         turn = turn if isinstance(turn, dict) else {"input": turn}
         script.append({"type": "message", "role": "user", "content": turn.get("input")})
-        if turn.get("output") is not None:
-            script.append({"type": "message", "role": "assistant", "content": turn["output"]})
-    end = len(script) - (script[-1]["role"] == "assistant")
-    return [*script[:end], *events, *script[end:]]
+        script.append({"type": "message", "role": "assistant", "content": turn.get("output")})
+    return [*script[:-1], *events, script[-1]]
 
 
 def _is(event: Json, kind: str) -> bool:
@@ -245,19 +240,13 @@ def _others(mapping: JsonObject, told: set[str]) -> list[tuple[str, Json]]:
     ]
 
 
-def _leaves(changes: Json, path: str = "") -> Iterator[tuple[str, Json]]:
-    """An environment's own account of its changes, one to a line."""
-    if isinstance(changes, dict):
-        for key, value in changes.items():
-            yield from _leaves(value, f"{path} {key}".lstrip())
-    else:
-        yield from ((path, change) for change in _as_list(changes))
-
-
-def _change(before: Json, after: Json) -> str:
-    if before is ABSENT:
-        return f"added {_json(after)}"
-    return f"removed {_json(before)}" if after is ABSENT else f"{_json(before)} -> {_json(after)}"
+def _change(change: Json) -> str:
+    if not isinstance(change, dict) or not isinstance(change.get("path"), list):
+        return _text(change)
+    place = ".".join(map(_text, change["path"]))
+    sides = " -> ".join(_json(change[side]) for side in ("before", "after") if side in change)
+    kind = "" if change.get("change") == "modified" else f"{change.get('change')} "
+    return f"{place}: {kind}{sides}".removeprefix(": ")
 
 
 def _as_list(value: Json) -> list[Json]:
