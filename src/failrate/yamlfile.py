@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from failrate.errors import BadInput
 from failrate.jsondata import Json, to_json
@@ -75,13 +76,21 @@ def _syntax_error(error: Any, text: str, path: Path) -> BadInput:
     return BadInput(f"this isn't valid YAML: {problem}.", remedy, file=path, line=line)
 
 
+class _Anchor(NamedTuple):
+    value: Json
+    values: int
+    characters: int
+    height: int
+    typed: list[tuple[KeyPath, str]]
+
+
 class _Reader:
     """Builds data from parser events, so that limits apply before anything is expanded."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.anchors: dict[str, KeyPath] = {}
-        self.anchored: dict[str, Json] = {}
+        self.anchors: dict[str, _Anchor] = {}
+        self.deepest = 0
         self.values = 0
         self.characters = 0
 
@@ -99,10 +108,11 @@ class _Reader:
             elif getattr(first, "value", None) != "":
                 raise self.refuse(event, "a second document starts here.", "Remove the `---`.")
 
-    def count(self, event: Any, keys: KeyPath, value: object = None) -> None:
-        self.values += 1
-        self.characters += len(value) if isinstance(value, str) else 0
-        if len(keys) > MAX_NESTING:
+    def count(self, event: Any, depth: int, values: int, characters: int) -> None:
+        self.values += values
+        self.characters += characters
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_NESTING:
             raise self.refuse(event, f"values nest over {MAX_NESTING} deep.", "Flatten them.")
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
             raise self.refuse(
@@ -114,33 +124,42 @@ class _Reader:
 
     def value(self, event: Any, keys: KeyPath) -> Json:
         self.document.lines.setdefault(keys, event.start_mark.line + 1)
-        kind = type(event).__name__
-        if kind == "AliasEvent":
-            if event.anchor not in self.anchored:
-                raise self.refuse(
-                    event,
-                    f"the alias *{event.anchor} has no finished anchor above it.",
-                    "Define it first, or quote text that starts with `*`.",
-                )
-            return self.copy(event, self.anchored[event.anchor], self.anchors[event.anchor], keys)
+        if type(event).__name__ == "AliasEvent":
+            return self.alias(event, keys)
+        if not event.anchor:
+            return self.node(event, keys)
+        values, characters, deepest = self.values, self.characters, self.deepest
+        typed, known = self.document.typed, len(self.document.typed)
+        self.deepest = 0
+        value = self.node(event, keys)
+        within = itertools.islice(reversed(typed.items()), min(len(typed) - known, 100))
+        self.anchors[event.anchor] = _Anchor(
+            value,
+            self.values - values,
+            self.characters - characters,
+            self.deepest - len(keys),
+            [(path[len(keys) :], text) for path, text in within],
+        )
+        self.deepest = max(deepest, self.deepest)
+        return value
+
+    def node(self, event: Any, keys: KeyPath) -> Json:
         tag = str(event.tag or "")
         if tag and tag.removeprefix(_TAG) not in _PLAIN_TAGS:
             raise self.refuse(
                 event, f"the tag {tag} isn't supported.", "Quote text that starts with `!`."
             )
-        self.count(event, keys)
+        self.count(event, len(keys), 1, len(getattr(event, "value", "")))
+        kind = type(event).__name__
         if kind == "ScalarEvent":
             plain = not event.style and tag != _TAG + "str"
-            value = self.scalar(event.value, keys) if plain else to_json(event.value, MAX_BYTES)
-        elif kind == "SequenceStartEvent":
-            value = []
-            while type(item := next(self.events)).__name__ != "SequenceEndEvent":
-                value.append(self.value(item, (*keys, len(value))))
-        else:
-            value = self.mapping(keys)
-        if event.anchor:
-            self.anchors[event.anchor], self.anchored[event.anchor] = keys, value
-        return value
+            return self.scalar(event.value, keys) if plain else to_json(event.value, MAX_BYTES)
+        if kind == "MappingStartEvent":
+            return self.mapping(keys)
+        items: list[Json] = []
+        while type(item := next(self.events)).__name__ != "SequenceEndEvent":
+            items.append(self.value(item, (*keys, len(items))))
+        return items
 
     def scalar(self, text: str, keys: KeyPath) -> Json:
         value: Json
@@ -165,6 +184,7 @@ class _Reader:
                     'If this is a template, quote it: "{{ case.expected }}".',
                 )
             key = to_json(event.value)
+            self.characters += len(key)
             if key in own:
                 raise self.refuse(
                     event,
@@ -181,12 +201,16 @@ class _Reader:
                 own = {**base, **own}  # type: ignore[dict-item]
         return own
 
-    def copy(self, event: Any, value: Json, origin: KeyPath, keys: KeyPath) -> Json:
-        self.count(event, keys, value)
-        if isinstance(value, dict):
-            return {k: self.copy(event, v, (*origin, k), (*keys, k)) for k, v in value.items()}
-        if isinstance(value, list):
-            return [self.copy(event, v, (*origin, i), (*keys, i)) for i, v in enumerate(value)]
-        if origin in self.document.typed:
-            self.document.typed[keys] = self.document.typed[origin]
-        return value
+    def alias(self, event: Any, keys: KeyPath) -> Json:
+        """The anchor's value is shared, not copied, but counts in full against the limits."""
+        anchor = self.anchors.get(event.anchor)
+        if anchor is None:
+            raise self.refuse(
+                event,
+                f"the alias *{event.anchor} has no finished anchor above it.",
+                "Define it first, or quote text that starts with `*`.",
+            )
+        self.count(event, len(keys) + anchor.height, anchor.values, anchor.characters)
+        for inner, text in anchor.typed:
+            self.document.typed[(*keys, *inner)] = text
+        return anchor.value

@@ -12,8 +12,8 @@ from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
 from failrate.records import Planned, Source
 from failrate.runner.engine import StopRule
+from failrate.stats.gate import DEFAULT_MARGIN
 
-_DEFAULT_MARGIN = 0.10
 _OWN_LIMITS = ("max_failure_rate", "max_drop")
 
 
@@ -33,7 +33,7 @@ class RunGate:
         }
         self.cases = {case["id"]: case for case in design.spec["cases"]}
         self.max_failure_rate: float | None = self.settings.get("max_failure_rate")
-        self.margin: float = self.settings.get("margin", _DEFAULT_MARGIN)
+        self.margin: float = self.settings.get("margin", DEFAULT_MARGIN)
         self.baseline: Source | None = None
         if (baseline := self.settings.get("baseline")) is not None:
             # Read now, so that a missing or damaged baseline costs no trial.
@@ -41,7 +41,8 @@ class RunGate:
             for _ in self.baseline.read():
                 pass
             self.settings["baseline"] = os.path.abspath(self.baseline.path)
-        holders = [*self.cases.values(), *design.spec.get("perturbations", [])]
+        self.perturbations = design.spec.get("perturbations", [])
+        holders = [*self.cases.values(), *self.perturbations]
         self.is_set = (
             self.baseline is not None
             or self.max_failure_rate is not None
@@ -49,6 +50,12 @@ class RunGate:
         )
 
     def write_into(self, manifest: JsonObject) -> None:
+        """Store the settings, and refuse now a comparison that would be refused at the end."""
+        if self.baseline is not None:
+            from failrate.api.gating import check_comparable
+
+            candidate = Source("", "failrate", "", lambda: iter(()), manifest=manifest)
+            check_comparable(self.baseline, candidate, self.margin)
         if self.settings:
             manifest["spec"] = {**manifest["spec"], "gate": self.settings}
 
@@ -68,7 +75,12 @@ class RunGate:
         from failrate.analysis.early_stop import early_stop_rule
 
         return early_stop_rule(
-            planned, self.cases, self.baseline, self.max_failure_rate, self.margin
+            planned,
+            self.cases,
+            self.baseline,
+            self.max_failure_rate,
+            self.margin,
+            self.perturbations,
         )
 
     def decide(self, source: Source) -> JsonObject | None:

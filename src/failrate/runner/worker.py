@@ -55,10 +55,10 @@ def run_worker(channel: int, output: int) -> None:
         os.dup2(output, fd)
     os.close(output)
     os.set_inheritable(channel, False)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(  # type: ignore[union-attr]
-            encoding="utf-8", errors="backslashreplace", line_buffering=True
-        )
+    sys.stdout, sys.stderr = (
+        open(fd, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+        for fd in (1, 2)
+    )
     faulthandler.enable()
     _Worker(socket.socket(fileno=channel)).serve()
 

@@ -9,6 +9,7 @@ from failrate.experiment.parts import Condition, Design, EnvironmentKind
 from failrate.jsondata import JsonObject
 from failrate.redaction import redact_json
 from failrate.spec.cases import build_cases
+from failrate.spec.checks import require_environment
 from failrate.spec.code_hashes import hash_sources
 from failrate.spec.conditions import build_conditions
 from failrate.spec.model import ExperimentSpec, Seed, TrialSpec
@@ -35,6 +36,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
         for case, _ in cases:
             system.prepare(case)
     conditions = build_conditions(spec, cases, where)
+    require_environment((check for item in conditions for check in item.checks), environment)
     trial = spec.trial = spec.trial or TrialSpec.model_validate({})
     path = where.document.path
     named = spec.experiment_id is not None

@@ -41,7 +41,7 @@ def describe(value: Any, *, settings: bool = False) -> Json:
     if not callable(value) and " at 0x" not in str(converted := to_json(value)):
         return converted
     named = value if hasattr(value, "__qualname__") else type(value)
-    return f"{named.__module__}:{named.__qualname__}"
+    return f"{getattr(named, '__module__', 'builtins')}:{named.__qualname__}"
 
 
 def _is_literal(value: object) -> bool:

@@ -69,6 +69,10 @@ def _unusable(path: Path, error: OSError) -> BadInput:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Readers see the old content or the new, never a part."""
+    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+        path.write_bytes(data)
+        return
+    path = Path(os.path.realpath(path))
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with temporary.open("wb") as file:

@@ -49,27 +49,38 @@ def build_manifest(
     latent = design.system.latent()
     if environment is None:
         latent = [*latent, "state that outlives a trial: no environment resets or verifies any"]
+    home = Path(design.spec_path).parent if design.spec_path else Path.cwd()
+    return {
+        **plain_manifest(design.experiment_id, seed, home),
+        "shard": {"index": shard[0], "count": shard[1]} if shard else None,
+        "controlled": redact_json(to_json(controlled)),
+        "latent": latent,
+        "hashes": {**hashes, "code": {name: dict(files) for name, files in design.code.items()}},
+        "spec_path": to_json(design.spec_path),
+        "spec": spec,
+        "conditions": [stored_condition(plan) for plan in planned],
+    }
+
+
+def plain_manifest(experiment_id: str, seed: int, home: Path) -> JsonObject:
+    """What is known of any run, whatever makes its trials. `home` is where its code lives."""
     return {
         "format": FORMAT,
-        "experiment_id": design.experiment_id,
+        "experiment_id": experiment_id,
         "run_id": os.urandom(8).hex(),
         "created_at": now(),
         "seed": seed,
-        "shard": {"index": shard[0], "count": shard[1]} if shard else None,
-        "controlled": redact_json(to_json(controlled)),
+        "shard": None,
+        "controlled": {"seed": seed},
         "observed": Observations().to_dict(),
-        "latent": latent,
+        "latent": ["whatever the code under test calls and doesn't report"],
         "launches": [],
         "versions": {
             "failrate": __version__,
             "python": platform.python_version(),
             "platform": f"{platform.system()} {platform.machine()}",
         },
-        "git": _git_state(Path(design.spec_path).parent if design.spec_path else Path.cwd()),
-        "hashes": {**hashes, "code": {name: dict(files) for name, files in design.code.items()}},
-        "spec_path": to_json(design.spec_path),
-        "spec": spec,
-        "conditions": [_condition(plan) for plan in planned],
+        "git": _git_state(home),
     }
 
 
@@ -93,7 +104,7 @@ def identity_of(spec: JsonObject) -> JsonObject:
     }
 
 
-def _condition(plan: Planned) -> JsonObject:
+def stored_condition(plan: Planned) -> JsonObject:
     entry: JsonObject = {"id": plan.id, "case_id": plan.case_id, "trials": plan.trials}
     if plan.perturbation is not None:
         entry["perturbation"] = plan.perturbation

@@ -25,6 +25,7 @@ MAX_UNSTREAMED = 200_000_000
 
 _BLOCK = 1 << 16
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
+_NOT_A_LINE_EACH = re.compile(rb"\xff\xfe|\xfe\xff|\0?[\[{]\0|\s*(\[|\{\s*\n)")
 _FAILURES = {"true": True, "false": False, "1": True, "0": False}
 _RESTORE = "Restore the line from a copy, or delete it: --resume then runs that trial again."
 
@@ -80,7 +81,7 @@ def read_objects(path: Path, source: Source | None = None) -> Iterator[tuple[int
     with file:
         start = file.read(64).removeprefix(codecs.BOM_UTF8)
         file.seek(0)
-        if b"\0" in start[:4].rstrip(b"\0") or re.match(rb"\s*(\[|\{\s*\n)", start):
+        if _NOT_A_LINE_EACH.match(start):
             yield from _read_whole(path)
             return
         number = 0

@@ -1,0 +1,89 @@
+"""`@pytest.mark.failrate`: one test item that runs as many trials.
+
+Pytest imports this for every suite, so the rest is imported only when a marked test runs.
+"""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+SEED = pytest.StashKey[int]()
+ERRORS = pytest.StashKey[dict[str, BaseException]]()
+"""What each phase of the trial under way raised, before xfail can turn it into a skip."""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("failrate")
+    group.addoption("--failrate-out", metavar="DIR", help="Save the trials as a run folder.")
+    group.addoption("--failrate-seed", metavar="N", type=int, help="Seed the trials' seeds.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "failrate(trials, max_failure_rate, detect, miss, allow_inconclusive): run the test many "
+        "times, with its function-scoped fixtures set up again for each trial.",
+    )
+    worker = getattr(config, "workerinput", None)
+    seed = worker["failrate_seed"] if worker else config.getoption("failrate_seed")
+    config.stash[SEED] = int.from_bytes(os.urandom(4)) >> 1 if seed is None else seed
+    out = config.getoption("failrate_out")
+    if out and not worker and not config.getoption("collectonly"):
+        from failrate.pytest_plugin.saving import Saver
+
+        config.pluginmanager.register(Saver(config, out, config.stash[SEED]))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["failrate_seed"] = node.config.stash[SEED]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+    marker = item.get_closest_marker("failrate")
+    if marker is None or item.config.getoption("setuponly", False):
+        return None
+    from failrate.pytest_plugin.protocol import run_trials
+
+    run_trials(item, nextitem, marker)
+    return True
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, None, None]:
+    yield
+    if call.excinfo is not None and ERRORS in item.stash:
+        item.stash[ERRORS][call.when] = call.excinfo.value
+
+
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    """Run a marked coroutine that no async plugin has taken."""
+    if ERRORS not in pyfuncitem.stash or not inspect.iscoroutinefunction(pyfuncitem.obj):
+        return None
+    import asyncio
+
+    arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
+    asyncio.run(pyfuncitem.obj(**arguments))
+    return True
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    lines = sorted(
+        (report.nodeid, report.failrate_counts)
+        for reports in terminalreporter.stats.values()
+        for report in reports
+        if hasattr(report, "failrate_counts")
+    )
+    if lines:
+        seed = terminalreporter.config.stash[SEED]
+        terminalreporter.section(f"failrate (--failrate-seed {seed})")
+        for name, counts in lines:
+            terminalreporter.line(f"{name}: {counts}")

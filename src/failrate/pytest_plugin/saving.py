@@ -1,0 +1,64 @@
+"""`--failrate-out`: save the marked tests' trials as a run folder, with a case for each test."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pytest
+
+from failrate.api.running import write_reports
+from failrate.errors import BadInput
+from failrate.records import Planned, Record
+from failrate.store.folder import RunFolder, open_run
+from failrate.store.manifest import Observations, now, plain_manifest, stored_condition
+
+
+class Saver:
+    """Lives in the main process only, so that a folder has one writer under xdist too."""
+
+    def __init__(self, config: pytest.Config, out: str, seed: int) -> None:
+        self.experiment_id = config.rootpath.name or "pytest"
+        self.manifest = plain_manifest(self.experiment_id, seed, config.rootpath)
+        self.manifest["spec"] = {"experiment_id": self.experiment_id, "cases": []}
+        self.launch = {"started_at": now(), "ended_at": None, "ended": None, "reason": None}
+        self.manifest["launches"].append(self.launch)
+        self.observations = Observations()
+        self.trials: dict[str, int] = {}
+        self.trial_id = 0
+        self.out = out
+        try:
+            self.folder = RunFolder.create(config.invocation_params.dir / Path(out), self.manifest)
+        except BadInput as error:
+            remedy = "Give --failrate-out a new folder."
+            raise pytest.UsageError(f"{error.file}: {error.cause} {remedy}") from None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for data in orjson.loads(vars(report).pop("failrate_records", "[]")):
+            self.trial_id += 1
+            record = Record(data, experiment_id=self.experiment_id, trial_id=self.trial_id)
+            record["repeat"] = repeat = self.trials.get(record.case_id, 0)
+            self.trials[record.case_id] = repeat + 1
+            self.folder.append(record)
+            self.observations.add(record)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        complete = finished and not session.shouldfail
+        self.observations.ended_at = now()
+        self.launch.update(ended_at=now(), ended="complete" if complete else "interrupted")
+        names = sorted(self.trials)
+        self.manifest["spec"]["cases"] = [{"id": name} for name in names]
+        self.manifest["conditions"] = [
+            stored_condition(Planned(name, name, self.trials[name])) for name in names
+        ]
+        self.manifest["observed"] = self.observations.to_dict()
+        self.folder.save_manifest(self.manifest)
+        write_reports(open_run(self.folder.path))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.line(f"failrate saved {self.trial_id:,} trials in {self.out}")
+
+    def pytest_unconfigure(self) -> None:
+        self.folder.close()

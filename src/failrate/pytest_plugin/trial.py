@@ -1,0 +1,91 @@
+"""One trial of a test: set its fixtures up, call it, tear them down, and make a record."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from failrate.experiment.case import Case
+from failrate.experiment.trial import MAX_PRINTED, Trial
+from failrate.experiment.usercode import describe_error
+from failrate.jsondata import JsonObject, to_json
+from failrate.pytest_plugin import ERRORS, SEED
+from failrate.records import Record, Stage, outcome_record
+from failrate.redaction import redact, redact_json
+from failrate.runner.measuring import short
+from failrate.runner.scratch import remove_tree
+from failrate.runner.slots import trial_seed
+from failrate.store.manifest import now
+
+
+@dataclass
+class Attempt:
+    record: Record
+    reports: dict[str, pytest.TestReport]
+    error: BaseException | None
+    """What decided the trial, unless it passed."""
+    phase: str
+
+
+def run_trial(item: pytest.Item, repeat: int) -> Attempt:
+    seed = trial_seed(item.config.stash[SEED], item.nodeid, repeat)
+    trial = Trial(Case(item.nodeid), repeat, seed)
+    errors = item.stash[ERRORS] = {}
+    started_at = now()
+    item._report_sections.clear()
+    if isinstance(item, pytest.Function) and item.cls is not None and repeat:
+        # A method gets a new `self`, as it would if it were a test of its own.
+        with contextlib.suppress(AttributeError):
+            del item._instance
+        item._obj = None
+    Trial.sole = trial
+    try:
+        # With its parent as the next item, only what is scoped to the function is torn down.
+        reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
+    finally:
+        Trial.sole = None
+        del item.stash[ERRORS]
+        if trial.folder:
+            remove_tree(trial.folder)
+    phase = next((name for name in ("setup", "call", "teardown") if name in errors), "call")
+    by_phase = {str(report.when): report for report in reports}
+    record = _record(trial, by_phase, errors.get(phase), phase)
+    record["execution_metadata"]["started_at"] = started_at
+    return Attempt(Record(redact_json(record)), by_phase, errors.get(phase), phase)
+
+
+def _record(
+    trial: Trial, reports: dict[str, pytest.TestReport], error: BaseException | None, phase: str
+) -> Record:
+    call = reports.get("call")
+    execution: JsonObject = {
+        "duration_s": call and round(call.duration, 6),
+        "executed": call is not None,
+        "usage": trial.used,
+        "observed": trial.observed,
+    }
+    if printed := reports["teardown"].capstdout + reports["teardown"].capstderr:
+        execution["printed"] = to_json(redact(printed), MAX_PRINTED)
+    failed: bool | None = False
+    reason = None
+    if error is not None:
+        reason = short(describe_error(error))
+        failed = True if phase == "call" and not isinstance(error, pytest.skip.Exception) else None
+        if phase != "call":
+            reason = f"a fixture's {phase} broke: {reason}"
+        detail = to_json(redact(reports[phase].longreprtext), MAX_PRINTED)
+        execution["error"] = {"kind": type(error).__name__, "message": reason, "detail": detail}
+    record = outcome_record(
+        trial.case_id,
+        failed,
+        repeat=trial.repeat,
+        reason=reason,
+        stage=Stage.EXECUTE if phase == "call" else Stage.RESET,
+        evidence={"events": trial.events},
+        **execution,
+    )
+    record["seed"] = trial.seed
+    return record
