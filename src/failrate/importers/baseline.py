@@ -1,0 +1,117 @@
+"""The baseline file that `export` writes for git: counts, from which the trials are rebuilt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from failrate.errors import BadInput
+from failrate.importers.fields import dig, mapping, rows_of, text
+from failrate.importers.options import ImportOptions
+from failrate.importers.reshaping import MAX_COUNTED_TRIALS
+from failrate.importers.saved_run import saved_case, saved_manifest
+from failrate.jsondata import Json, JsonObject, as_text
+from failrate.records import Planned, Record, Source, outcome_record
+from failrate.store.record_file import refuse_newer
+from failrate.tables.cells import read_tags, read_whole
+from failrate.tables.datafile import DataFile
+from failrate.text import clip
+
+KIND = "failrate-baseline"
+
+_AGAIN = "Export the baseline again."
+
+
+@dataclass(frozen=True)
+class _Condition:
+    plan: Planned
+    groups: list[tuple[int, bool | None, bool, str]]
+    """How many trials, whether they failed, whether a perturbation applied, and their stage."""
+    violated: list[str]
+
+
+def recognises(file: DataFile) -> bool:
+    return file.kind == "json" and dig(file.document, "kind") == KIND
+
+
+def read(file: DataFile, options: ImportOptions) -> list[Source]:
+    document, path = file.document, file.path
+    refuse_newer(document.get("format"), path)
+    cases: dict[str, JsonObject] = {}
+    conditions: list[_Condition] = []
+    for row in rows_of(document.get("cases"), path, "id"):
+        case_id = as_text(row["id"])
+        if case_id in cases:
+            cause = f"the case `{clip(case_id, 60)}` is listed twice, as after a bad merge."
+            raise BadInput(cause, _AGAIN, file=path)
+        cases[case_id] = saved_case(row, case_id)
+        counted = {None: row, **mapping(row.get("perturbations"))}
+        conditions += [_condition(case_id, name, mapping(c), path) for name, c in counted.items()]
+    if sum(group[0] for item in conditions for group in item.groups) > MAX_COUNTED_TRIALS:
+        cause = f"its counts come to over the limit of {MAX_COUNTED_TRIALS:,} trials."
+        raise BadInput(cause, "Check the counts.", file=path)
+    manifest = saved_manifest(document)
+    labels = dig(manifest, "controlled", "labels") or {}
+    source = Source(
+        path=str(path),
+        format=KIND,
+        experiment_id=text(document.get("experiment_id")) or path.stem,
+        read=lambda: _records(conditions, labels),
+        system=text(document.get("system")),
+        planned=[item.plan for item in conditions if item.plan.trials],
+        cases=cases,
+        manifest=manifest,
+        incomplete=text(document.get("incomplete")),
+    )
+    return [source]
+
+
+def _condition(
+    case_id: str, perturbation: str | None, counts: JsonObject, path: Path
+) -> _Condition:
+    def count(value: Json, name: str) -> int:
+        if (number := read_whole(value)) is None:
+            cause = f"`{name}` of the case `{clip(case_id, 60)}` isn't a count."
+            raise BadInput(cause, _AGAIN, file=path)
+        return number
+
+    valid, failed = (count(counts.get(name), name) for name in ("valid", "failed"))
+    idle = mapping(counts.get("not_applied"))
+    idle_valid, idle_failed = (count(idle.get(name, 0), name) for name in ("valid", "failed"))
+    stages = {s: count(n, s) for s, n in mapping(counts.get("invalid_by_stage")).items()}
+    groups: list[tuple[int, bool | None, bool, str]] = [
+        (failed - idle_failed, True, True, ""),
+        (idle_failed, True, False, ""),
+        (valid - failed - (idle_valid - idle_failed), False, True, ""),
+        (idle_valid - idle_failed, False, False, ""),
+        *((number, None, True, stage) for stage, number in stages.items()),
+        (count(counts.get("invalid", 0), "invalid") - sum(stages.values()), None, True, "unknown"),
+    ]
+    if any(group[0] < 0 for group in groups):
+        cause = f"the counts of the case `{clip(case_id, 60)}` don't add up."
+        raise BadInput(cause, _AGAIN, file=path)
+    id = case_id if perturbation is None else f"{case_id}@{perturbation}"
+    plan = Planned(id, case_id, count(counts.get("planned", 0), "planned"), perturbation)
+    return _Condition(plan, groups, read_tags(counts.get("violated") or []))
+
+
+def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Record]:
+    trial_id = 0
+    for item in conditions:
+        plan, repeat = item.plan, 0
+        checks = [
+            {"name": name, "passed": False, "reason": None, "constraint": True, "severity": "high"}
+            for name in item.violated
+        ]
+        for count, failed, applied, stage in item.groups:
+            for _ in range(count):
+                trial_id += 1
+                record = outcome_record(plan.case_id, failed, repeat=repeat, stage=stage)
+                record.update(trial_id=trial_id, condition_id=plan.id, system_metadata=labels)
+                if plan.perturbation is not None:
+                    record["perturbation"] = {"id": plan.perturbation, "applied": applied}
+                if failed is not False:
+                    record["measurement"]["checks"], checks = checks, []
+                repeat += 1
+                yield record

@@ -1,0 +1,161 @@
+"""The table of trials that `export` writes, read back with all that it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from failrate.errors import BadInput
+from failrate.importers.fields import amount, mapping, objects, present, text
+from failrate.importers.saved_run import saved_case, saved_manifest
+from failrate.importers.spool import Batches, Spool
+from failrate.jsondata import Json, JsonObject, as_text
+from failrate.records import FORMAT, Planned, Record, Source
+from failrate.store.record_file import refuse_newer
+from failrate.tables.cells import column_key, is_blank, read_truth, read_whole, undo_defuse, word
+from failrate.tables.json_text import parse_json
+from failrate.tables.table import Table
+from failrate.text import clip
+
+_SIGNATURE = ("trial_id", "case_id", "perturbation", "status", "passed", "stage")
+_AS_JSON = ("checks", "evidence", "details", "case_details", "run_details")
+COLUMNS = (
+    *("trial_id", "system", "case_id", "perturbation", "repeat", "status", "passed", "reason"),
+    *("stage", "input", "output", "expected", "duration_s", "input_tokens", "output_tokens"),
+    *("cost", "started_at", "planned_trials", *_AS_JSON),
+)
+_BATCH_SIZE = 2_000_000
+
+
+@dataclass
+class _System:
+    records: Batches
+    planned: dict[str, Planned] = field(default_factory=dict)
+    cases: dict[str, JsonObject] = field(default_factory=dict)
+    run: JsonObject = field(default_factory=dict)
+
+
+def recognises(table: Table) -> bool:
+    return all(table.find(name) for name in _SIGNATURE)
+
+
+def read(table: Table) -> list[Source]:
+    spool, size = Spool(), 0
+    systems: dict[str | None, _System] = {}
+    for number, (line, row) in enumerate(_rows(table), 1):
+        name = text(row.get("system"))
+        system = systems.get(name) or systems.setdefault(name, _System(Batches(spool)))
+        record = _record(row, table, line, number)
+        system.records.waiting.append(record)
+        if record.case_id not in system.cases or "case_details" in row:
+            given = present(input=row.get("input"), expected=row.get("expected"))
+            details = row.get("case_details") or given
+            system.cases[record.case_id] = saved_case(details, record.case_id)
+        if record.condition_id not in system.planned and (
+            n := read_whole(row.get("planned_trials"))
+        ):
+            plan = Planned(record.condition_id, record.case_id, n, record.perturbation_id)
+            system.planned[plan.id] = plan
+        system.run = system.run or mapping(row.get("run_details"))
+        if (size := size + len(as_text(row))) > _BATCH_SIZE:
+            size = 0
+            for each in systems.values():
+                each.records.flush()
+    if not systems:
+        raise table.error("it holds no trials.", "Check the run that it was exported from.")
+    return [_source(table, name, system) for name, system in systems.items()]
+
+
+def _rows(table: Table) -> Iterator[tuple[int | None, JsonObject]]:
+    """Each row's filled cells, under our names."""
+    ours = {column_key(name): name for name in COLUMNS}
+    places = [(ours.get(column_key(name)), place) for place, name in enumerate(table.columns)]
+    defused = table.format in ("csv", "tsv")
+    for line, cells in table.rows():
+        row = {
+            name: cells[place] for name, place in places if name and cells[place] not in ("", None)
+        }
+        if defused:
+            row = {name: undo_defuse(c) if c[0] == "'" else c for name, c in row.items()}
+        for name in _AS_JSON:
+            if isinstance(row.get(name), str):
+                try:
+                    row[name] = parse_json(row[name])
+                except BadInput:
+                    del row[name]
+                    lost = f"Some cells of `{name}` are cut short or damaged, and were ignored."
+                    table.notify("damaged_cells", f"{lost} JSON Lines holds cells of any size.")
+        yield line, row
+
+
+def _record(row: JsonObject, table: Table, line: int | None, number: int) -> Record:
+    case_id, passed = text(row.get("case_id")), read_truth(row.get("passed"))
+    valid = row.get("status") == "valid" or word(row.get("status")) != "invalid"
+    place = "this row" if line else f"row {number}"
+    if case_id is None:
+        raise table.error(f"{place} has no case_id.", "Fill it in, or delete the row.", line)
+    if valid and passed is None:
+        said = "empty" if is_blank(row.get("passed")) else f"`{clip(as_text(row['passed']), 40)}`"
+        cause = f"{place} is valid, but `passed` is {said}."
+        raise table.error(cause, "Write true or false, or set its status to invalid.", line)
+    details = mapping(row.get("details"))
+    execution = mapping(details.get("execution_metadata"))
+    usage = mapping(execution.get("usage")) | present(
+        input_tokens=read_whole(row.get("input_tokens")),
+        output_tokens=read_whole(row.get("output_tokens")),
+        cost=amount(row.get("cost")),
+    )
+    execution |= present(
+        stage="complete" if valid else text(row.get("stage")),
+        started_at=text(row.get("started_at")),
+        duration_s=amount(row.get("duration_s")),
+        usage=usage,
+    )
+    record = Record(
+        present(
+            seed=read_whole(details.get("seed")),
+            system_metadata=mapping(details.get("system_metadata")),
+        ),
+        format=FORMAT,
+        trial_id=read_whole(row.get("trial_id")) or number,
+        condition_id=text(details.get("condition_id")) or case_id,
+        case_id=case_id,
+        repeat=read_whole(row.get("repeat")),
+        status="valid" if valid else "invalid",
+        execution_metadata=execution,
+        evidence={key: row[key] for key in ("input", "output") if key in row}
+        | mapping(row.get("evidence")),
+        measurement={
+            **mapping(details.get("measurement")),
+            "failure": not passed if valid else None,
+            "reason": text(row.get("reason")),
+            "checks": objects(row.get("checks")),
+        },
+    )
+    if name := text(row.get("perturbation")):
+        record["perturbation"] = {**mapping(details.get("perturbation")), "id": name}
+        record["condition_id"] = text(details.get("condition_id")) or f"{case_id}@{name}"
+    return record
+
+
+def _source(table: Table, name: str | None, system: _System) -> Source:
+    system.records.flush()
+    run: Json = system.run
+    refuse_newer(run.get("format"), table.path)
+    planned = dict(system.planned)
+    for item in objects(run.get("never_ran")):
+        id, trials = as_text(item.get("id")), read_whole(item.get("trials")) or 0
+        plan = Planned(id, text(item.get("case_id")) or id, trials, text(item.get("perturbation")))
+        planned.setdefault(id, plan)
+    return Source(
+        path=str(table.path),
+        format=table.format,
+        experiment_id=text(run.get("experiment_id")) or table.path.stem,
+        read=lambda: map(Record, system.records),
+        system=name,
+        planned=list(planned.values()),
+        cases=system.cases,
+        manifest=saved_manifest(run),
+        incomplete=text(run.get("incomplete")),
+        notices=list(table.notices),
+    )

@@ -1,0 +1,190 @@
+"""promptfoo: its JSON output (versions 1 to 3) and its JSON Lines output."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from failrate.importers.fields import (
+    amount,
+    checked,
+    dig,
+    error,
+    mapping,
+    objects,
+    present,
+    rows_of,
+    text,
+)
+from failrate.importers.options import ImportOptions
+from failrate.importers.scores import choose_scorer, fails, read_score
+from failrate.importers.spool import Spool
+from failrate.importers.trials import Trials
+from failrate.jsondata import Json, JsonObject, as_text, digest
+from failrate.records import Record, Source, outcome_record
+from failrate.tables.cells import read_whole
+from failrate.tables.datafile import DataFile
+from failrate.text import clip
+
+_ERROR = 2
+_LONGEST_ID = 80
+
+
+def recognises(file: DataFile) -> bool:
+    rows = _results(file)
+    row = file.first_object if rows is None else mapping(dig(rows, 0))
+    marks = {"provider", "prompt", "vars", "testCase", "promptIdx", "gradingResult"} & row.keys()
+    nested = isinstance(row.get("provider"), dict) or isinstance(row.get("testCase"), dict)
+    return ("success" in row and nested and len(marks) > 2) or (
+        rows == [] and "evalId" in file.document
+    )
+
+
+def _results(file: DataFile) -> Json:
+    results = dig(file.document, "results") if file.kind == "json" else None
+    return results.get("results") if isinstance(results, dict) else results
+
+
+def _rows(file: DataFile) -> Iterator[JsonObject]:
+    if (rows := _results(file)) is not None:
+        return rows_of(rows, file.path, "success")
+    return (checked(row, file.path, "this row", "success", line=at) for at, row in file.objects())
+
+
+def read(file: DataFile, options: ImportOptions) -> list[Source]:
+    tests: dict[str, JsonObject] = {}
+    columns: dict[tuple[str, ...], None] = {}
+    scorers: dict[str, None] = {}
+    for row in _rows(file):
+        test = _test(row)
+        tests.setdefault(digest(test), test)
+        columns[_column(row)] = None
+        scorers.update(dict.fromkeys(mapping(row.get("namedScores"))))
+    scorer = options.scorer and choose_scorer(scorers, options.scorer, file.path)
+    ids, systems = _case_ids(tests), _systems(file, list(columns))
+    cached: Counter[tuple[str, ...]] = Counter()
+    for number, row in enumerate(_rows(file), 1):
+        test, column = _test(row), _column(row)
+        what = f"the score of result {number}"
+        value = dig(row, "namedScores", scorer) if scorer else row.get("score")
+        by_score = scorer or options.threshold is not None
+        score = read_score(value if by_score else row["success"], file.path, what)
+        threshold = options.threshold if by_score else None
+        failed = None if score is None else fails(score, threshold, file.path, what)
+        systems[column].add(_record(ids[digest(test)], row, failed), input=test["vars"])
+        cached[column] += _is_cached(row)
+    for column, trials in systems.items():
+        _warn(trials, cached[column])
+        trials.notices.extend(file.notices)
+    return [trials.source() for trials in systems.values()]
+
+
+def _test(row: JsonObject) -> JsonObject:
+    """What makes rows repeats of one test. Their testIdx differs, and so may run-time variables."""
+    given = mapping(row.get("vars") or dig(row, "testCase", "vars"))
+    return {
+        "description": text(dig(row, "testCase", "description") or row.get("description")),
+        "vars": {k: v for k, v in given.items() if not k.startswith("_") and k != "sessionId"},
+        "assert": dig(row, "testCase", "assert"),
+    }
+
+
+def _case_ids(tests: dict[str, JsonObject]) -> dict[str, str]:
+    """A test's description, or else its variables, with only as much more as tells it apart."""
+    described = Counter(test["description"] for test in tests.values())
+    ids = {}
+    for key, test in tests.items():
+        name = test["description"]
+        if not name or described[name] > 1:
+            pairs = ", ".join(f"{k}={as_text(v)}" for k, v in sorted(test["vars"].items()))
+            short = clip(pairs, _LONGEST_ID)
+            pairs = short if short == pairs else f"{short} #{digest(test['vars'])[:6]}"
+            name = f"{name} ({pairs})" if name and pairs else name or pairs or "test"
+        ids[key] = name
+    used = Counter(ids.values())
+    return {key: name if used[name] == 1 else f"{name} #{key[:6]}" for key, name in ids.items()}
+
+
+def _column(row: JsonObject) -> tuple[str, ...]:
+    """A provider with a prompt is one system, and one column of promptfoo's own table."""
+    provider = row.get("provider")
+    name = dig(provider, "label") or dig(provider, "id") or provider or "unknown"
+    prompt = dig(row, "prompt", "label") or dig(row, "prompt", "display") or ""
+    return as_text(name), as_text(prompt), as_text(row.get("promptIdx"))
+
+
+def _systems(file: DataFile, columns: list[tuple[str, ...]]) -> dict[tuple[str, ...], Trials]:
+    document = file.document if file.kind == "json" else None
+    experiment = text(dig(document, "config", "description")) or file.path.stem
+    providers = Counter(column[0] for column in columns)
+    pairs = Counter((provider, clip(prompt, 60)) for provider, prompt, _ in columns)
+    systems, spool = {}, Spool()
+    for column in columns:
+        name, prompt, index = column
+        if pairs[name, clip(prompt, 60)] > 1:
+            name = f"{name} #{index}"
+        elif providers[name] > 1:
+            name = f"{name} with {clip(prompt, 60)}"
+        settings = present(prompt=prompt)
+        systems[column] = Trials(file.path, "promptfoo", experiment, name, settings, spool=spool)
+        systems[column].run_id = text(dig(document, "evalId"))
+    return systems
+
+
+def _is_cached(row: JsonObject) -> bool:
+    return dig(row, "response", "cached") is True
+
+
+def _gradings(result: Json) -> Iterator[JsonObject]:
+    if isinstance(result, dict):
+        yield result
+        for part in objects(result.get("componentResults")):
+            yield from _gradings(part)
+
+
+def _record(case_id: str, row: JsonObject, failed: bool | None) -> Record:
+    grading = row.get("gradingResult")
+    broken = next((g for g in _gradings(grading) if dig(g, "metadata", "graderError")), None)
+    # `error` is also set for a plain failed assertion, and old versions have no failureReason.
+    crashed = row.get("failureReason") == _ERROR or bool(row.get("error") and not grading)
+    crashed = crashed and row.get("failureReason") != 1 and not broken
+    failed = None if broken else True if crashed else failed
+    reason = text(dig(broken, "reason") or row.get("error") or dig(grading, "reason"))
+    fresh = mapping(None if _is_cached(row) else row)
+    tokens = mapping(dig(fresh, "response", "tokenUsage"))
+    latency = None if crashed else amount(fresh.get("latencyMs"))
+    return outcome_record(
+        case_id,
+        failed,
+        reason=None if failed is False else reason or "it has no such score",
+        checks=[_check(part) for part in objects(dig(grading, "componentResults"))],
+        evidence=present(input=dig(row, "prompt", "raw"), output=dig(row, "response", "output")),
+        duration_s=None if latency is None else latency / 1000,
+        error=error("error", reason) if crashed else None,
+        usage=present(
+            input_tokens=read_whole(tokens.get("prompt")),
+            output_tokens=read_whole(tokens.get("completion")),
+            # promptfoo writes a cost of 0 where it knows no price.
+            cost=amount(fresh.get("cost")) or amount(dig(fresh, "response", "cost")),
+        ),
+        observed={"cached": True} if _is_cached(row) else None,
+    )
+
+
+def _check(part: JsonObject) -> JsonObject:
+    name = text(dig(part, "assertion", "metric") or dig(part, "assertion", "type")) or "assertion"
+    passed = None if dig(part, "metadata", "graderError") else bool(part.get("pass"))
+    return {"name": name, "passed": passed, "reason": None if passed else text(part.get("reason"))}
+
+
+def _warn(trials: Trials, cached: int) -> None:
+    rows = trials.attempts.total()
+    if cached:
+        trials.notify(
+            "cached",
+            f"{cached:,} of {rows:,} rows were cached replies, not fresh trials. They are counted, "
+            "but may repeat one answer, and have no time or cost. Run promptfoo with --no-cache.",
+        )
+    if invalid := rows - trials.valid:
+        why = f"it counts as failures the {invalid:,} that its grader couldn't score"
+        trials.compare_with("promptfoo", trials.passed / rows, why)

@@ -1,0 +1,58 @@
+"""What a baseline or an exported table keeps of a run and its cases.
+
+The same functions choose it for writing and check it on reading, since people edit these files.
+"""
+
+from __future__ import annotations
+
+from failrate.importers.fields import amount, dig, mapping, objects, present, text
+from failrate.jsondata import Json, JsonObject, as_text, digest
+from failrate.tables.cells import read_tags, read_truth, read_whole
+
+_HASHED = ("system", "environment", "checks", "cases", "perturbations")
+
+
+def saved_manifest(manifest: JsonObject) -> JsonObject:
+    """The keys that change a figure, a gate's outcome, or what may be pooled or compared."""
+    spec, hashes = mapping(manifest.get("spec")), mapping(manifest.get("hashes"))
+    seed = manifest.get("seed")
+    ended = [launch.get("ended") for launch in objects(manifest.get("launches"))]
+    return present(
+        run_id=text(manifest.get("run_id")),
+        seed=seed if isinstance(seed, int) else None,
+        hashes=present(**{name: text(hashes.get(name)) for name in _HASHED}),
+        controlled=present(labels=mapping(dig(manifest, "controlled", "labels"))),
+        imported=present(
+            suite=text(dig(manifest, "imported", "suite")),
+            never_ran=read_whole(dig(manifest, "imported", "never_ran")),
+        ),
+        launches=[{"ended": "early_stop", "early_stop": True}]
+        if "early_stop" in ended[-1:]
+        else [],
+        spec=present(
+            population=present(kind=text(dig(spec, "population", "kind"))),
+            metadata=present(battery_version=text(dig(spec, "metadata", "battery_version"))),
+        ),
+    )
+
+
+def saved_case(case: Json, case_id: str) -> JsonObject:
+    case = mapping(case)
+    limit = amount(case.get("max_failure_rate"))
+    return {
+        "id": case_id,
+        **{key: case[key] for key in ("input", "turns", "expected") if case.get(key) is not None},
+        **present(
+            input_hash=text(case.get("input_hash")),
+            tags=read_tags(case["tags"]) if case.get("tags") else None,
+            metadata=mapping(case.get("metadata")),
+            advisory=read_truth(case.get("advisory")) or None,
+            weight=amount(case.get("weight")),
+            max_failure_rate=limit if limit is not None and limit <= 1 else None,
+        ),
+    }
+
+
+def input_hash(case: JsonObject) -> str | None:
+    given = case.get("turns") or case.get("input")
+    return as_text(case.get("input_hash") or "") or (None if given is None else digest(given))

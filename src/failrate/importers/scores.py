@@ -1,0 +1,61 @@
+"""When a score is a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+
+from failrate.errors import BadInput
+from failrate.jsondata import Json, as_text
+from failrate.tables.cells import is_blank, read_number, read_truth
+from failrate.text import clip, listing
+
+_TOLERANCE = 1e-6
+
+
+def read_score(value: Json, path: Path, what: str) -> float | None:
+    """A score as a number, and None where there is none."""
+    if is_blank(value):
+        return None
+    number = read_number(value)
+    truth = read_truth(value) if number is None else number
+    if truth is None:
+        cause = f"{what} is `{clip(as_text(value), 40)}`, neither a pass, a failure nor a number."
+        raise BadInput(cause, "Correct it, or choose another score with --scorer.", file=path)
+    return float(truth)
+
+
+def fails(score: float, threshold: float | None, path: Path, what: str) -> bool:
+    """Without a threshold, only 0 and 1 say by themselves whether the trial passed."""
+    if threshold is not None:
+        return score < threshold
+    if score not in (0, 1):
+        raise BadInput(
+            f"{what} is {score:g}, a score that doesn't say whether the trial passed.",
+            "Give the lowest passing score with --threshold.",
+            file=path,
+        )
+    return score == 0
+
+
+def misses_reward(reward: float, threshold: float | None) -> bool:
+    """For benchmarks that define success as the full reward of 1."""
+    return reward < (1 - _TOLERANCE if threshold is None else threshold)
+
+
+def choose_scorer(names: Collection[str], wanted: str | None, path: Path) -> str | None:
+    """The scorer that decides. `wanted` may be the last part of a name such as `rubric.tone`."""
+    choices = listing([f"`{clip(name, 40)}`" for name in names], 12)
+    if wanted is None:
+        if len(names) > 1:
+            cause = f"it has several scorers: {choices}."
+            raise BadInput(cause, "Choose the one that decides with --scorer.", file=path)
+        return next(iter(names), None)
+    if wanted in names or not names:
+        return wanted
+    close = [
+        name for name in names if wanted.lower() in (name.lower(), *name.lower().split(".", 1))
+    ]
+    if len(close) != 1:
+        raise BadInput(f"it has no scorer `{wanted}`.", f"Give --scorer {choices}.", file=path)
+    return close[0]

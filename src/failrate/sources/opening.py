@@ -1,0 +1,168 @@
+"""From paths to sources: run folders, files, and folders of either."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from failrate.errors import BadInput
+from failrate.importers.options import ImportOptions
+from failrate.records import Record, Source, Stage
+from failrate.sources.pooling import pool
+from failrate.store.folder import MANIFEST, RECORDS, SUMMARY, is_run_folder, open_run
+from failrate.tables.table import OtherContent
+from failrate.text import clip, listing, plural
+from failrate.textfile import unreadable
+
+MAX_FILES = 20_000
+
+_EXTENSIONS = {".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".xml"}
+_NEVER_RESULTS = {"node_modules", "__pycache__", "__MACOSX", "venv", "site-packages"}
+_INDEXES = {"logs.json", "listing.json", "eval-set.json"}
+_NO_OPTIONS = ImportOptions()
+
+
+def open_sources(paths: Sequence[str | Path], options: ImportOptions = _NO_OPTIONS) -> list[Source]:
+    """One pooled source for each system, or only the one that `options.system` names."""
+    opened = [source for path in paths for source in _open(Path(path).expanduser(), options)]
+    if options.measurement is not None:
+        from failrate.store.measurements import apply_measurement
+
+        opened = [apply_measurement(source, options.measurement) for source in opened]
+    if options.errors == "invalid":
+        opened = [_crashes_invalid(source) for source in opened]
+    sources = pool(opened)
+    return sources if options.system is None else [_chosen(sources, options.system)]
+
+
+def _open(path: Path, options: ImportOptions) -> list[Source]:
+    try:
+        if path.is_dir():
+            return [open_run(path)] if is_run_folder(path) else _open_folder(path, options)
+        if path.name in (RECORDS, MANIFEST, SUMMARY) and path.is_file() and _is_whole_run(path):
+            return [open_run(path.parent)]
+    except OSError as error:
+        raise unreadable(path, error) from None
+    return _import(path, options)
+
+
+def _is_whole_run(path: Path) -> bool:
+    """A run's summary or manifest stands for the run. So do its records, bar a damaged manifest."""
+    if not is_run_folder(path.parent):
+        return False
+    try:
+        open_run(path.parent)
+    except BadInput:
+        return False
+    return True
+
+
+def _import(path: Path, options: ImportOptions) -> list[Source]:
+    # Loaded here, so that opening a run folder doesn't pay for every importer.
+    from failrate.importers.recognising import import_file
+    from failrate.tables.datafile import DataFile
+
+    return import_file(DataFile(path), options)
+
+
+def _open_folder(folder: Path, options: ImportOptions) -> list[Source]:
+    """A damaged file is an error here too: passing over it would hide its failures."""
+    paths = list(islice(_walk(folder, set()), MAX_FILES + 1))
+    if len(paths) > MAX_FILES:
+        cause = f"it holds over the limit of {MAX_FILES:,} files."
+        raise BadInput(cause, "Name the folder that holds only the results.", file=folder)
+    sources: list[Source] = []
+    passed_over: dict[str, OtherContent] = {}
+    for path in paths:
+        try:
+            sources += [open_run(path)] if path.is_dir() else _import(path, options)
+        except OtherContent as error:
+            passed_over[clip(str(path.relative_to(folder)), 60)] = error
+    if not sources:
+        remedy = "Name a run folder, or a folder of another tool's result files."
+        example = next((f"\nFor example, {error}" for error in passed_over.values()), "")
+        raise BadInput("this folder holds no run and no results.", remedy + example, file=folder)
+    for source in sources if passed_over else ():
+        source.notify(
+            "files_passed_over",
+            f"No results were found in {plural(len(passed_over), 'file')} of {folder}: "
+            f"{listing(list(passed_over))}.",
+        )
+    return sources
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """The run folders and the data files under `folder`, in order of name."""
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    if is_run_folder(folder):
+        yield folder
+    elif main := _main_file(folder):
+        yield main
+    else:
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith((".", "~$")) or path.name in _NEVER_RESULTS | _INDEXES:
+                continue
+            if path.is_dir():
+                yield from _walk(path, seen)
+            elif path.suffix.lower() in _EXTENSIONS:
+                yield path
+
+
+def _main_file(folder: Path) -> Path | None:
+    """Some tools give each run a folder, with its results both whole and trial by trial."""
+    from failrate.importers.recognising import speaks_for_its_folder
+    from failrate.tables.datafile import DataFile
+
+    for path in (folder / "results.json", folder / "result.json"):
+        siblings = folder.glob("result?*.json")
+        alone = all(other.name == "results.json" for other in siblings)
+        if path.is_file() and alone and speaks_for_its_folder(DataFile(path)):
+            return path
+    return None
+
+
+def _crashes_invalid(source: Source) -> Source:
+    def read() -> Iterator[Record]:
+        moved = 0
+        for record in source.read():
+            if record.failed and record.execution.get("error"):
+                moved += 1
+                record = Record(
+                    record,
+                    status="invalid",
+                    execution_metadata={**record.execution, "stage": str(Stage.EXECUTE)},
+                    measurement={**record.measurement, "failure": None},
+                )
+            yield record
+        for notice in source.notices:
+            # A comparison with the tool's own figure was made with crashes counted.
+            if not (moved and notice.code == "differs_from_source"):
+                changed.notify(notice.code, notice.message)
+        if moved:
+            changed.notify(
+                "errors_invalid",
+                f"--errors invalid leaves out {plural(moved, 'trial')} of {source.path} in which "
+                "the system crashed. Its users would have seen failures.",
+            )
+
+    changed = replace(source, read=read, notices=[])
+    return changed
+
+
+def _chosen(sources: list[Source], name: str) -> Source:
+    """The system of this name, or the only one whose name contains it."""
+    if len(sources) == 1 and sources[0].system is None:
+        return replace(sources[0], system=name)
+    names = [source.system or "" for source in sources]
+    exact = [each for each in names if each == name]
+    last_part = [each for each in names if each.lower().rpartition("/")[2] == name.lower()]
+    matches = exact or last_part or [each for each in names if name.lower() in each.lower()]
+    if len(matches) == 1:
+        return sources[names.index(matches[0])]
+    choices = listing([f"`{clip(each, 80)}`" for each in matches or names], 20)
+    cause = "matches several systems" if matches else "matches no system"
+    raise BadInput(f"--system `{clip(name, 80)}` {cause}.", f"There are: {choices}.")

@@ -1,0 +1,176 @@
+"""Several sources of one system are more repeats. Several systems are never pooled."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from failrate.errors import BadInput
+from failrate.importers.fields import dig, mapping, text
+from failrate.importers.saved_run import input_hash
+from failrate.jsondata import as_text, digest
+from failrate.records import Source
+from failrate.sources.joining import join_repeats
+from failrate.sources.shards import join_shards
+from failrate.text import clip, listing
+
+
+def pool(sources: Sequence[Source]) -> list[Source]:
+    """One source for each system, in the order in which the systems were given."""
+    leaves = [leaf for source in sources for leaf in _leaves(source)]
+    groups = _by_system(join_shards(leaves))
+    return _named([_pooled(_once_each(group)) for group in groups])
+
+
+def _leaves(source: Source) -> list[Source]:
+    return [leaf for part in source.parts for leaf in _leaves(part)] or [source]
+
+
+def _by_system(sources: list[Source]) -> list[list[Source]]:
+    if len(sources) == 1:
+        return [sources]
+    groups: dict[tuple[str | None, ...], list[Source]] = {}
+    for source in sources:
+        key = source.system, text(dig(source.manifest, "imported", "suite")), _setup(source)
+        groups.setdefault(key, []).append(source)
+    # A file that says less than another doesn't contradict it, unless it could belong to several.
+    for key in list(groups):
+        fuller = [
+            other
+            for other in groups
+            if other != key
+            and other[0] == key[0]
+            and all(mine in (None, theirs) for mine, theirs in zip(key, other, strict=True))
+        ]
+        if len(fuller) == 1:
+            groups[fuller[0]] += groups.pop(key)
+    return list(groups.values())
+
+
+def _setup(source: Source) -> str | None:
+    """A hash of all that is known of how the system was set up."""
+    if known := text(dig(source.manifest, "hashes", "system")):
+        return known
+    if source.format != "failrate-records":
+        return None
+    labels = next(source.read(), {}).get("system_metadata")
+    return digest(labels) if labels else None
+
+
+def _once_each(sources: list[Source]) -> list[Source]:
+    if len(sources) == 1:
+        return sources
+    kept: dict[object, Source] = {}
+    for source in _without_retried(sources):
+        first = kept.setdefault(_identity(source), source)
+        if first is not source or sum(each is source for each in sources) > 1:
+            again = "was given twice" if first.path == source.path else f"repeats {first.path}"
+            first.notify("duplicate_source", f"{source.path} {again}, and is counted only once.")
+    return list(kept.values())
+
+
+def _identity(source: Source) -> object:
+    if run_id := source.manifest.get("run_id"):
+        return as_text(run_id)
+    try:
+        with Path(source.path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return id(source)
+
+
+def _without_retried(sources: list[Source]) -> list[Source]:
+    """Inspect's retry of a task copies the samples that the unfinished log already holds."""
+    tasks = [dig(source.manifest, "imported", "retry_of") for source in sources]
+    kept = []
+    for source, task in zip(sources, tasks, strict=True):
+        rivals = [
+            each for each, other in zip(sources, tasks, strict=True) if task and other == task
+        ]
+        last = max(rivals or [source], key=_progress)
+        if source.incomplete and last.manifest.get("run_id") != source.manifest.get("run_id"):
+            last.notify("duplicate_source", f"{source.path} is left out: {last.path} retries it.")
+        else:
+            kept.append(source)
+    return kept
+
+
+def _progress(source: Source) -> tuple[bool, str]:
+    return not source.incomplete, dig(source.manifest, "imported", "created") or ""
+
+
+def _pooled(parts: list[Source]) -> Source:
+    if len(parts) == 1:
+        return parts[0]
+    paths = listing([part.path for part in parts], 4)
+    versions = {text(dig(part.manifest, "spec", "metadata", "battery_version")) for part in parts}
+    if len(versions) > 1:
+        cause = f"{paths} didn't all run one version of the probe battery, so can't be pooled."
+        raise BadInput(cause, "Report on them one at a time.")
+    pooled = join_repeats(parts)
+    seeds = Counter(as_text(seed) for p in parts if (seed := p.manifest.get("seed")) is not None)
+    if (shared := [seed for seed, runs in seeds.items() if runs > 1]) and versions == {None}:
+        pooled.notify(
+            "shared_seed",
+            f"Runs that share the seed {listing(shared)} were pooled. Their trials got the same "
+            "seeds, so may be copies and not new evidence. Give each run a seed of its own.",
+        )
+    for section in ("checks", "environment", "perturbations"):
+        if len({text(dig(part.manifest, "hashes", section)) for part in parts} - {None}) > 1:
+            pooled.notify(
+                f"{section}_differ", f"{paths} were pooled, but differ in their {section}."
+            )
+    if changed := _changed_inputs(parts):
+        pooled.notify(
+            "input_differs",
+            f"The pooled sources give different inputs for {listing(changed)}. Trials with one "
+            "case id count as repeats all the same.",
+        )
+    if any(not part.system and not _setup(part) for part in parts):
+        pooled.notify(
+            "system_assumed",
+            f"Nothing says which system {paths} are of, so they were pooled as repeats of one.",
+        )
+    return pooled
+
+
+def _changed_inputs(parts: list[Source]) -> list[str]:
+    hashes: dict[str, str] = {}
+    changed = {
+        clip(case_id, 60): None
+        for part in parts
+        for case_id, case in part.cases.items()
+        if (found := input_hash(case)) and hashes.setdefault(case_id, found) != found
+    }
+    return list(changed)
+
+
+def _named(sources: list[Source]) -> list[Source]:
+    """Where there are several, each needs a name of its own."""
+    if len(sources) == 1:
+        return sources
+    names = [source.system or "" for source in sources]
+    for name, count in Counter(names).items():
+        if count == 1 and name:
+            continue
+        places = [place for place, source in enumerate(sources) if (source.system or "") == name]
+        marks = zip(*(_marks(sources[place], place) for place in places), strict=True)
+        distinct = next(each for each in marks if all(each) and len(set(each)) == len(each))
+        for place, mark in zip(places, distinct, strict=True):
+            names[place] = f"{name} ({mark})" if name else mark
+    return [replace(source, system=name) for source, name in zip(sources, names, strict=True)]
+
+
+def _marks(source: Source, place: int) -> list[str]:
+    """What could tell a source from its namesakes, best first."""
+    labels = mapping(dig(source.manifest, "controlled", "labels"))
+    path = source.parts[0].path if source.parts else source.path
+    return [
+        dig(source.manifest, "imported", "suite") or "",
+        clip(", ".join(map(as_text, labels.values())), 80),
+        path,
+        f"{path} #{place + 1}",
+    ]

@@ -1,0 +1,88 @@
+"""Put the shards of a run together again, and name any that is missing, doubled or foreign."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from failrate.importers.fields import dig
+from failrate.jsondata import digest
+from failrate.records import Source
+from failrate.sources.joining import join
+from failrate.text import listing
+
+_HASHED = ("system", "cases", "checks", "environment", "perturbations")
+_ONLY_A_SHARD = "it is only shard"
+_MOST_NAMED = 1000
+
+
+def join_shards(sources: Sequence[Source]) -> list[Source]:
+    """The same sources, with one in place of each run's shards."""
+    runs: dict[str, list[Source]] = {}
+    for source in sources:
+        if _count(source) > 1:
+            runs.setdefault(digest(_traits(source)), []).append(source)
+    # Sets that lack a shard were surely meant as one run, if they are of one experiment.
+    whole = [shards for shards in runs.values() if not _missing(shards)]
+    partial: dict[str, list[Source]] = {}
+    for shards in sorted(runs.values(), key=len, reverse=True):
+        if _missing(shards):
+            partial.setdefault(shards[0].experiment_id, []).extend(shards)
+    others = [source for source in sources if _count(source) <= 1]
+    return [*others, *map(_joined, [*whole, *partial.values()])]
+
+
+def _count(source: Source) -> int:
+    return int(dig(source.manifest, "shard", "count") or 1)
+
+
+def _index(source: Source) -> int:
+    return int(dig(source.manifest, "shard", "index") or 0)
+
+
+def _traits(source: Source) -> dict[str, object]:
+    """All that the shards of one run have in common."""
+    return {
+        "experiment id": source.experiment_id,
+        "seed": str(source.manifest.get("seed")),
+        "number of shards": _count(source),
+        **{section: dig(source.manifest, "hashes", section) for section in _HASHED},
+        "numbers of trials": [(plan.id, plan.trials) for plan in source.planned],
+    }
+
+
+def _missing(shards: Sequence[Source]) -> list[int]:
+    present = {_index(shard) for shard in shards}
+    wanted = range(1, min(_count(shards[0]), len(shards) + _MOST_NAMED) + 1)
+    return [index for index in wanted if index not in present]
+
+
+def _joined(shards: list[Source]) -> Source:
+    """The first shard sets the standard. A foreign or doubled one is named, and not counted."""
+    count, standard = _count(shards[0]), _traits(shards[0])
+    problems: list[str] = []
+    kept: dict[int, Source] = {}
+    foreign = Counter[int]()
+    for shard in shards:
+        name = f"shard {_index(shard)} of {_count(shard)} ({shard.path})"
+        if differences := [key for key, value in _traits(shard).items() if value != standard[key]]:
+            foreign[_index(shard)] += _count(shard) == count
+            problems.append(
+                f"{name} doesn't match {shards[0].path} in its {listing(differences)}, "
+                "and isn't counted"
+            )
+        elif _index(shard) in kept:
+            problems.append(f"{name} is a duplicate of {kept[_index(shard)].path}, counted once")
+        else:
+            kept[_index(shard)] = shard
+            if shard.incomplete and not shard.incomplete.startswith(_ONLY_A_SHARD):
+                problems.append(f"in {name}, {shard.incomplete}")
+    parts = [kept[index] for index in sorted(kept)]
+    if missing := [str(index) for index in _missing(parts) if not foreign[index]]:
+        which = f"shards {listing(missing, 10)}" if missing[1:] else f"shard {missing[0]}"
+        problems.insert(0, f"{which} of {count} {'are' if missing[1:] else 'is'} missing")
+    incomplete = "; ".join(problems) or None
+    if len(parts) == 1:
+        return replace(parts[0], incomplete=incomplete)
+    return replace(join(parts, renumber=False), incomplete=incomplete)

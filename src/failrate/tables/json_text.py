@@ -1,0 +1,99 @@
+"""JSON as other programs write it: with NaN, lone surrogates, or one value to a line."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+from failrate.errors import BadInput
+from failrate.jsondata import MAX_DEPTH, Json, to_json
+from failrate.records import Notice
+from failrate.tables.cells import trim
+from failrate.textfile import open_text
+
+MAX_DOCUMENT = 1_000_000_000
+
+
+class TooDeep(BadInput):
+    def __init__(self, path: Path | None, line: int | None) -> None:
+        cause = f"its values nest deeper than the limit of {MAX_DEPTH} levels."
+        super().__init__(cause, "Flatten them.", file=path, line=line)
+
+
+def parse_json(
+    text: str | bytes, path: Path | None = None, line: int | None = None, *, as_typed: bool = False
+) -> Json:
+    """Strict-JSON data. With `as_typed`, numbers stay the text that they were typed as."""
+    try:
+        value = _parse_leniently(text, path, line, as_typed) if as_typed else orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return _parse_leniently(text, path, line, as_typed)
+    if len(text) > 2 * MAX_DEPTH and _too_deep(value):
+        raise TooDeep(path, line)
+    return value
+
+
+def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typed: bool) -> Json:
+    number = str if typed else None
+    try:
+        value = json.loads(text, strict=False, parse_float=number, parse_int=number)
+    except RecursionError:
+        raise TooDeep(path, line) from None
+    except json.JSONDecodeError as error:
+        cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+        problem = "it ends too soon" if cut else f"{error.msg.lower()} at column {error.colno}"
+        raise BadInput(
+            f"this isn't valid JSON: {problem}.",
+            "Check that it was written to the end."
+            if cut
+            else "JSON has double quotes, and no comments or commas before a closing bracket.",
+            file=path,
+            line=line or error.lineno,
+        ) from None
+    except ValueError as error:
+        raise BadInput(f"this isn't valid JSON: {error}.", file=path, line=line) from None
+    if _too_deep(value):
+        raise TooDeep(path, line)
+    return to_json(value, limit=1 << 40)
+
+
+def _too_deep(value: Json) -> bool:
+    level = [value] if isinstance(value, (dict, list)) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def json_lines(
+    path: Path, encoding: str, notices: list[Notice], *, as_typed: bool = False
+) -> Iterator[tuple[int, Json]]:
+    """Each line's value. A last line that a crash cut short is left out, with a notice."""
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(file, 1):
+            if line[0] != "{":
+                # Files that were joined have a byte-order mark where each began.
+                line = line.lstrip("\ufeff\x1e")
+                if not trim(line) or line.lstrip().startswith(("```", "#", "//")):
+                    continue
+            try:
+                value = parse_json(line, path, number, as_typed=as_typed)
+            except TooDeep:
+                raise
+            except BadInput:
+                if line.endswith(("\n", "\r")) or number == 1:
+                    raise
+                torn = Notice("torn_line", f"Line {number} of {path} is cut short, and left out.")
+                if torn not in notices:
+                    notices.append(torn)
+            else:
+                yield number, value
