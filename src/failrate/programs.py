@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from failrate.experiment.case import Case
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import MAX_PRINTED, Trial
 from failrate.jsondata import MAX_SIZE, TRUNCATED, as_text
@@ -106,14 +107,15 @@ class Program:
                 trial.release(watcher.pid)
         return finished
 
+    def prepare(self, case: Case) -> None:
+        """Raise `BadInput` if `case` lacks something that the arguments name."""
+        for argument in self.arguments:
+            if isinstance(argument, Template):
+                argument.render(**_names(case), env="")
+
     def _resolved(self, trial: Trial, names: Mapping[str, Any]) -> list[str]:
         """The trial's own copy of a file comes first, so that it never changes the original."""
-        values = {
-            "case": trial.case.to_dict(),
-            "input": trial.case.input,
-            "trial": {"repeat": trial.repeat, "seed": trial.seed, "workdir": str(trial.workdir)},
-            **names,
-        }
+        values = {**_names(trial.case, trial.repeat, trial.seed, str(trial.workdir)), **names}
         arguments = []
         for argument in self.arguments:
             if isinstance(argument, Template):
@@ -134,6 +136,11 @@ class Program:
             "FAILRATE_SPEC_DIR": str(self.base),
             "PWD": str(trial.workdir),
         }
+
+
+def _names(case: Case, repeat: int = 0, seed: int = 0, workdir: str = "") -> dict[str, Any]:
+    about = {"repeat": repeat, "seed": seed, "workdir": workdir}
+    return {"case": case.to_dict(), "input": case.input, "trial": about}
 
 
 class _Watcher(asyncio.SubprocessProtocol):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 PASSED = Verdict(True)
 
-_COLLECTED = {
+COLLECTED = {
     "output": "output",
     "turns": "output",
     "events": "events",
@@ -31,8 +31,8 @@ _COLLECTED = {
     "changes": "state",
 }
 """The keys of the evidence that a trial produces, and what `Check.reads` calls each."""
-_EVIDENCE = {*_COLLECTED, "case", "input"}
-_OF_THE_CASE = {"case", "input", "expected", "metadata"}
+_EVIDENCE = {*COLLECTED, "case", "input"}
+OF_THE_CASE = {"case", "input", "expected", "metadata"}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -49,10 +49,10 @@ class BuiltIn(Check):
     def __post_init__(self) -> None:
         self._template = Template(self.wanted)
         self._names = self._template.names | Template(self.of).names
-        if unknown := sorted(self._names - _EVIDENCE - _OF_THE_CASE):
-            remedy = suggest(unknown[0], _EVIDENCE | _OF_THE_CASE)
+        if unknown := sorted(self._names - _EVIDENCE - OF_THE_CASE):
+            remedy = suggest(unknown[0], _EVIDENCE | OF_THE_CASE)
             raise BadInput(f"a check's template can't use `{unknown[0]}`.", remedy)
-        self._varies_by_trial = not self._names.isdisjoint(_COLLECTED)
+        self._varies_by_trial = not self._names.isdisjoint(COLLECTED)
         self._keys = self._names | self.keys_read()
         self._reads_state = "state" in self.reads
         self._ready: dict[str | None, tuple[Case | None, Any, Node | None]] = {}
@@ -85,7 +85,7 @@ class BuiltIn(Check):
 
     @property
     def reads(self) -> frozenset[str]:
-        return frozenset(_COLLECTED[key] for key in self._keys if key in _COLLECTED)
+        return frozenset(COLLECTED[key] for key in self._keys if key in COLLECTED)
 
     def prepare(self, case: Case) -> None:
         try:
@@ -93,7 +93,7 @@ class BuiltIn(Check):
                 self._for_case(case)
         except BadInput as error:
             remedy = error.remedy
-            if "expected" in error.cause and "expected" not in _names_of(case):
+            if "expected" in error.cause and "expected" not in names_of(case):
                 remedy = "Give that case an `expected`, or move this check to the cases with one."
             cause = f"the check `{self.name}` can't judge the case `{case.id}`: {error.cause}"
             raise BadInput(cause, remedy, file=self.file, line=self.line) from None
@@ -105,7 +105,7 @@ class BuiltIn(Check):
             _, wanted, tree = self._for_case(evidence.case)
         else:
             try:
-                wanted, tree = self._compile({**vars(evidence), **_names_of(evidence.case)})
+                wanted, tree = self._compile({**vars(evidence), **names_of(evidence.case)})
             except BadInput as error:
                 return Verdict(False, error.cause.rstrip("."))
         found = self.find(tree, evidence)
@@ -116,7 +116,7 @@ class BuiltIn(Check):
     def _for_case(self, case: Case) -> tuple[Case | None, Any, Node | None]:
         ready = self._ready.get(case.id if self._names else None)
         if ready is None or (self._names and ready[0] is not case):
-            ready = self._ready[case.id] = (case, *self._compile(_names_of(case)))
+            ready = self._ready[case.id] = (case, *self._compile(names_of(case)))
         return ready
 
     def _compile(self, names: JsonObject) -> tuple[Any, Node | None]:
@@ -136,16 +136,16 @@ def look_up(tree: Node, evidence: Evidence) -> Json:
 def found_nothing(of: str, evidence: Evidence) -> Verdict:
     """A failure, not a broken check: most often the system left the value out."""
     root = re.split(r"\W", of)[0]
-    held = f"; {root} is {shown(getattr(evidence, root))}" if root in _COLLECTED else ""
+    held = f"; {root} is {shown(getattr(evidence, root))}" if root in COLLECTED else ""
     return Verdict(False, f"found nothing at {of}{held}")
 
 
-def _names_of(case: Case) -> JsonObject:
+def names_of(case: Case) -> JsonObject:
     """A blank `expected` is left out, as an empty cell in a table means that there is none."""
     fields = {"input": case.input, "metadata": {}, "tags": [], **case.to_dict()}
     if isinstance(case.expected, str) and not case.expected.strip():
         del fields["expected"]
-    return {"case": fields, **{key: fields[key] for key in _OF_THE_CASE if key in fields}}
+    return {"case": fields, **{key: fields[key] for key in OF_THE_CASE if key in fields}}
 
 
 def tree_of(expression: str, names: JsonObject | None) -> Node:
@@ -162,12 +162,12 @@ def keys_of(expression: str) -> set[str]:
     keys = set(roots(tree_of(expression, None)))
     if unknown := sorted(keys - _EVIDENCE):
         hint = suggest(unknown[0], _EVIDENCE)
-        if unknown[0] in _OF_THE_CASE:
+        if unknown[0] in OF_THE_CASE:
             hint = f"Did you mean `case.{unknown[0]}`?"
         elif not hint.startswith("Did"):
             hint = f"Start from one of: {', '.join(sorted(_EVIDENCE))}. Write text as 'text'."
         raise BadInput(f"the evidence has no `{unknown[0]}`.", hint)
-    return keys or set(_COLLECTED)
+    return keys or {"output", "events"}
 
 
 def one_or_more(wanted: Json, what: str) -> list[Json]:

@@ -25,15 +25,15 @@ class Expr(BuiltIn):
     default_of = "@"
 
     def keys_read(self) -> set[str]:
-        tree_of(self.wanted, None)
+        tree = tree_of(self.wanted, None)
+        if not self.of and not any(roots(tree)):
+            raise BadInput("the expression reads no evidence.", "Write it as output.total > 0.")
         return keys_of(self.of or self.wanted)
 
     def fill(self, names: JsonObject) -> Node:
         return tree_of(self.wanted, names)
 
     def compile(self, wanted: Node) -> Node:
-        if wanted["type"] == "literal":
-            raise BadInput("the expression is a constant.", "Compare something: output.total > 0.")
         return wanted
 
     def find(self, tree: Node | None, evidence: Evidence) -> Json:
@@ -60,6 +60,11 @@ def _evaluate(node: Node, data: Json) -> tuple[bool | None, list[str]]:
             return right, more
         return None if None in (left, right) else right, facts + more
     try:
+        if kind == "pipe":
+            source, rest = node["children"]
+            value = search(source, data)
+            truth, facts = _evaluate(rest, None if value is MISSING else value)
+            return None if value is MISSING else truth, [*facts, _fact(source, value)]
         return _compare(node, data) if kind == "comparator" else _test(node, data)
     except WrongShape as error:
         return None, [f"{spell(node)} can't be worked out: {error}"]

@@ -19,16 +19,16 @@ _FLOAT_NOISE = Decimal("1e-14")
 
 @dataclass(frozen=True)
 class _Target:
-    equals: Decimal | None
+    value: Decimal | None
     tolerance: Decimal
     min: Decimal | None
     max: Decimal | None
 
     def admits(self, number: Decimal) -> bool:
         lows, highs = [self.min], [self.max]
-        if self.equals is not None:
-            lows.append(self.equals - self.tolerance if self.tolerance else self.equals)
-            highs.append(self.equals + self.tolerance if self.tolerance else self.equals)
+        if self.value is not None:
+            lows.append(self.value - self.tolerance if self.tolerance else self.value)
+            highs.append(self.value + self.tolerance if self.tolerance else self.value)
         noise = abs(number) * _FLOAT_NOISE if number != number.to_integral_value() else 0
         return all(low is None or low - number <= noise for low in lows) and all(
             high is None or number - high <= noise for high in highs
@@ -36,9 +36,9 @@ class _Target:
 
     def __str__(self) -> str:
         words = []
-        if self.equals is not None:
+        if self.value is not None:
             margin = f" ± {self.tolerance.normalize():f}" if self.tolerance else ""
-            words.append(f"{self.equals}{margin}")
+            words.append(f"{self.value}{margin}")
         if self.min is not None:
             words.append(f"at least {self.min}")
         if self.max is not None:
@@ -48,21 +48,19 @@ class _Target:
 
 @dataclass(kw_only=True, eq=False)
 class Number(BuiltIn):
-    """`wanted` holds any of `equals`, `tolerance`, `min` and `max`."""
+    """`wanted` holds any of `value`, `tolerance`, `min` and `max`."""
 
     kind = "number"
 
     pick: str | None = None
 
     def compile(self, wanted: Json) -> _Target:
-        equals, low, high = (
+        value, low, high = (
             _required(key, wanted[key]) if key in wanted else None
-            for key in ("equals", "min", "max")
+            for key in ("value", "min", "max")
         )
-        if equals is None and ("tolerance" in wanted or (low is None and high is None)):
-            raise BadInput(
-                "`number` has nothing to compare with.", "Give `equals`, `min` or `max`."
-            )
+        if value is None and ("tolerance" in wanted or (low is None and high is None)):
+            raise BadInput("`number` has nothing to compare with.", "Give `value`, `min` or `max`.")
         if low is not None and high is not None and low > high:
             raise BadInput(f"`min` ({low}) is above `max` ({high}).", "Swap them.")
         given = as_text(wanted.get("tolerance", 0)).strip()
@@ -70,8 +68,8 @@ class Number(BuiltIn):
         if tolerance < 0:
             raise BadInput("`tolerance` is negative.", "Write it as 0.01 or 1%.")
         if given.endswith("%"):
-            tolerance *= abs(equals or Decimal(0)) / 100
-        return _Target(equals, tolerance, low, high)
+            tolerance *= abs(value or Decimal(0)) / 100
+        return _Target(value, tolerance, low, high)
 
     async def decide(self, wanted: _Target, found: Json) -> Verdict:
         numbers = _numbers_in(found)
@@ -86,10 +84,10 @@ class Number(BuiltIn):
                 f"expected {wanted}, got several numbers ({listing(list(distinct.values()))}) "
                 f"in {shown(found)}; choose one with `pick: last` or `of`",
             )
-        [(value, text)] = distinct.items()
-        if value is None:
+        [(number, text)] = distinct.items()
+        if number is None:
             return Verdict(False, f"expected {wanted}, got {text}, which has no one reading")
-        if wanted.admits(value):
+        if wanted.admits(number):
             return PASSED
         place = "" if as_number(found) is not None else f" in {shown(found)}"
         return Verdict(False, f"expected {wanted}, got {text}{place}")

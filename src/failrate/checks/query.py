@@ -16,7 +16,8 @@ from failrate.experiment.changes import is_cut
 from failrate.jsondata import Json
 from failrate.text import clip, suggest
 
-Node: TypeAlias = dict[str, Any]
+Node: TypeAlias = Any
+"""JMESPath's syntax tree: a mapping of `type`, `children` and `value`."""
 
 _CHAINS = {
     "subexpression",
@@ -44,7 +45,18 @@ def parse(expression: str) -> Node:
             "Write text as 'text', an odd key as \"a-b.txt\", and logic as ==, &&, || and !.",
         ) from None
     _check_functions(tree)
-    return tree
+    return _negating_whole_paths(tree)
+
+
+def _negating_whole_paths(node: Node) -> Node:
+    """JMESPath reads `!a.b` as `(!a).b`, which is always null."""
+    if not isinstance(node, dict):
+        return node
+    children = list(map(_negating_whole_paths, node["children"]))
+    if node["type"] in _CHAINS - {"pipe"} and children[0]["type"] == "not_expression":
+        path = {**node, "children": [*children[0]["children"], *children[1:]]}
+        return {**children[0], "children": [path]}
+    return {**node, "children": children}
 
 
 def _check_functions(node: Node) -> None:
@@ -81,10 +93,10 @@ def spell(node: Node) -> str:
     if kind == "function_expression":
         return f"{node['value']}({', '.join(map(spell, children))})"
     if kind in _CHAINS:
-        rest = spell(children[1]) if children[1:] and children[1]["type"] != "identity" else ""
+        rest = spell(children[1]) if children[1:] else ""
         first = spell(children[0]).removesuffix("[…]")
         return f"{first} | {rest}" if kind == "pipe" else f"{first}[…]{'.' * bool(rest)}{rest}"
-    return "…"
+    return "" if kind == "identity" else "…"
 
 
 def search(node: Node, data: Json) -> Json:

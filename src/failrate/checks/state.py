@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from failrate.checks.builtin import PASSED, BuiltIn, one_or_more, tree_of, verdict_on
-from failrate.checks.values import MISSING, shown
+from failrate.checks.values import MISSING, contrast, shown
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.changes import UNLISTED, differences, is_cut, members
@@ -164,7 +164,7 @@ def _describe(changes: Sequence[JsonObject]) -> str:
 def _sentence(entry: JsonObject) -> str:
     place = clip(redact(".".join(entry["path"])), 80) or "the state"
     if entry["change"] == "modified":
-        old, new = shown(entry["before"], 50), shown(entry["after"], 50)
+        old, new = contrast(entry["before"], entry["after"], 50)
         return f"{place} changed" + (f" from {old} to {new}" if old != new else "")
     if entry["change"] == UNLISTED:
         return f"{place} had more changes than can be listed"

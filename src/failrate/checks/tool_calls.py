@@ -39,9 +39,6 @@ class _Wanted:
     @classmethod
     def read(cls, value: Json) -> _Wanted:
         fields = dict(value) if isinstance(value, dict) else {"tool": value}
-        for alias, key in (("name", "tool"), ("args", "arguments")):
-            if alias in fields and key not in fields:
-                fields[key] = fields.pop(alias)
         if unknown := sorted(fields.keys() - cls.__annotations__):
             remedy = suggest(unknown[0], cls.__annotations__)
             raise BadInput(f"unknown key `{unknown[0]}` in a tool call.", remedy)

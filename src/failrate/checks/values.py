@@ -97,6 +97,16 @@ def shown(value: Json, limit: int = 100) -> str:
     return text if len(text) <= limit else clip(text[: limit - 1], limit) + "…"
 
 
+def contrast(left: Json, right: Json, limit: int = 100) -> tuple[str, str]:
+    """Two values for a reason. Long texts are shown where they first differ."""
+    if isinstance(left, str) and isinstance(right, str):
+        pairs = enumerate(zip(left, right, strict=False))
+        at = next((at for at, (a, b) in pairs if a != b), min(len(left), len(right)))
+        if at > limit - 20:
+            return shown_around(left, at, at), shown_around(right, at, at)
+    return shown(left, limit), shown(right, limit)
+
+
 def shown_around(text: str, start: int, end: int) -> str:
     """The part of a long text in which something was found."""
     if redact(text) != text:

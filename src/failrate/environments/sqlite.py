@@ -7,24 +7,28 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
+from failrate.environments.sqlite_rows import (
+    Table,
+    as_row,
+    quoted,
+    read_tables,
+    row_changes,
+    shown_rows,
+    table_names,
+)
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
-from failrate.experiment.changes import bounded, change, differences, omitted
+from failrate.experiment.changes import bounded
 from failrate.experiment.parts import Environment, EnvironmentKind
 from failrate.experiment.trial import Trial
-from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, to_json
-from failrate.redaction import redact
+from failrate.jsondata import TRUNCATED, Json, JsonObject
 from failrate.textfile import read_text, unreadable
 
 MAX_SCRIPT = 200_000_000
 MAX_FIXTURE_ROWS = 1_000_000
-MAX_ROWS = 5_000
-"""Rows of one table in a snapshot."""
 MAX_TEXT = 2_000_000
 """Characters in a snapshot, shared equally among the tables."""
-MAX_CELL = 10_000
 MAX_QUERY_ROWS = 200
 
 _HEADER = b"SQLite format 3\0"
@@ -57,7 +61,7 @@ class Database(sqlite3.Connection):
         finally:
             self.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, allowed)
         more = [f"{TRUNCATED}: more rows]"] * (len(rows) > MAX_QUERY_ROWS)
-        return [*(_row(names, row) for row in rows[:MAX_QUERY_ROWS]), *more]
+        return [*(as_row(names, row) for row in rows[:MAX_QUERY_ROWS]), *more]
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,8 @@ class SqliteEnvironment(EnvironmentKind):
         try:
             with contextlib.closing(_load(self.fixture)) as original:
                 counts = [
-                    original.execute(f"select count(*) from {_quoted(name)}").fetchone()[0]
-                    for name in _table_names(original)
+                    original.execute(f"select count(*) from {quoted(name)}").fetchone()[0]
+                    for name in table_names(original)
                 ]
         except sqlite3.Error as error:
             cause = f"SQLite can't read it: {error}."
@@ -135,108 +139,13 @@ def _statements(script: str) -> Iterator[tuple[int, str]]:
             line, statement = line + statement.count("\n"), ""
 
 
-class _Table(NamedTuple):
-    definition: str
-    columns: list[str]
-    rows: dict[str, tuple[Any, ...]]
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _table_names(database: sqlite3.Connection) -> list[str]:
-    listed = "select name from sqlite_master where type = 'table' and name not glob 'sqlite_*'"
-    return sorted(name for (name,) in database.execute(listed))
-
-
-def _read(path: Path) -> dict[str, _Table]:
-    """Every table and view. A database that is gone, or is no longer one, has none."""
-    if not path.is_file():
-        return {}
-    with contextlib.closing(sqlite3.connect(path)) as database:
-        database.text_factory = lambda data: data.decode(errors="backslashreplace")
-        try:
-            schema = database.execute("select tbl_name, sql from sqlite_master order by name")
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                return {}
-            raise
-        definitions: dict[str, str] = {}
-        for name, sql in schema.fetchall():
-            if sql and not name.startswith("sqlite_"):
-                definitions[name] = f"{definitions.get(name, '')}{sql};"
-        tables = _table_names(database)
-        return {
-            name: _Table(sql, *(_read_rows(database, name) if name in tables else ([], {})))
-            for name, sql in sorted(definitions.items())
-        }
-
-
-def _read_rows(
-    database: sqlite3.Connection, name: str
-) -> tuple[list[str], dict[str, tuple[Any, ...]]]:
-    """Rows go by their primary key, its columns joined by commas, or else by their rowid."""
-    primary = "select name from pragma_table_info(?) where pk order by pk"
-    keys = [_quoted(column) for (column,) in database.execute(primary, [name])] or ["_rowid_"]
-    order = ", ".join(keys)
-    cursor = database.execute(f"select {order}, * from {_quoted(name)} order by {order}")
-    rows: dict[str, tuple[Any, ...]] = {}
-    for row in cursor:
-        key = ",".join(as_text(_cell(part)) for part in row[: len(keys)])
-        rows[f"{key}#{len(rows)}" if key in rows else key] = row[len(keys) :]
-    return [column[0] for column in cursor.description[len(keys) :]], rows
-
-
-def _cell(value: Any) -> Json:
-    if isinstance(value, bytes):
-        return value.hex() if len(value) <= 64 else omitted(f"{len(value):,} bytes", value)
-    if isinstance(value, str) and len(value) > MAX_CELL:
-        return redact(value)[:MAX_CELL] + omitted(f"{len(value):,} characters", value.encode())
-    return to_json(value) if isinstance(value, float) else value
-
-
-def _row(columns: list[str], values: tuple[Any, ...]) -> JsonObject:
-    return dict(zip(columns, map(_cell, values), strict=True))
-
-
-def _shown(table: _Table, room: int) -> JsonObject:
-    shown: JsonObject = {}
-    for key, values in table.rows.items():
-        if len(shown) >= MAX_ROWS or room <= 0:
-            rest = list(table.rows.items())[len(shown) :]
-            shown[f"{TRUNCATED}]"] = omitted(f"{len(rest):,} more rows", ascii(rest).encode())
-            break
-        shown[key] = _row(table.columns, values)
-        room -= len(as_text(shown[key]))
-    return shown
-
-
-def _changes(start: dict[str, _Table], end: dict[str, _Table]) -> Iterator[JsonObject]:
-    for name in sorted({*start, *end}):
-        old, new = start.get(name), end.get(name)
-        if old is None or new is None:
-            sides = {"before": old, "after": new}
-            yield change([name], **{k: _shown(v, 1000) for k, v in sides.items() if v is not None})
-            continue
-        if old.definition != new.definition:
-            yield change([name, "(schema)"], before=old.definition, after=new.definition)
-        same_columns = old.columns == new.columns
-        for key in {**old.rows, **new.rows}:
-            if not same_columns or old.rows.get(key) != new.rows.get(key):
-                rows = (
-                    {key: _row(t.columns, t.rows[key])} if key in t.rows else {} for t in (old, new)
-                )
-                yield from differences(next(rows), next(rows), (name,))
-
-
 class _Fresh(Environment):
     handle: Database | None
 
     def __init__(self, fixture: Path) -> None:
         self.fixture = fixture
         self.original: sqlite3.Connection | None = None
-        self.states: list[dict[str, _Table]] = []
+        self.states: list[dict[str, Table]] = []
 
     async def reset(self, case: Case, trial: Trial) -> None:
         await trial.call(self._create, trial.workdir)
@@ -263,15 +172,15 @@ class _Fresh(Environment):
         if self.states:
             self._hang_up()
         try:
-            tables = _read(self.handle.path)
+            tables = read_tables(self.handle.path)
         except sqlite3.Error as error:
             raise InvalidTrial(f"the database can't be read: {error}") from None
         self.states.append(tables)
         room = MAX_TEXT // max(len(self.states[0]), 1)
-        return {name: _shown(table, room) for name, table in tables.items() if table.columns}
+        return {name: shown_rows(table, room) for name, table in tables.items() if table.columns}
 
     def changes(self, before: Json, after: Json) -> Json:
-        return bounded(_changes(self.states[0], self.states[-1]))
+        return bounded(row_changes(self.states[0], self.states[-1]))
 
     def _hang_up(self) -> None:
         """Whoever lends a connection commits it: what was written through `env` counts."""

@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 
 from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, to_json
+from failrate.redaction import redact_json
 
 MAX_CHANGES = 10_000
 MAX_VALUE = 1_000
@@ -59,7 +60,7 @@ def differences(before: Json, after: Json, path: tuple[str, ...] = ()) -> Iterat
 def change(path: Iterable[str], **sides: Json) -> JsonObject:
     """One entry, given `before`, `after` or both."""
     kind = "modified" if len(sides) == 2 else "added" if "after" in sides else "removed"
-    values = {side: to_json(value, MAX_VALUE) for side, value in sides.items()}
+    values = {side: to_json(redact_json(value), MAX_VALUE) for side, value in sides.items()}
     return {"change": kind, "path": list(path), **values}
 
 

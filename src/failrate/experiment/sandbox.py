@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 from jinja2 import meta
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from failrate.errors import BadInput
 from failrate.jsondata import MAX_SIZE, Json, as_text, to_json
@@ -35,7 +35,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             counts = [side for side in (left, right) if isinstance(side, int)]
             too_big = bool(sizes and counts) and sizes[0] * counts[0] > MAX_SIZE
         if too_big:
-            raise SecurityError(f"the result of {operator} would be too large")
+            raise OverflowError(f"the result of {operator} would be too large")
         return super().call_binop(context, operator, left, right)
 
 

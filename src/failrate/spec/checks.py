@@ -45,7 +45,7 @@ class CheckSpec(Model):
     contains: Any = Field(None, description="A text or a number to find, or a list of them all.")
     not_contains: Any = Field(None, description="A text or a number, or a list, never to find.")
     regex: Any = Field(None, description="A pattern to find anywhere in the text.")
-    number: Any = Field(None, description="A number, or {equals, tolerance, min, max, pick}.")
+    number: Any = Field(None, description="A number, or {value, tolerance, min, max, pick}.")
     json_schema: Any = Field(None, description="A JSON Schema, or the path of a file with one.")
     expr: Text = Field(None, description="JMESPath over the evidence, which must be true.")
     tool_called: Any = Field(None, description="A name, or {tool, arguments, times, succeeded}.")
@@ -74,18 +74,11 @@ class CheckSpec(Model):
 
 
 class _NumberSpec(Model):
-    equals: Any = None
     value: Any = None
-    expected: Any = None
     tolerance: Any = None
     min: Any = None
     max: Any = None
     pick: Literal["first", "last"] | None = None
-
-
-class _UnchangedSpec(Model):
-    of: Any = None
-    but: Any = Field(None, alias="except")
 
 
 def build_checks(raw: object, where: Where) -> list[Check]:
@@ -193,11 +186,8 @@ def _built_in(kind: str, wanted: Json, where: Where, fields: JsonObject) -> Chec
 
 def _number(given: Json, where: Where, fields: JsonObject) -> JsonObject:
     """Its options may stand inside `number` or beside it."""
-    block = given if isinstance(given, dict) else {"equals": given}
+    block = given if isinstance(given, dict) else {"value": given}
     wanted = where.parse(_NumberSpec, block).model_dump(exclude_none=True)
-    for alias in ("value", "expected"):
-        if alias in wanted:
-            wanted = {"equals": wanted.pop(alias), **wanted}
     if "pick" in wanted:
         fields["pick"] = wanted.pop("pick")
     beside = {key: fields.pop(key, None) for key in ("tolerance", "min", "max")}
@@ -209,8 +199,10 @@ def _unchanged(given: Json, where: Where, fields: JsonObject) -> JsonObject:
         raise BadInput("`unchanged: false` tests nothing.", "Use `only_changed`, or an `expr`.")
     places, but = None if given is True else given, None
     if isinstance(given, dict):
-        block = where.parse(_UnchangedSpec, given)
-        places, but = block.of, block.but
+        if unknown := sorted(given.keys() - {"except"}):
+            remedy = "Write `unchanged: true`, `unchanged: PLACE` or `unchanged: {except: PLACE}`."
+            raise BadInput(f"unknown key `{unknown[0]}` in `{where.name}`.", remedy)
+        places, but = None, given.get("except")
     if "of" in fields and places is not None:
         raise BadInput("`unchanged` names a place, and so does `of`.", "Keep one of the two.")
     wanted = {"places": fields.pop("of", places), "except": but}
@@ -221,7 +213,7 @@ def _default_name(kind: str, wanted: Json, of: str | None) -> str:
     """Such as `contains case.expected`. It is the same for every case, so that failures group."""
     words = _in_words(wanted).replace("{{ ", "").replace(" }}", "")
     if kind == "number":
-        words = words.removeprefix("equals ")
+        words = words.removeprefix("value ")
     subject = of if of not in (None, "output") else None
     return clip(" ".join(filter(None, [subject, kind if kind != "expr" else None, words])), 80)
 

@@ -48,9 +48,8 @@ class EnvironmentSpec(Model):
 def build_environment(raw: Any, where: Where) -> EnvironmentKind:
     if isinstance(raw, EnvironmentKind):
         return raw
-    if not isinstance(raw, Mapping) and not isinstance(raw, (str, list, int, float, Path)):
-        return _python(raw, where)
-    if isinstance(raw, str) and ":" in raw:
+    is_data = isinstance(raw, (Mapping, str, list, int, float, Path))
+    if not is_data or (isinstance(raw, str) and ":" in str(raw)):
         return _python(raw, where)
     kind = where.one_of(raw, _KINDS, others=["ignore"])
     spec = where.parse(EnvironmentSpec, dict(raw))

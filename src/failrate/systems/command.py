@@ -9,6 +9,7 @@ import os
 import orjson
 
 from failrate.errors import BadInput, InvalidTrial, RunAborted, SystemFailure
+from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import MAX_EVENTS_SIZE, Trial
 from failrate.jsondata import Json, JsonObject, as_text
@@ -20,6 +21,13 @@ class CommandSystem(System):
 
     def __init__(self, program: Program) -> None:
         self.program = program
+
+    def prepare(self, case: Case) -> None:
+        try:
+            self.program.prepare(case)
+        except BadInput as error:
+            cause = f"the command can't be run for the case `{case.id}`: {error.cause}"
+            raise BadInput(cause, error.remedy) from None
 
     async def run(self, input: Json, trial: Trial, env: object) -> object:
         # Beside the trial's folder, not in it, where it would count as a change.
