@@ -53,7 +53,7 @@ def test_uneven_cases_show_both_rates():
 
 def test_a_k_that_was_asked_for_is_shown():
     text = words(source_from({"a": "PPPPPPPPPF"}), k=[3])
-    assert "70% chance that all pass (pass^3)" in text
+    assert "70% chance that all pass (pass^3; likely" in text
 
 
 def test_slices_and_weights_are_shown():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
+from failrate.analysis.counts import Counts
 from failrate.analysis.numbering import trial_number
 from failrate.records import Notice, Record
 from failrate.stats._numeric import numpy
@@ -20,10 +21,6 @@ class OrderCollector:
     def __init__(self) -> None:
         self._position = 0
         self._indices: dict[str, int] = {}
-        self._outcomes: list[int] = []
-        """For each condition, bit 0 is set if it passed and bit 1 if it failed."""
-        self._stretches = 0
-        self._latest = -1
         self._conditions = array("i")
         self._failures = array("b")
         self._numbers = array("q")
@@ -33,17 +30,9 @@ class OrderCollector:
         self._position += 1
         if record["status"] != "valid":
             return
-        index = self._indices.get(record["condition_id"])
-        if index is None:
-            index = self._indices[record["condition_id"]] = len(self._indices)
-            self._outcomes.append(0)
-        if index != self._latest:
-            self._latest = index
-            self._stretches += 1
-        failed = record["measurement"]["failure"]
-        self._outcomes[index] |= 2 if failed else 1
-        self._conditions.append(index)
-        self._failures.append(failed)
+        indices = self._indices
+        self._conditions.append(indices.setdefault(record["condition_id"], len(indices)))
+        self._failures.append(record["measurement"]["failure"])
         self._numbers.append(trial_number(record, self._position))
         if self._starts is not None:
             try:
@@ -52,11 +41,13 @@ class OrderCollector:
             except (KeyError, TypeError, ValueError, OverflowError, OSError):
                 self._starts = None
 
-    def notices(self) -> list[Notice]:
-        sorted_by_case = 1 < self._stretches == len(self._indices)
-        if sorted_by_case or 3 not in self._outcomes:
+    def notices(self, tallies: Iterable[Counts]) -> list[Notice]:
+        if not any(0 < tally.failed < tally.valid for tally in tallies):
             return []
         np = numpy()
+        stretches = 1 + np.count_nonzero(np.diff(self._conditions))
+        if 1 < stretches == len(self._indices):  # Sorted by case, which says nothing of time.
+            return []
         # Records are written as trials end. With several in flight, slow failures would bunch
         # up behind quick passes, so the order that counts is the one in which they started.
         order = slice(None) if self._starts is None else np.argsort(self._starts, kind="stable")

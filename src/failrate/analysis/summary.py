@@ -29,10 +29,10 @@ def summarise(
 ) -> JsonObject:
     """Every figure of one system. `k` adds to the usual values, and `by` to the spec's slices."""
     failures, release = FailureCollector(), ReleaseCollector(source)
-    watchers: list[OrderCollector | SystemChangeCollector] = []
-    if source.ordered:
-        watchers = [SystemChangeCollector(), OrderCollector()]
-    counts = count_trials(source, [failures, release, *watchers])
+    changes, order = SystemChangeCollector(), OrderCollector()
+    counts = count_trials(
+        source, [failures, release, *([changes, order] if source.ordered else [])]
+    )
     tallies, figures = list(counts.values()), Figures(source, counts)
     robustness = release.perturbation_blocks(counts)
     groups: defaultdict[str | None, list[Counts]] = defaultdict(list)
@@ -56,7 +56,7 @@ def summarise(
     notices = [
         *completeness_notices(source, tallies),
         *source.notices,
-        *(notice for watcher in watchers for notice in watcher.notices()),
+        *([*changes.notices(), *order.notices(tallies)] if source.ordered else []),
         *_short_cases(figures, tallies, k or ()),
         *(_no_slice(key) for key, rows in slices.items() if not rows and key != TAG),
         *release.notices,

@@ -118,11 +118,13 @@ def _print_repeats(console: Console, summary: _Summary, asked: Sequence[int]) ->
     """Those that were asked for, or else the largest k."""
     known = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
     for k in [k for k in known if int(k) in asked] or known[-1:]:
-        every, some = (
-            percent(summary[name][k]["estimate"]) for name in ("pass_hat_k", "pass_at_k")
-        )
-        words = f" that all pass (pass^{k}), {some} that any does (pass@{k})"
-        _print_row(console, f"In {k} tries", every, f" chance{words}")
+        for label, what, score, name in (
+            (f"In {k} tries", "all pass", summary["pass_hat_k"][k], f"pass^{k}"),
+            ("", "any passes", summary["pass_at_k"][k], f"pass@{k}"),
+        ):
+            likely = " to ".join(map(percent, score["these_cases"]))
+            words = f" that {what} ({name}; likely {likely})"
+            _print_row(console, label, f"{percent(score['estimate'])} chance", words)
 
 
 def _print_worst_cases(console: Console, summary: _Summary) -> None:
