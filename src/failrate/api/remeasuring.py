@@ -1,0 +1,184 @@
+"""Measure a stored run again: start a measurement, or continue one."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from failrate._version import __version__
+from failrate.analysis.judge_study import study_measurement
+from failrate.checks.judge_cost import judge_pricer
+from failrate.errors import BadInput, RunAborted
+from failrate.jsondata import JsonObject, pretty
+from failrate.records import Notice, Record, Source
+from failrate.runner.looping import run_blocking
+from failrate.runner.remeasure import Job, Remeasurer
+from failrate.spec.instrument import Instrument, load_instrument
+from failrate.store import measurements as store
+from failrate.store.folder import is_run_folder, open_run, write_atomically
+from failrate.store.manifest import now
+from failrate.text import listing
+
+if TYPE_CHECKING:
+    from failrate.api.launching import Watcher
+    from failrate.store.record_file import RecordWriter
+
+_CONCURRENCY = 8
+
+
+@dataclass(frozen=True)
+class RemeasureOptions:
+    """On resuming, what isn't given is as the measurement was started."""
+
+    spec: Path | None = None
+    repeats: int | None = None
+    name: str | None = None
+    resume: bool = False
+    threshold: float | None = None
+    seed: int | None = None
+    concurrency: int | None = None
+
+
+class Remeasurement:
+    """Everything that can be refused is refused here, before a judge is paid."""
+
+    def __init__(self, run: Path, options: RemeasureOptions) -> None:
+        self.options = options
+        self.source = source = _open(run)
+        earlier = store.open_measurement(run, options.name) if options.resume else None
+        self.repeats = options.repeats or (earlier.repeats if earlier else 1)
+        if options.threshold is not None and self.repeats < 2:
+            cause = "--threshold needs repeated judgings, which show the judge's noise."
+            raise BadInput(cause, "Add --repeats 10.")
+        spec = options.spec or (earlier.manifest.get("spec_path") if earlier else None)
+        self.instrument = load_instrument(Path(spec) if spec else None, source)
+        _refuse_unmeasurable(source, self.instrument)
+        if earlier:
+            self._refuse_changes(earlier)
+        self.measurement = earlier or store.create_measurement(run, options.name, self._manifest())
+        self.interrupted = False
+
+    def _manifest(self) -> JsonObject:
+        seed, others = self.options.seed, self.instrument.other_inputs
+        message = (
+            f"The spec gives another input for {listing(others)} than the run had. "
+            "The stored outputs answer the run's."
+        )
+        return {
+            "created_at": now(),
+            "failrate": __version__,
+            "run_id": self.source.manifest.get("run_id"),
+            "seed": random.SystemRandom().getrandbits(31) if seed is None else seed,
+            "repeats": self.repeats,
+            "currency": (self.instrument.prices or {}).get("currency") or "USD",
+            "launches": 0,
+            "covers_bytes": None,
+            "warnings": [Notice("input_changed", message).to_dict()] if others else [],
+            **self.instrument.description,
+        }
+
+    def _refuse_changes(self, earlier: store.Measurement) -> None:
+        stored = earlier.manifest
+        changes = {
+            "its checks": stored["hashes"] != self.instrument.description["hashes"],
+            "its seed": self.options.seed not in (None, stored["seed"]),
+            f"its {earlier.repeats} repeats to fewer": self.repeats < earlier.repeats,
+        }
+        if changed := [what for what, differs in changes.items() if differs]:
+            raise BadInput(
+                f"this measurement can't be resumed: that would change {listing(changed)}.",
+                "Undo the change, or leave out --resume to start another.",
+                file=earlier.path,
+            )
+
+    def jobs(self) -> Iterator[Job]:
+        """The judgings that are missing or broke. A verdict is never asked for again."""
+        attempt = self.measurement.manifest.get("launches", 0)
+        for record, made in self.measurement.beside(self.source):
+            for judging in range(self.repeats if store.has_evidence(record) else 0):
+                if judging not in made or made[judging]["failure"] is None:
+                    yield Job(record, judging, attempt if judging in made else 0)
+
+    def run(self, watcher: Watcher) -> JsonObject | None:
+        """The study, or None if it was interrupted before any judging was made."""
+        measurement = self.measurement
+        with measurement.appending() as writer:
+            launches = measurement.manifest.get("launches", 0) + 1
+            measurement.save(repeats=self.repeats, launches=launches, covers_bytes=None)
+            size = store.records_size(measurement.run)
+            try:
+                self._measure(writer, watcher)
+            except RunAborted as error:
+                if not measurement.discard_if_empty():
+                    remedy = f"{error.remedy} Then continue: {measurement.resume_command}"
+                    raise RunAborted(error.code, error.cause, remedy.lstrip()) from None
+                raise
+            if measurement.discard_if_empty():
+                return None
+            if not self.interrupted:
+                measurement.save(covers_bytes=size)
+            study = study_measurement(self.source, measurement, self.options.threshold)
+            write_atomically(measurement.path / "study.json", pretty(study))
+        return study
+
+    def _measure(self, writer: RecordWriter, watcher: Watcher) -> None:
+        trial, price = self.instrument.trial, judge_pricer(self.instrument.prices)
+        seed, timeout = self.measurement.manifest["seed"], trial.step_timeout or trial.timeout
+        remeasurer = Remeasurer(self.instrument.conditions, seed, timeout)
+
+        def keep(line: JsonObject) -> None:
+            price(line["measurement"])
+            writer.append(line)
+            broke = line["measurement"]["failure"] is None
+            watcher.add(Record(line, status="invalid" if broke else "valid"))
+
+        def tick() -> None:
+            writer.sync()
+            watcher.tick()
+
+        concurrency = self.options.concurrency or trial.concurrency or _CONCURRENCY
+        run_blocking(remeasurer.run(self.jobs(), concurrency, keep, tick), remeasurer.interrupt)
+        self.interrupted = remeasurer.interrupted
+
+    def too_broken(self, study: JsonObject) -> bool:
+        """Whether more judgings broke than `trial.max_invalid` allows."""
+        judgings = study["judgings"]
+        return bool(
+            judgings["broken"] > self.instrument.trial.max_invalid * judgings["made"] + 1e-9
+        )
+
+
+def _open(run: Path) -> Source:
+    if not is_run_folder(run):
+        cause = "this isn't a run folder." if run.exists() else "this doesn't exist."
+        remedy = "Give the folder that `failrate run` wrote: only that holds the evidence."
+        raise BadInput(cause, remedy, file=run)
+    return replace(open_run(run), path=str(run))
+
+
+def _refuse_unmeasurable(source: Source, instrument: Instrument) -> None:
+    ids: set[int] = set()
+    unknown: dict[str, None] = {}
+    for record in filter(store.has_evidence, source.read()):
+        number = record.trial_id
+        if type(number) is not int or number in ids or "output" not in record.evidence:
+            raise BadInput(
+                "a record has no `evidence.output`, or no `trial_id` of its own.",
+                "Only a folder that `failrate run` wrote can be measured again.",
+                file=source.path,
+            )
+        ids.add(number)
+        if record.condition_id not in instrument.conditions:
+            unknown[record.condition_id] = None
+    if unknown:
+        raise BadInput(
+            f"the spec has no checks for {listing(list(unknown))}, which the run has trials of.",
+            "Add what is missing, or leave `cases` out of the spec to use the run's.",
+            file=instrument.description["spec_path"],
+        )
+    if not ids:
+        cause = "no trial of this run got as far as its checks."
+        raise BadInput(cause, "Fill its slots with `failrate run --resume`.", file=source.path)

@@ -1,0 +1,170 @@
+"""A check that asks a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from failrate.checks.builtin import COLLECTED, found_nothing, keys_of, look_up, names_of, tree_of
+from failrate.checks.judge_prompt import SCHEMA, case_shown, evidence_shown, messages_for
+from failrate.checks.judge_reply import read_verdict
+from failrate.checks.judge_seeds import seed_for
+from failrate.checks.values import MISSING
+from failrate.errors import BadInput, InvalidTrial, MeasurementError, RunAborted, SystemFailure
+from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.parts import Check
+from failrate.experiment.templates import Template
+from failrate.experiment.trial import Trial
+from failrate.jsondata import JsonObject, as_text, pretty, to_json
+from failrate.llm.client import ChatClient, ParameterRejected
+from failrate.llm.reply import Reply
+from failrate.redaction import redact
+from failrate.text import clip
+
+MOST_SHOWN = 4_000_000
+_LONGEST_KEPT = 8000
+_UNFINISHED = {
+    "length": "the reply was cut short; raise the judge's `max_tokens`",
+    "refusal": "the model refused",
+    "error": "the reply ended in an error",
+    "pause": "the reply was paused",
+}
+
+
+@dataclass(kw_only=True, eq=False)
+class Judge(Check):
+    """Each criterion is put to the model on its own, `votes` times, and every one must pass."""
+
+    kind = "judge"
+    instant = False
+
+    criteria: Sequence[Template]
+    client: ChatClient
+    opening: Sequence[JsonObject] = ()
+    votes: int = 1
+    of: str | None = None
+    """The only part of the evidence that the judge sees."""
+    takes_seeds: bool = True
+
+    @property
+    def reads(self) -> frozenset[str]:
+        keys = keys_of(self.of) if self.of else {"output"}
+        return frozenset(COLLECTED[key] for key in keys if key in COLLECTED)
+
+    def prepare(self, case: Case) -> None:
+        self._rubrics(case)
+
+    async def measure(self, evidence: Evidence, trial: Trial) -> Verdict:
+        seen = evidence_shown(evidence)
+        if self.of:
+            if (found := look_up(tree_of(self.of, {}), evidence)) is MISSING:
+                return found_nothing(self.of, evidence)
+            seen = {self.of: found}
+        data = pretty({"case": case_shown(evidence), "evidence": seen}).decode()
+        if len(data) > MOST_SHOWN:
+            raise MeasurementError(
+                f"the evidence is over a judge's limit of {MOST_SHOWN:,} characters; "
+                "show it less with `of`"
+            )
+        settings, calls = self.client.settings, len(self.criteria) * self.votes
+        ballot = _Ballot(self.votes, self._rubrics(evidence.case), settings.model)
+        for criterion, rubric in enumerate(ballot.rubrics):
+            messages = messages_for(rubric, data, self.opening)
+            for vote in range(self.votes):
+                call = criterion * self.votes + vote
+                seed = seed_for(call, calls, settings.seed, trial.seed, self.name)
+                ballot.add(criterion, await self._vote(messages, trial, seed, ballot))
+        return ballot.verdict()
+
+    async def close(self) -> None:
+        await self.client.close()
+
+    def _rubrics(self, case: Case) -> list[str]:
+        rubrics = [as_text(each.render(**names_of(case))).strip() for each in self.criteria]
+        if not all(rubrics):
+            raise BadInput("the judge's rubric is empty.", "Say what a passing trial looks like.")
+        return rubrics
+
+    async def _vote(
+        self, messages: list[JsonObject], trial: Trial, seed: int, ballot: _Ballot
+    ) -> JsonObject:
+        try:
+            reply = await self._ask(messages, trial, seed)
+        except (SystemFailure, InvalidTrial) as error:
+            return {"verdict": None, "reason": _kept(error.message)}
+        except RunAborted as error:
+            raise RunAborted(
+                error.code, f"for `{self.name}`, {error.cause}", error.remedy
+            ) from None
+        ballot.count_usage(reply)
+        sent = {"seed": seed} if self.takes_seeds else {}
+        try:
+            if reply.finish in _UNFINISHED:
+                raise MeasurementError(_UNFINISHED[reply.finish])
+            verdict = read_verdict(redact(reply.text), shown=messages[-1]["content"])
+        except MeasurementError as error:
+            return {"verdict": None, "reason": error.message, "reply": _kept(reply.text), **sent}
+        word = "pass" if verdict.passed else "fail"
+        return {"verdict": word, "reason": _kept(verdict.reason or ""), **sent}
+
+    async def _ask(self, messages: list[JsonObject], trial: Trial, seed: int) -> Reply:
+        sent = seed if self.takes_seeds else None
+        try:
+            return await self.client.complete(messages, trial, response_schema=SCHEMA, seed=sent)
+        except ParameterRejected as error:
+            if error.parameter != "seed" or sent is None or self.client.settings.seed is not None:
+                raise
+        # The seed was our idea, and a server that takes none draws its own.
+        self.takes_seeds = False
+        return await self._ask(messages, trial, seed)
+
+
+class _Ballot:
+    """A verdict needs a majority of all the votes asked for, so a broken one never tips it."""
+
+    def __init__(self, votes: int, rubrics: list[str], model: str) -> None:
+        self.rubrics = rubrics
+        self._votes = votes
+        self._needed = votes // 2 + 1
+        self._cast: list[list[JsonObject]] = [[] for _ in rubrics]
+        self._details: JsonObject = {"model": model, "votes": [], "usage": {}}
+        if len(rubrics) > 1:
+            self._details["criteria"] = [clip(rubric, 200) for rubric in rubrics]
+
+    def count_usage(self, reply: Reply) -> None:
+        self._details["reported_model"] = reply.model
+        usage = self._details["usage"]
+        for name, amount in {**reply.usage, "requests": 1}.items():
+            usage[name] = usage.get(name, 0) + amount
+
+    def add(self, criterion: int, vote: JsonObject) -> None:
+        """Raises as soon as no majority is possible, which bounds the calls to a dead judge."""
+        if len(self.rubrics) > 1:
+            vote = {"criterion": criterion, **vote}
+        self._details["votes"].append(vote)
+        self._cast[criterion].append(vote)
+        most = max(len(self._saying(criterion, word)) for word in ("pass", "fail"))
+        if most + self._votes - len(self._cast[criterion]) < self._needed:
+            broken = self._saying(criterion, None)
+            why = broken[0]["reason"]
+            if self._votes > 1:
+                why = f"no majority, as {len(broken)} of {self._votes} votes broke: {why}"
+            raise MeasurementError(why, self._details)
+
+    def verdict(self) -> Verdict:
+        numbers = range(len(self.rubrics))
+        failed = [each for each in numbers if len(self._saying(each, "fail")) >= self._needed]
+        word = "fail" if failed else "pass"
+        reasons = [self._saying(each, word)[0]["reason"] for each in failed or numbers]
+        if failed and len(self.rubrics) > 1:
+            self._details["failed_criteria"] = failed
+            named = zip(failed, reasons, strict=True)
+            reasons = [f"[{clip(self.rubrics[each], 60)}] {reason}" for each, reason in named]
+        return Verdict(not failed, "; ".join(reasons), details=self._details)
+
+    def _saying(self, criterion: int, word: str | None) -> list[JsonObject]:
+        return [vote for vote in self._cast[criterion] if vote["verdict"] == word]
+
+
+def _kept(text: str) -> str:
+    return str(to_json(redact(text), _LONGEST_KEPT))

@@ -1,0 +1,109 @@
+"""Apply checks to a run's stored evidence. The system is never called."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from failrate.checks.judge_seeds import JUDGING, derived_seed
+from failrate.experiment.case import Evidence
+from failrate.experiment.parts import Check, Condition
+from failrate.jsondata import JsonObject
+from failrate.records import FORMAT, Record
+from failrate.runner.measuring import Measurer
+from failrate.runner.services import Services
+from failrate.store.measurements import crashed
+
+_TICK = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    """One judging of one trial."""
+
+    record: Record
+    judging: int
+    attempt: int
+    """0, unless it broke before: under the same seed it might break in the same way."""
+
+
+class Remeasurer:
+    """A judging that is cut off isn't stored, so resuming makes it again."""
+
+    def __init__(self, conditions: Mapping[str, Condition], seed: int, timeout: float) -> None:
+        self._conditions = conditions
+        self._seed = seed
+        self._timeout = timeout
+        self._working: set[asyncio.Task[None]] = set()
+        self.interrupted = False
+
+    async def run(
+        self,
+        jobs: Iterator[Job],
+        concurrency: int,
+        keep: Callable[[JsonObject], None],
+        tick: Callable[[], None],
+    ) -> None:
+        """`keep` is given each line to store. `RunAborted` ends the others' work too."""
+        services = Services()
+        self._working = {
+            asyncio.create_task(self._work(jobs, keep, services)) for _ in range(concurrency)
+        }
+        try:
+            while self._working and not self.interrupted:
+                done, self._working = await asyncio.wait(
+                    self._working, timeout=_TICK, return_when=asyncio.FIRST_EXCEPTION
+                )
+                for error in [task.exception() for task in done]:
+                    if error is not None:
+                        raise error
+                tick()
+        finally:
+            for task in self._working:
+                task.cancel()
+            await asyncio.gather(*self._working, return_exceptions=True)
+            for check in {check for each in self._conditions.values() for check in each.checks}:
+                await check.close()
+            services.close()
+
+    def interrupt(self, force: bool) -> None:
+        self.interrupted = True
+
+    async def _work(
+        self, jobs: Iterator[Job], keep: Callable[[JsonObject], None], services: Services
+    ) -> None:
+        measurer = Measurer(self._timeout, services)
+        try:
+            for job in jobs:
+                keep(await self._measure(job, measurer))
+                await asyncio.sleep(0)  # Checks that never wait would shut out Ctrl-C.
+        finally:
+            measurer.close()
+
+    async def _measure(self, job: Job, measurer: Measurer) -> JsonObject:
+        record = job.record
+        condition = self._conditions[record.condition_id]
+        evidence = Evidence.stored(condition.case, record.evidence)
+        checks = _after_a_crash(condition.checks, evidence) if crashed(record) else condition.checks
+        seed = derived_seed(self._seed, record.trial_id, job.judging, job.attempt)
+        JUDGING.set(job.judging)
+        measurement = await measurer.measure(checks, evidence, seed, record.repeat or 0)
+        if crashed(record):
+            violations = f"; {measurement['reason']}" if measurement["failure"] else ""
+            crash = Record(record, measurement=None).reason
+            measurement.update(failure=True, reason=f"{crash}{violations}")
+        return {
+            "format": FORMAT,
+            "trial_id": record.trial_id,
+            "judging": job.judging,
+            "seed": seed,
+            "measurement": measurement,
+        }
+
+
+def _after_a_crash(checks: Sequence[Check], evidence: Evidence) -> list[Check]:
+    """As in a run: only the constraints, and only those whose evidence was collected."""
+    state_lost = evidence.before is not None and evidence.after is None
+    collected = {"events"} if state_lost else {"events", "state"}
+    return [check for check in checks if check.constraint and check.reads <= collected]
