@@ -18,7 +18,7 @@ def differences(baseline: Side, candidate: Side) -> list[JsonObject]:
     is unknown rather than different.
     """
     old, new = _sections(baseline), _sections(candidate)
-    if all(side.source.manifest.get("launches") for side in (baseline, candidate)):
+    if baseline.is_own_run and candidate.is_own_run:
         keys = list(dict.fromkeys([*new, *old]))
     else:
         keys = [key for key in new if key in old]

@@ -97,7 +97,7 @@ def _extend(
             advice += " Make that baseline first."
     if resume := _resume(candidate, targets):
         commands.append([*resume, *flags, *["--early-stop"] * candidate.may_stop_early])
-    elif candidate.source.manifest.get("launches") and not candidate.source.parts:
+    elif candidate.is_own_run and not candidate.source.parts:
         advice += f" Run it again with the same `out`, resume=True and trials={figures['repeats']}."
     elif more:
         advice += " Run them, and gate both results together with --extended."
@@ -123,7 +123,7 @@ def _resume(side: Side, targets: Mapping[str, int]) -> list[str] | None:
     """The command that extends a run folder, or None if this source isn't one with a spec file."""
     source = side.source
     spec = source.manifest.get("spec_path")
-    if not spec or source.parts or not source.manifest.get("launches"):
+    if not spec or source.parts or not side.is_own_run:
         return None
     words = ["run", _as_typed(spec), "--out", source.path, "--resume"]
     by_default = {

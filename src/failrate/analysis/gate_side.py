@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.repeats import independent_counts
 from failrate.jsondata import JsonObject
@@ -40,13 +41,13 @@ class Side:
         self.source = source
         self.violations: dict[tuple[str, str], Violation] = {}
         self.first_failure: dict[str, JsonObject] = {}
-        self.labels: JsonObject = {}
+        self.labels: JsonObject = (source.manifest.get("controlled") or {}).get("labels") or {}
         self.sequence: dict[int, bool | None] = {}
         """Whether each repeat failed, kept only for a run that was allowed to stop early."""
 
         last_launch = (source.manifest.get("launches") or [{}])[-1]
         self.may_stop_early = bool(last_launch.get("early_stop"))
-        self.stopped_early = last_launch.get("ended") == "early_stop"
+        self.stopped_early = stopped_early(source)
         self._keep_sequence = self.may_stop_early and len(source.planned) == 1
         self._earlier = {plan.id: plan.earlier for plan in source.planned if plan.earlier}
         stages = 1 + max(map(len, self._earlier.values()), default=0)
@@ -60,7 +61,7 @@ class Side:
             for counts in self.recorded.values():
                 counts.planned = self._reached.get(counts.id, 1)
         self.counts = independent_counts(source, self.recorded)
-        if extended and len(source.parts) > 1:
+        if extended and len(source.parts) > 1 and not source.parts[0].manifest.get("shard"):
             self._stage_by_part()
 
     def add(self, record: Record) -> None:
@@ -91,7 +92,12 @@ class Side:
     @property
     def paths(self) -> list[str]:
         """What the user would type to open this source again."""
-        return list(dict.fromkeys(part.path for part in self.source.parts or [self.source]))
+        return list(dict.fromkeys(_paths(self.source)))
+
+    @property
+    def is_own_run(self) -> bool:
+        """Whether failrate ran it, so that its manifest is whole."""
+        return self.source.format == "failrate" and "spec" in self.source.manifest
 
     def table(self, stage: int | None = None, *, applied_only: bool = False) -> Table:
         """The counts up to the end of a stage, or of the whole run."""
@@ -150,6 +156,10 @@ def high_violations(record: Record) -> list[tuple[str, str | None]]:
 def spec_of(source: Source, section: str) -> JsonObject:
     """A block of the spec that a source was run from, or nothing where that isn't known."""
     return (source.manifest.get("spec") or {}).get(section) or {}
+
+
+def _paths(source: Source) -> list[str]:
+    return [path for part in source.parts for path in _paths(part)] or [source.path]
 
 
 class _Tally:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from failrate.analysis.gate_finding import names
 from failrate.analysis.gate_side import Side
 from failrate.analysis.repeats import battery_version
-from failrate.jsondata import JsonObject, digest
+from failrate.importers.saved_run import input_hash
+from failrate.jsondata import JsonObject
 from failrate.records import Notice, Source
 from failrate.text import plural
 
@@ -100,13 +101,8 @@ def _seeds(source: Source) -> set[str]:
 
 
 def _input_differs(old: JsonObject, new: JsonObject) -> bool:
-    hashes = _input_hash(old), _input_hash(new)
+    hashes = input_hash(old), input_hash(new)
     return None not in hashes and hashes[0] != hashes[1]
-
-
-def _input_hash(case: JsonObject) -> str | None:
-    given = case.get("turns") or case.get("input")
-    return case.get("input_hash") or (None if given is None else digest(given))
 
 
 def _expected_differs(old: JsonObject, new: JsonObject) -> bool:

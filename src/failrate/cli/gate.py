@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from failrate.api.gating import Request, exit_code
+from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import RATE, Output, command
 from failrate.cli.source_options import source_options
 from failrate.jsondata import JsonObject
 from failrate.sources import ImportOptions
-from failrate.store.folder import write_atomically
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _OPTIONS = (
     click.option("--max-failure-rate", type=RATE, help="A limit: 0.01 or 1%. 0 allows no failure."),
     click.option(
@@ -30,9 +28,7 @@ _OPTIONS = (
         "--allow-inconclusive", is_flag=True, help="Exit 0, not 3, if only repeats are lacking."
     ),
     click.option("--baseline-system", metavar="NAME", help="The baseline's system, of several."),
-    click.option("--html", metavar="F", type=_FILE, help="Also write a self-contained page."),
-    click.option("--markdown", metavar="F", type=_FILE, help="Also write Markdown."),
-    click.option("--junit", metavar="F", type=_FILE, help="Also write JUnit XML."),
+    report_file_options,
 )
 
 
@@ -91,31 +87,21 @@ def conclude(
     output: Output, request: Request, decision: JsonObject, flags: Mapping[str, Any]
 ) -> int:
     """Write the files that were asked for, print the decision, and give its exit code."""
-    files: dict[str, Path] = {k: flags[k] for k in ("html", "markdown", "junit") if flags[k]}
-    for kind, path in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, _render(kind, request, decision).encode())
+
+    def page() -> str:
+        from failrate.api.pages import comparison_page
+
+        return comparison_page(request.baseline, request.candidate, decision)
+
+    sources = [request.candidate, *filter(None, [request.baseline])]
+    files = write_report_files(flags, sources, page, decision=decision)
 
     def render(console: Console) -> None:
         from failrate.report.gate_text import print_gate
 
         print_gate(console, decision)
-        for path in files.values():
+        for path in files:
             console.print(f"Wrote {path}", soft_wrap=True)
 
     output.emit(decision, render)
     return exit_code(decision, flags["allow_inconclusive"])
-
-
-def _render(kind: str, request: Request, decision: JsonObject) -> str:
-    if kind == "html":
-        from failrate.api.pages import comparison_page
-
-        return comparison_page(request.baseline, request.candidate, decision)
-    if kind == "markdown":
-        from failrate.report.markdown import render_markdown
-
-        return render_markdown(decision=decision)
-    from failrate.report.junit import render_junit
-
-    return render_junit(decision=decision)

@@ -6,7 +6,14 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
-from failrate.report.layout import brief, print_command, print_hanging, print_table, safe
+from failrate.report.layout import (
+    brief,
+    print_command,
+    print_hanging,
+    print_table,
+    print_warning,
+    safe,
+)
 from failrate.report.release_text import print_release_pair
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
@@ -18,7 +25,7 @@ _MOST_DIFFERENCES = 15
 def print_decision(console: Console, decision: Decision) -> None:
     """The outcome alone, as it ends a run: the sentence, warnings, and what to type next."""
     for warning in decision["warnings"]:
-        print_hanging(console, Text("Warning: ", "yellow"), warning["message"])
+        print_warning(console, warning["message"])
     for rule in other_rules(decision, _MOST_RULES):
         print_hanging(console, f"Also ({rule['outcome']}): ", f"{rule['reason']}.")
     word, _, rest = decision["sentence"].partition(":")

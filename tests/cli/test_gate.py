@@ -1,0 +1,85 @@
+import shlex
+from xml.etree import ElementTree
+
+import failrate
+from support.gating import write_experiment
+
+STEADY_SUITE = {f"case-{number}": 1 for number in range(10)}
+
+
+def follow(project, decision, code):
+    """Type the commands that an inconclusive gate suggests. Gives the last one's decision."""
+    *first, last = (shlex.split(line)[1:] for line in decision["next"]["command"].split(" && "))
+    for words in first:
+        project.failrate(*words)
+    return project.failrate(*last, "--json", code=code).json["gate"]
+
+
+def test_a_broken_case_fails_against_a_baseline_file_in_every_format(project, monkeypatch):
+    spec = write_experiment(project, STEADY_SUITE)
+    failrate.run(spec, out="main")
+    project.failrate("export", "main", "--out", "baseline.json")
+    monkeypatch.setenv("BROKEN", "case-3")
+    failrate.run(spec, out="branch")
+    files = ["--markdown", "ci/gate.md", "--junit", "ci/gate.xml", "--html", "ci/gate.html"]
+
+    done = project.failrate("gate", "branch", "--baseline", "baseline.json", *files, code=1)
+    assert "Regressed: case-3." in done.words
+    assert "failrate show branch --failed --case=case-3" in done.words
+    assert "case-3" in (project.path / "ci/gate.md").read_text()
+    assert "case-3" in (project.path / "ci/gate.html").read_text()
+    assert ElementTree.parse(project.path / "ci/gate.xml").getroot().get("failures") == "2"
+
+    printed = project.failrate("compare", "main", "branch", "--json", code=1).json
+    assert printed == failrate.compare("main", "branch").to_dict()
+    assert printed["p_value"] == failrate.gate("branch", "baseline.json").p_value
+
+
+def test_the_suggested_command_decides_a_limit(project):
+    spec = write_experiment(project, {"only": 1})
+    failrate.run(spec, out="my run")
+    project.failrate("gate", "my run", "--max-failure-rate", "5%", "--allow-inconclusive")
+    decision = project.failrate("gate", "my run", "--max-failure-rate", "5%", "--json", code=3).json
+    assert decision["next"]["more_repeats"] == 49
+    assert follow(project, decision, code=0)["candidate"]["valid"] == 59
+
+
+def test_the_suggested_commands_extend_both_runs(project):
+    spec = write_experiment(project, {"a": 1, "b": 1})
+    failrate.run(spec, out="main", trials=3)
+    decision = failrate.run(spec, out="branch", trials=3, baseline="main").decision
+    assert follow(project, decision, code=0)["rules"][0]["look"] == 2
+
+
+def test_rules_by_risk_extend_only_the_case_that_needs_it(project):
+    rules = "gate: {rules: [{case: money, trials: 100, max_failure_rate: 1%}]}"
+    spec = write_experiment(project, {"wording": 0.5, "money": 1}, rules)
+    failrate.run(spec, out="out", trials=3)
+    decided = follow(project, failrate.gate("out"), code=0)
+    assert [case["candidate"]["valid"] for case in decided["cases"]] == [3, 299]
+
+
+def test_a_run_that_stopped_early_is_gated_the_same_way_again(project):
+    spec = write_experiment(project, {"only": 1})
+    options = ["--trials", 234, "--max-failure-rate", "5%", "--early-stop"]
+    ran = project.failrate("run", spec, "--out", "out", *options, "--json").json
+    assert 73 <= ran["trials"]["valid"] < 234
+    assert failrate.gate("out").to_dict() == ran["gate"]
+
+
+def test_early_stopping_against_a_baseline_ends_at_a_whole_round(project):
+    spec = write_experiment(project, {f"case-{number}": 1 for number in range(30)})
+    failrate.run(spec, out="main")
+    run = failrate.run(spec, out="branch", baseline="main", early_stop=True)
+    assert (run.decision.outcome, run.decision.candidate["attempted"]) == ("pass", 60)
+
+
+def test_compare_shows_where_a_long_setting_differs(project):
+    for name, word in (("old", "politely"), ("new", "rudely")):
+        spec = write_experiment(project, STEADY_SUITE)
+        label = f"prompt: {'Read the ticket. ' * 20}Answer {word}."
+        spec.write_text(spec.read_text().replace("app.py:answer}", f"app.py:answer, {label}}}"))
+        failrate.run(spec, out=name)
+    words = project.failrate("compare", "old", "new").words
+    assert "Answer politely. -> …" in words
+    assert "Answer rudely." in words
