@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from failrate.errors import BadInput
@@ -38,6 +38,11 @@ _NAMES = {
     **{key: key for key in ("rewordings", "max_failure_rate")},
 }
 _KNOWN = [name for names in _NAMES.values() for name in names.split()]
+_READERS: dict[str, Callable[[str], Json]] = {
+    "trials": read_whole,
+    "weight": read_number,
+    "advisory": read_truth,
+}
 _EASILY_MISSPELT = ("expected", "input", "advisory", "rewordings", "checks")
 
 Located = tuple[JsonObject, int | None]
@@ -177,9 +182,8 @@ def _from_cell(key: str, cell: str) -> Json:
     text = trim(cell)
     if not text or key == "id":
         return text or None
-    readers = {"trials": read_whole, "weight": read_number, "advisory": read_truth}
-    if key in readers:
-        if (value := readers[key](text)) is None and not is_blank(text):
+    if key in _READERS:
+        if (value := _READERS[key](text)) is None and not is_blank(text):
             wanted = "yes or no" if key == "advisory" else "a number"
             raise BadInput(f"`{key}` can't be `{clip(text, 40)}`.", f"Write {wanted}, or nothing.")
         return value

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.importers.fields import dig, mapping, rows_of, text
+from failrate.importers.fields import dig, error, mapping, rows_of, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.reshaping import MAX_COUNTED_TRIALS
 from failrate.importers.saved_run import saved_case, saved_manifest
@@ -28,6 +28,7 @@ class _Condition:
     plan: Planned
     groups: list[tuple[int, bool | None, bool, str]]
     """How many trials, whether they failed, whether a perturbation applied, and their stage."""
+    crashed: int
     violated: list[str]
 
 
@@ -46,7 +47,8 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
             cause = f"the case `{clip(case_id, 60)}` is listed twice, as after a bad merge."
             raise BadInput(cause, _AGAIN, file=path)
         cases[case_id] = saved_case(row, case_id)
-        counted = {None: row, **mapping(row.get("perturbations"))}
+        counted: dict[str | None, Json] = {None: row}
+        counted.update(mapping(row.get("perturbations")).items())
         conditions += [_condition(case_id, name, mapping(c), path) for name, c in counted.items()]
     if sum(group[0] for item in conditions for group in item.groups) > MAX_COUNTED_TRIALS:
         cause = f"its counts come to over the limit of {MAX_COUNTED_TRIALS:,} trials."
@@ -93,7 +95,8 @@ def _condition(
         raise BadInput(cause, _AGAIN, file=path)
     id = case_id if perturbation is None else f"{case_id}@{perturbation}"
     plan = Planned(id, case_id, count(counts.get("planned", 0), "planned"), perturbation)
-    return _Condition(plan, groups, read_tags(counts.get("violated") or []))
+    crashed = count(counts.get("crashed", 0), "crashed")
+    return _Condition(plan, groups, crashed, read_tags(counts.get("violated") or []))
 
 
 def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Record]:
@@ -111,6 +114,8 @@ def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Recor
                 record.update(trial_id=trial_id, condition_id=plan.id, system_metadata=labels)
                 if plan.perturbation is not None:
                     record["perturbation"] = {"id": plan.perturbation, "applied": applied}
+                if failed and repeat < item.crashed:
+                    record.execution["error"] = error("error", "the system crashed")
                 if failed is not False:
                     record["measurement"]["checks"], checks = checks, []
                 repeat += 1

@@ -93,7 +93,7 @@ def _trials(path: Path, format: str, header: JsonObject) -> Trials:
 def _scores(sample: JsonObject) -> JsonObject:
     """By scorer. A scorer whose value is a mapping counts as one scorer for each key."""
     given = mapping(sample.get("scores")) or present(score=sample.get("score"))
-    scores = {}
+    scores: JsonObject = {}
     for name, score in given.items():
         if isinstance(value := dig(score, "value"), dict):
             scores |= {f"{name}.{key}": {**score, "value": part} for key, part in value.items()}

@@ -46,7 +46,7 @@ class RowRecords:
         self._observed = self._readers(
             confidence=("confidence", self._number("confidence")), cached=("cached", read_truth)
         )
-        self._texts = [
+        self._texts: list[tuple[str, int]] = [
             (key, self._details[key]) for key in ("input", "output") if key in self._details
         ]
         self._messages = self._details.get("messages")

@@ -26,9 +26,7 @@ def saved_manifest(manifest: JsonObject) -> JsonObject:
             suite=text(dig(manifest, "imported", "suite")),
             never_ran=read_whole(dig(manifest, "imported", "never_ran")),
         ),
-        launches=[{"ended": "early_stop", "early_stop": True}]
-        if "early_stop" in ended[-1:]
-        else [],
+        launches=[{"ended": "early_stop"}] if "early_stop" in ended[-1:] else [],
         spec=present(
             population=present(kind=text(dig(spec, "population", "kind"))),
             metadata=present(battery_version=text(dig(spec, "metadata", "battery_version"))),

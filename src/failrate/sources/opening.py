@@ -28,9 +28,7 @@ def open_sources(paths: Sequence[str | Path], options: ImportOptions = _NO_OPTIO
     """One pooled source for each system, or only the one that `options.system` names."""
     opened = [source for path in paths for source in _open(Path(path).expanduser(), options)]
     if options.measurement is not None:
-        from failrate.store.measurements import apply_measurement
-
-        opened = [apply_measurement(source, options.measurement) for source in opened]
+        opened = [_measured(source, options.measurement) for source in opened]
     if options.errors == "invalid":
         opened = [_crashes_invalid(source) for source in opened]
     sources = pool(opened)
@@ -123,6 +121,17 @@ def _main_file(folder: Path) -> Path | None:
         if path.is_file() and alone and speaks_for_its_folder(DataFile(path)):
             return path
     return None
+
+
+def _measured(source: Source, name: str) -> Source:
+    """A file has only its own verdicts, but may be the baseline of a run that has more."""
+    from failrate.store.measurements import apply_measurement
+
+    if source.format == "failrate":
+        return apply_measurement(source, name)
+    own = f"{source.path} isn't a run folder, so its own verdicts stand, not those of `{name}`."
+    source.notify("no_such_measurement", own)
+    return source
 
 
 def _crashes_invalid(source: Source) -> Source:

@@ -34,8 +34,8 @@ def _by_system(sources: list[Source]) -> list[list[Source]]:
         return [sources]
     groups: dict[tuple[str | None, ...], list[Source]] = {}
     for source in sources:
-        key = source.system, text(dig(source.manifest, "imported", "suite")), _setup(source)
-        groups.setdefault(key, []).append(source)
+        suite = text(dig(source.manifest, "imported", "suite"))
+        groups.setdefault((source.system, suite, _setup(source)), []).append(source)
     # A file that says less than another doesn't contradict it, unless it could belong to several.
     for key in list(groups):
         fuller = [
@@ -56,7 +56,7 @@ def _setup(source: Source) -> str | None:
         return known
     if source.format != "failrate-records":
         return None
-    labels = next(source.read(), {}).get("system_metadata")
+    labels = dig(next(source.read(), None), "system_metadata")
     return digest(labels) if labels else None
 
 

@@ -86,10 +86,7 @@ class Archive:
         elif method == _ZSTANDARD:
             import zstandard
 
-            reader = zstandard.ZstdDecompressor().stream_reader(
-                part,  # type: ignore[arg-type]
-                read_across_frames=True,
-            )
+            reader = zstandard.ZstdDecompressor().stream_reader(part, read_across_frames=True)
             try:
                 yield from iter(lambda: reader.read(_CHUNK), b"")
             except zstandard.ZstdError:

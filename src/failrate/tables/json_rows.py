@@ -50,7 +50,7 @@ def locate_rows(document: Json, path: Path) -> str | None:
     """The key under which a document keeps its list of rows, if it has one."""
     if not isinstance(document, dict):
         return None
-    lists = [key for key, value in document.items() if _is_rows(value)]
+    lists: list[str] = [key for key, value in document.items() if _is_rows(value)]
     usual = [key for key in lists if column_key(key) in _LISTS]
     if len(usual) == 1:
         return usual[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import csv
+import io
 import os
 import shutil
 import tempfile
@@ -92,17 +93,20 @@ def _write_json(path: Path, rows: Iterable[JsonObject], as_list: bool) -> None:
 def _write_delimited(
     path: Path, columns: Sequence[str], rows: Iterable[JsonObject], separator: str
 ) -> None:
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=path.parent) as text:
+    with (
+        tempfile.TemporaryFile(dir=path.parent) as body,
+        io.TextIOWrapper(body, encoding="utf-8", newline="") as text,
+    ):
         writer = csv.writer(text, delimiter=separator)
         writer.writerow(map(defuse, columns))
         writer.writerows([_delimited_cell(row.get(name)) for name in columns] for row in rows)
         text.seek(0)
-        plain = all(chunk.isascii() for chunk in iter(lambda: text.buffer.read(1 << 20), b""))
-        text.seek(0)
+        plain = all(chunk.isascii() for chunk in iter(lambda: body.read(1 << 20), b""))
+        body.seek(0)
         with path.open("wb") as file:
             # Excel needs the mark to see UTF-8, and other programs are better off without it.
             file.write(b"" if plain else codecs.BOM_UTF8)
-            shutil.copyfileobj(text.buffer, file)
+            shutil.copyfileobj(body, file)
 
 
 def _delimited_cell(value: Json) -> Json:

@@ -1,0 +1,1 @@
+"""A source as rows of trials, or as a baseline for git."""

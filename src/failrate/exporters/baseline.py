@@ -1,0 +1,88 @@
+"""A baseline for git: each case's counts on a line of its own, and no transcripts."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+import orjson
+
+from failrate.importers.baseline import KIND
+from failrate.importers.fields import present
+from failrate.importers.saved_run import input_hash, saved_manifest
+from failrate.jsondata import JsonObject
+from failrate.records import FORMAT, Record, Source
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.planned: int | None = None
+        self.counts: Counter[str] = Counter()
+        self.not_applied: Counter[str] = Counter()
+        self.stages: Counter[str] = Counter()
+        self.violated: set[str] = set()
+
+    def add(self, record: Record) -> None:
+        self.violated.update(
+            str(check.get("name"))
+            for check in record.checks
+            if check.get("constraint") and check.get("severity") == "high"
+            if check.get("passed") is False
+        )
+        if record.failed is None:
+            self.stages[record.stage] += 1
+            return
+        outcome = {"valid": 1, "failed": int(record.failed)}
+        self.counts.update(outcome)
+        self.counts["crashed"] += bool(record.failed and record.execution.get("error"))
+        if (record.get("perturbation") or {}).get("applied") is False:
+            self.not_applied.update(outcome)
+
+    def to_dict(self) -> JsonObject:
+        return present(
+            planned=self.planned,
+            valid=self.counts["valid"],
+            failed=self.counts["failed"],
+            invalid=self.stages.total(),
+            crashed=self.counts["crashed"] or None,
+            invalid_by_stage=dict(sorted(self.stages.items())),
+            not_applied=dict(self.not_applied),
+            violated=sorted(self.violated),
+        )
+
+
+def baseline_of(source: Source) -> JsonObject:
+    """Sorted by id, so that a diff shows only the cases whose counts changed."""
+    tallies: dict[str, dict[str | None, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
+    for plan in source.planned:
+        tallies[plan.case_id][plan.perturbation].planned = plan.trials
+    for record in source.read():
+        tallies[record.case_id][record.perturbation_id].add(record)
+    return {
+        "format": FORMAT,
+        "kind": KIND,
+        **present(
+            experiment_id=source.experiment_id, system=source.system, incomplete=source.incomplete
+        ),
+        **saved_manifest(source.manifest),
+        "cases": [_case(id, source.cases.get(id, {}), tallies[id]) for id in sorted(tallies)],
+    }
+
+
+def _case(case_id: str, case: JsonObject, tallies: dict[str | None, _Tally]) -> JsonObject:
+    return {
+        "id": case_id,
+        **tallies[None].to_dict(),
+        **present(
+            advisory=bool(case.get("advisory")) or None,
+            **{key: case.get(key) for key in ("weight", "max_failure_rate", "tags")},
+            input_hash=input_hash(case),
+            perturbations={name: tallies[name].to_dict() for name in sorted(filter(None, tallies))},
+        ),
+    }
+
+
+def baseline_text(baseline: JsonObject) -> bytes:
+    heading = {key: value for key, value in baseline.items() if key != "cases"}
+    lines = [b"  %s: %s," % (orjson.dumps(k), orjson.dumps(v)) for k, v in heading.items()]
+    cases = b",\n".join(b"    " + orjson.dumps(case) for case in baseline["cases"])
+    return b"\n".join([b"{", *lines, b'  "cases": [', cases, b"  ]", b"}", b""])

@@ -1,0 +1,100 @@
+"""One row for each trial: plain columns for people, then the rest of the record as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from failrate.importers.fields import mapping, present
+from failrate.importers.saved_run import saved_case, saved_manifest
+from failrate.jsondata import JsonObject, as_text
+from failrate.records import FORMAT, Record, Source
+from failrate.tables.writing import MAX_SHEET_CELL
+
+_USAGE = ("input_tokens", "output_tokens", "cost")
+
+
+def trial_rows(source: Source, *, for_sheet: bool = False) -> Iterator[JsonObject]:
+    """What is true of a whole case or run is written once, in its first row."""
+    planned = {plan.id: plan.trials for plan in source.planned}
+    run: JsonObject | None = _run_details(source)
+    described: set[str] = set()
+    for position, record in enumerate(source.read(), 1):
+        case = source.cases.get(record.case_id, {})
+        row = _row(record, position, source.system, case)
+        row["planned_trials"] = planned.get(record.condition_id)
+        details = None
+        if record.case_id not in described:
+            described.add(record.case_id)
+            details = _case_details(case, for_sheet)
+        if for_sheet and len(as_text(row["checks"])) > MAX_SHEET_CELL / 2:
+            row["checks"] = [_without(check, "details", "reason") for check in record.checks]
+        yield {**row, "case_details": details, "run_details": run}
+        run = None
+
+
+def _row(record: Record, position: int, system: str | None, case: JsonObject) -> JsonObject:
+    execution, evidence = record.execution, record.evidence
+    usage = mapping(execution.get("usage"))
+    name = record.perturbation_id
+    usual_id = record.case_id if name is None else f"{record.case_id}@{name}"
+    details = present(
+        condition_id=None if record.condition_id == usual_id else record.condition_id,
+        seed=record.get("seed"),
+        perturbation=_without(mapping(record.get("perturbation")), "id"),
+        system_metadata=record.get("system_metadata"),
+        execution_metadata=present(
+            **_without(execution, "stage", "started_at", "duration_s", "usage"),
+            usage=_without(usage, *_USAGE),
+        ),
+        measurement=_without(record.measurement, "failure", "reason", "checks"),
+    )
+    return {
+        "trial_id": record.trial_id or position,
+        "system": system,
+        "case_id": record.case_id,
+        "perturbation": name,
+        "repeat": record.repeat,
+        "status": record.status,
+        "passed": None if record.failed is None else not record.failed,
+        "reason": record.reason,
+        "stage": record.stage,
+        "input": evidence.get("input", case.get("input")),
+        "output": evidence.get("output"),
+        "expected": case.get("expected"),
+        "duration_s": execution.get("duration_s"),
+        **{key: usage.get(key) for key in _USAGE},
+        "started_at": execution.get("started_at"),
+        "planned_trials": None,
+        "checks": record.checks or None,
+        "evidence": present(**_without(evidence, "input", "output")) or None,
+        "details": details or None,
+    }
+
+
+def _without(values: JsonObject, *keys: str) -> JsonObject:
+    return {key: value for key, value in values.items() if key not in keys}
+
+
+def _case_details(case: JsonObject, for_sheet: bool) -> JsonObject | None:
+    details = _without(saved_case(case, ""), "id")
+    if for_sheet and len(as_text(details)) > MAX_SHEET_CELL / 2:
+        return _without(details, "input", "turns", "expected", "metadata") or None
+    return details or None
+
+
+def _run_details(source: Source) -> JsonObject:
+    ran = {record["condition_id"] for record in source.read()} if source.planned else set()
+    never_ran = [
+        present(
+            id=plan.id, case_id=plan.case_id, trials=plan.trials, perturbation=plan.perturbation
+        )
+        for plan in source.planned
+        if plan.id not in ran
+    ]
+    return present(
+        format=FORMAT,
+        experiment_id=source.experiment_id,
+        incomplete=source.incomplete,
+        never_ran=never_ran,
+        **saved_manifest(source.manifest),
+    )
