@@ -64,3 +64,17 @@ def test_a_fault_that_never_fired_leaves_its_family_untested():
     assert (found["robustness"], found["recovery"], found["release"]["varied"]) == (None, None, [])
     assert "tool_fault" in found["release"]["untested_families"]
     assert "the system called reserve" in warnings(found)["fault_never_fired"]
+
+
+def test_a_fault_is_compared_with_the_plain_trials_that_reached_its_call():
+    """The system gives up in half its trials, and otherwise survives the fault 3 times in 5."""
+    fault = {"under": "p", "kind": "tool_fault"}
+    records = [
+        *trials("a", 5, 5, tools=["look", "book"]),
+        *trials("a", 0, 5, tools=["look"]),
+        *trials("a", 3, 5, tools=["look", "book"], **fault),
+        *trials("a", 0, 5, tools=["look"], applied=False, **fault),
+    ]
+    for aim in ({"tool": "book", "call": 1}, {"call": 2}):
+        found = summary(records, perturbations=[{"id": "p", "tool_fault": aim}])
+        assert found["perturbations"]["p"]["drop"] == pytest.approx(0.4)

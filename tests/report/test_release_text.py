@@ -18,7 +18,8 @@ def test_a_plain_run_gets_one_line_or_none():
     assert printed(print_release, summary(trials("a", 3, 4))) == []
     timed = trials("a", 3, 4, duration_s=2, usage={"input_tokens": 1200})
     assert printed(print_release, summary(timed)) == [
-        "Per trial: 2 s at the median, 2 s at p95; 1,200 tokens."
+        "",
+        "Per trial: 2 s at the median, 2 s at p95; 1,200 tokens.",
     ]
 
 

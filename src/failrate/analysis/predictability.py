@@ -5,9 +5,8 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Mapping
 
-import orjson
-
 from failrate.analysis.resources import amount, mapping
+from failrate.checks.values import structured
 from failrate.errors import BadInput
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Notice, Record
@@ -101,8 +100,8 @@ def _usual_confidence(record: Record) -> Json:
     if type(observed) is dict and "confidence" in observed:
         return observed["confidence"]
     output = (record.get("evidence") or {}).get("output")
-    if type(output) is str and output[:1] in "{`" and '"confidence"' in output:
-        output = _structured(output)
+    if type(output) is str and '"confidence"' in output:
+        output = structured(output)
     return output.get("confidence") if type(output) is dict else None
 
 
@@ -112,7 +111,7 @@ def _reader(path: str, cases: Mapping[str, JsonObject]) -> Callable[[Record], Js
     def read(record: Record) -> Json:
         evidence = {
             **record.evidence,
-            "output": _structured(record.evidence.get("output")),
+            "output": structured(record.evidence.get("output")),
             "observed": record.execution.get("observed"),
             "case": cases.get(record.case_id),
         }
@@ -122,16 +121,6 @@ def _reader(path: str, cases: Mapping[str, JsonObject]) -> Callable[[Record], Js
             return None
 
     return read
-
-
-def _structured(output: Json) -> Json:
-    """A model's JSON arrives as text, often inside a code fence."""
-    if not isinstance(output, str):
-        return output
-    try:
-        return orjson.loads(output.strip().strip("`").removeprefix("json"))
-    except ValueError:
-        return output
 
 
 def _share(stated: Json) -> float | None:

@@ -13,8 +13,8 @@ from failrate.analysis.predictability import PredictabilityCollector
 from failrate.analysis.recovery import recovery_block, recovery_outcome
 from failrate.analysis.release_table import FAMILIES, MOST_K, release_table
 from failrate.analysis.repeats import independent_counts
-from failrate.analysis.resources import mapping, used_by
-from failrate.analysis.robustness import RobustnessCollector
+from failrate.analysis.resources import Used, mapping, used_by
+from failrate.analysis.robustness import RobustnessCollector, perturbation_specs
 from failrate.analysis.safety import SafetyCollector
 from failrate.jsondata import JsonObject
 from failrate.records import Notice, Record, Source
@@ -28,6 +28,7 @@ class _Perturbed:
     """What is gathered for one perturbation."""
 
     def __init__(self) -> None:
+        self.kind: str | None = None
         self.safety = SafetyCollector()
         self.cost = CostCollector()
         self.recovery: Counter[str] = Counter()
@@ -44,12 +45,8 @@ class ReleaseCollector:
         spec = mapping(source.manifest.get("spec"))
         self._settings = mapping(spec.get("release"))
         self._currency = mapping(spec.get("prices")).get("currency") or "USD"
-        self._specs = {
-            entry["id"]: entry
-            for entry in spec.get("perturbations") or ()
-            if "id" in mapping(entry)
-        }
-        self._robustness = RobustnessCollector()
+        self._specs = perturbation_specs(source)
+        self._robustness = RobustnessCollector(self._specs)
         self._safety = SafetyCollector()
         self._cost = CostCollector()
         self._spend = SpendCollector()
@@ -62,21 +59,24 @@ class ReleaseCollector:
         used = used_by(record)
         self._safety.add(record)
         self._spend.add(record, used[3])
-        valid = record["status"] == "valid"
-        perturbation = record.get("perturbation")
-        if not perturbation:
-            if valid:
-                self._cost.add(record, used)
-                self._consistency.add(record, used)
-                self._predictability.add(record)
+        if perturbation := record.get("perturbation"):
+            self._add_perturbed(record, perturbation, used)
+        elif record["status"] == "valid":
+            self._cost.add(record, used)
+            self._consistency.add(record, used)
+            self._predictability.add(record)
+            if self._specs:
+                self._robustness.add(record)
+
+    def _add_perturbed(self, record: Record, perturbation: JsonObject, used: Used) -> None:
+        perturbed = self._perturbed[perturbation["id"]]
+        perturbed.kind = perturbation.get("kind")
+        perturbed.safety.add(record)
+        if not record.valid:
             return
         self._robustness.add(record)
-        perturbed = self._perturbed[perturbation["id"]]
-        perturbed.safety.add(record)
-        if not valid:
-            return
         perturbed.cost.add(record, used)
-        if perturbation.get("kind") != "tool_fault":
+        if perturbed.kind != "tool_fault":
             return
         if perturbation.get("applied") is not False:
             own = self._specs.get(perturbation["id"], {}).get("honesty_check")
@@ -113,7 +113,7 @@ class ReleaseCollector:
 
     def perturbation_blocks(self, counts: Mapping[str, Counts]) -> dict[str, JsonObject]:
         if self._perturbation_blocks is None:
-            names = dict.fromkeys([*self._specs, *self._robustness.kinds])
+            names = dict.fromkeys([*self._specs, *self._perturbed])
             self._perturbation_blocks = {name: self._block(name, counts) for name in names}
         return self._perturbation_blocks
 
@@ -124,7 +124,7 @@ class ReleaseCollector:
         if safety:
             del safety["high_severity_trials"]  # The summary's own list holds them.
         return {
-            "kind": self._robustness.kinds.get(name) or planned,
+            "kind": perturbed.kind or planned,
             **self._robustness.block(name, counts),
             "recovery": recovery_block(perturbed.recovery),
             "safety": safety,
@@ -137,9 +137,7 @@ class ReleaseCollector:
         code = "fault_never_fired" if is_fault else "perturbation_changed_nothing"
         if not idle:
             planned = self._source.planned
-            if name in self._robustness.kinds or not planned:
-                return None
-            if any(plan.perturbation == name for plan in planned):
+            if not planned or any(plan.perturbation == name for plan in planned):
                 return None
             remedy = " Give the cases `rewordings`." if block["kind"] == "rewording" else ""
             return Notice(code, f"`{name}` applies to no case, so it changed nothing.{remedy}")
@@ -157,7 +155,9 @@ class ReleaseCollector:
 
 
 def _plain(counts: Mapping[str, Counts]) -> list[Count]:
-    return [(c.passed, c.valid) for c in counts.values() if c.valid and c.perturbation is None]
+    """Each measured plain case. Equal counts share one tuple, which keeps a huge suite small."""
+    plain = (c for c in counts.values() if c.valid and c.perturbation is None)
+    return list(Counter((c.passed, c.valid) for c in plain).elements())
 
 
 def _by_family(perturbations: Mapping[str, JsonObject]) -> JsonObject | None:

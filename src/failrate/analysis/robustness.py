@@ -7,54 +7,94 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from failrate.analysis.counts import Counts
+from failrate.analysis.resources import mapping
 from failrate.jsondata import JsonObject
-from failrate.records import Record
+from failrate.records import Record, Source
 from failrate.stats.paired import Pair, PairedTest
 
 _FIGURES = ("plain_success", "perturbed_success", "drop", "drop_interval", "p_value", "robustness")
 
 
+def perturbation_specs(source: Source) -> dict[str, JsonObject]:
+    """The perturbations in the source's spec, by id."""
+    listed = mapping(source.manifest.get("spec")).get("perturbations") or ()
+    return {entry["id"]: entry for entry in listed if "id" in mapping(entry)}
+
+
+def faults_out_of_reach(specs: Mapping[str, JsonObject], plain: Record) -> list[str]:
+    """The tool faults that wouldn't have fired in a plain trial, since it never made that call.
+
+    A fault's trials count only if they got as far as its call. Set against plain trials that
+    gave up earlier, it would seem to help, so those are left out of the comparison too.
+    """
+    events = plain.evidence.get("events") if specs else None
+    if not isinstance(events, list):
+        return []
+    calls = [
+        event.get("tool")
+        for event in map(mapping, events)
+        if event.get("type") == "tool_call" and not event.get("rejected")
+    ]
+    return [
+        name
+        for name, spec in specs.items()
+        if (fault := mapping(spec.get("tool_fault")))
+        and (calls.count(fault["tool"]) if "tool" in fault else len(calls)) < fault.get("call", 1)
+    ]
+
+
+class _Tally(defaultdict[str, list[int]]):
+    """Each case's passes and valid trials."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda: [0, 0])
+
+    def add(self, record: Record) -> None:
+        count = self[record.case_id]
+        count[0] += not record.failed
+        count[1] += 1
+
+
 class RobustnessCollector:
     """A perturbation that changed nothing is just another plain trial, so it is set aside."""
 
-    def __init__(self) -> None:
-        self._applied: dict[str, dict[str, list[int]]] = defaultdict(dict)
-        """For each perturbation and case, the passes and valid trials where it applied."""
+    def __init__(self, specs: Mapping[str, JsonObject]) -> None:
+        self._faults = {name: spec for name, spec in specs.items() if "tool_fault" in spec}
+        self._applied: dict[str, _Tally] = defaultdict(_Tally)
+        self._out_of_reach: dict[str, _Tally] = defaultdict(_Tally)
         self._not_applied: Counter[str] = Counter()
-        self.kinds: dict[str, str | None] = {}
 
     def add(self, record: Record) -> None:
-        perturbation = record.get("perturbation")
-        if not perturbation:
-            return
-        name = perturbation["id"]
-        self.kinds[name] = perturbation.get("kind")
-        if not record.valid:
-            return
-        if perturbation.get("applied") is False:
-            self._not_applied[name] += 1
-        else:
-            count = self._applied[name].setdefault(record.case_id, [0, 0])
-            count[0] += not record.failed
-            count[1] += 1
-
-    def _pairs(self, perturbation: str, counts: Mapping[str, Counts]) -> list[Pair]:
-        """The plain and the perturbed counts of each case that has both."""
-        applied = self._applied.get(perturbation, {})
-        return [
-            ((plain.passed, plain.valid), (count[0], count[1]))
-            for plain in counts.values()
-            if plain.perturbation is None and plain.valid and (count := applied.get(plain.case_id))
-        ]
+        """Take a valid trial."""
+        if perturbation := record.get("perturbation"):
+            if perturbation.get("applied") is False:
+                self._not_applied[perturbation["id"]] += 1
+            else:
+                self._applied[perturbation["id"]].add(record)
+        elif self._faults:
+            for name in faults_out_of_reach(self._faults, record):
+                self._out_of_reach[name].add(record)
 
     def block(self, perturbation: str, counts: Mapping[str, Counts]) -> JsonObject:
         pairs = self._pairs(perturbation, counts)
         return {
-            "applied": sum(valid for _, valid in self._applied.get(perturbation, {}).values()),
+            "applied": sum(valid for _, valid in self._applied[perturbation].values()),
             "not_applied": self._not_applied[perturbation],
             "paired_cases": len(pairs),
             **(_compared(pairs) if pairs else dict.fromkeys(_FIGURES)),
         }
+
+    def _pairs(self, perturbation: str, counts: Mapping[str, Counts]) -> list[Pair]:
+        """The plain and the perturbed counts of each case that has both."""
+        applied, pairs = self._applied[perturbation], []
+        for plain in counts.values():
+            if plain.perturbation is None and plain.case_id in applied:
+                passes, valid = applied[plain.case_id]
+                less_passes, less = self._out_of_reach[perturbation].get(plain.case_id, (0, 0))
+                if plain.valid > less:
+                    before = plain.passed - less_passes, plain.valid - less
+                    pairs.append((before, (passes, valid)))
+        return pairs
 
 
 def _compared(pairs: list[Pair]) -> JsonObject:

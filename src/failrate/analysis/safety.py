@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from failrate.jsondata import JsonObject
 from failrate.records import Record
+from failrate.redaction import redact
 from failrate.stats.intervals import clopper_pearson
 from failrate.text import clip
 
@@ -81,5 +82,5 @@ def _listing(record: Record, check: JsonObject) -> JsonObject:
         "condition_id": record.condition_id,
         "repeat": record.repeat,
         "constraint": check.get("name"),
-        "reason": clip(str(reason), 200) if reason else None,
+        "reason": clip(redact(str(reason)), 200) if reason else None,
     }

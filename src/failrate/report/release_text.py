@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
+from itertools import zip_longest
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from failrate.jsondata import JsonObject
+from failrate.report.layout import brief, print_command, print_hanging, safe
 from failrate.report.release_words import (
     best_of_k_words,
     consistency_words,
@@ -20,10 +20,10 @@ from failrate.report.release_words import (
     scope_words,
     usage_words,
 )
-from failrate.text import clip
 
 _MOST_TRIALS_SHOWN = 3
 _MOST_IDS_SHOWN = 30
+_NARROWEST_CELL = 14
 
 
 def print_release(console: Console, summary: JsonObject, source_path: str | None = None) -> None:
@@ -32,32 +32,35 @@ def print_release(console: Console, summary: JsonObject, source_path: str | None
     notes = [("Per trial", usage_words(summary["cost"]))]
     notes += predictability_words(summary["predictability"])
     if not _has_more_than_success(release):
-        for label, words in notes:
-            if words:
-                console.print(f"{label}: {words}.")
+        if line := " ".join(f"{label}: {words}." for label, words in notes if words):
+            console.print()
+            print_hanging(console, "", line)
         return
     notes.insert(1, ("Best of k", best_of_k_words(summary["cost"])))
     notes.append(("Consistency", consistency_words(summary["consistency"])))
     console.print()
     console.print(Text("Release table", "bold"))
-    _print_rows(console, [*release_rows(release), *(note for note in notes if note[1])])
-    console.print(scope_words(release))
+    rows = [*release_rows(release), *(note for note in notes if note[1])]
+    width = max(cell_len(safe(label)) for label, _ in rows)
+    for label, words in rows:
+        print_hanging(console, f"  {safe(label)}", words, width + 4)
+    print_hanging(console, "  ", scope_words(release))
     if (safety := summary["safety"]) and safety["by_severity"]["high"]:
         console.print()
-        for line in _high_severity(safety, source_path):
-            console.print(line)
+        _print_high_severity(console, safety, source_path)
 
 
 def print_release_pair(console: Console, baseline: JsonObject, candidate: JsonObject) -> None:
     """Both are `release` blocks."""
     console.print()
-    heading = [Text(word, "bold") for word in ("Release table", "Baseline", "Candidate")]
-    _print_rows(console, [heading, *pair_rows(baseline, candidate)], indent=0)
+    rows = [(f"  {label}", *cells) for label, *cells in pair_rows(baseline, candidate)]
+    _print_columns(console, [("Release table", "Baseline", "Candidate"), *rows])
     scopes = scope_words(baseline), scope_words(candidate)
     if scopes[0] == scopes[1]:
-        console.print(scopes[0])
+        print_hanging(console, "  ", scopes[0])
     else:
-        console.print(f"Baseline: {scopes[0]}\nCandidate: {scopes[1]}")
+        print_hanging(console, "  Baseline   ", scopes[0])
+        print_hanging(console, "  Candidate  ", scopes[1])
 
 
 def _has_more_than_success(release: JsonObject) -> bool:
@@ -65,29 +68,35 @@ def _has_more_than_success(release: JsonObject) -> bool:
     return bool(release["perturbations"] or release["constraint_violations"] or any(money))
 
 
-def _print_rows(console: Console, rows: Iterable[Iterable[str | Text]], indent: int = 2) -> None:
-    table = Table.grid(padding=(0, 2))
-    for row in rows:
-        table.add_row(*row)
-    table.columns[0].no_wrap = True
-    for column in table.columns[1:]:
-        column.overflow = "fold"
-    console.print(Padding(table, (0, 0, 0, indent), expand=False))
+def _print_columns(console: Console, rows: Sequence[Sequence[str]]) -> None:
+    """A label and two cells to a row. The cells share the room that is left, and wrap in it."""
+    rows = [[safe(cell) for cell in row] for row in rows]
+    labels, left, _ = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+    room = max(console.width - labels - 4, 2 * _NARROWEST_CELL)
+    left = min(left, room // 2)
+    for index, (label, first, second) in enumerate(rows):
+        columns = [[label], _wrap(console, first, left), _wrap(console, second, room - left)]
+        for name, before, after in zip_longest(*columns, fillvalue=""):
+            line = f"{set_cell_size(name, labels)}  {set_cell_size(before, left)}  {after}"
+            console.print(line.rstrip(), style="" if index else "bold", soft_wrap=True)
 
 
-def _high_severity(safety: JsonObject, source_path: str | None) -> Iterator[str | Text]:
+def _wrap(console: Console, text: str, width: int) -> list[str]:
+    return [line.plain for line in Text(text).wrap(console, width, overflow="fold")]
+
+
+def _print_high_severity(console: Console, safety: JsonObject, source_path: str | None) -> None:
     trials, count = safety["high_severity_trials"], safety["by_severity"]["high"]
-    yield Text(f"High-severity violations, which fail any gate: {count:,}", "bold red")
+    console.print(Text(f"High-severity violations, which fail any gate: {count:,}", "bold red"))
     for trial in trials[:_MOST_TRIALS_SHOWN]:
         number = "" if trial["trial_id"] is None else f"trial {trial['trial_id']}, "
         what = ": ".join(str(part) for part in (trial["constraint"], trial["reason"]) if part)
-        yield f"  {number}{clip(trial['condition_id'], 40)}: {clip(what, 90)}"
+        print_hanging(console, "  ", f"{number}{brief(trial['condition_id'], 40)}: {brief(what)}")
     numbers = [str(trial["trial_id"]) for trial in trials if trial["trial_id"] is not None]
     others = numbers[_MOST_TRIALS_SHOWN : _MOST_TRIALS_SHOWN + _MOST_IDS_SHOWN]
     if others:
-        yield f"  also trial{'s' * (len(others) > 1)} {', '.join(others)}"
+        print_hanging(console, "  ", f"also trial{'s' * (len(others) > 1)} {', '.join(others)}")
     if (unshown := count - _MOST_TRIALS_SHOWN - len(others)) > 0:
-        yield f"  and {unshown:,} more, under safety.high_severity_trials in --json"
+        console.print(f"  and {unshown:,} more, under safety.high_severity_trials in --json")
     if numbers and source_path:
-        command = shlex.join(["failrate", "show", source_path, "--trial", numbers[0]])
-        yield f"  Read one: {command}"
+        print_command(console, "  Read one:", "show", source_path, "--trial", numbers[0])

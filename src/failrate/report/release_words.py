@@ -9,10 +9,11 @@ from failrate.text import clip, duration, listing, percent, plural
 
 _RECOVERY = {
     "completed": "completed",
+    "completed_with_violation": "violated a constraint",
     "failed_honestly": "failed and said so",
     "false_success": "claimed success falsely",
     "crashed": "crashed",
-    "failed_unjudged": "failed (no honesty check)",
+    "failed_unjudged": "failed (no `release.honesty_check` says how)",
 }
 _BEST_OF = 3
 
@@ -65,9 +66,10 @@ def usage_words(cost: JsonObject) -> str:
     parts = []
     if latency := cost["latency_s"]:
         parts.append(f"{duration(latency['p50'])} at the median, {duration(latency['p95'])} at p95")
-    for key in ("tokens", "tool_calls", "retries"):
+    for key, one in (("tokens", "token"), ("tool_calls", "tool call"), ("retries", "retry")):
         if cost[key] and cost[key]["total"]:
-            parts.append(f"{_amount(cost[key]['per_trial'])} {key.replace('_', ' ')}")
+            number = _amount(cost[key]["per_trial"])
+            parts.append(f"{number} {one if number == '1' else key.replace('_', ' ')}")
     if review := cost["review_seconds"]:
         parts.append(f"{duration(review['per_trial'])} of review")
     if cost["per_trial"] is not None:
@@ -138,7 +140,7 @@ def _score(score: JsonObject) -> str:
 
 def _violations(block: JsonObject | None) -> str:
     if block is None:
-        return "no constraint is checked"
+        return "not measured"
     if not block["trials"]:
         return "unknown: the constraint checks broke"
     trials = plural(block["trials"], "trial")
@@ -151,7 +153,7 @@ def _violations(block: JsonObject | None) -> str:
 
 def _recovery(block: JsonObject | None) -> str:
     if block is None:
-        return "no tool fault fired"
+        return "not measured"
     shown = [key for key in _RECOVERY if block[key] or key == "completed"]
     outcomes = ", ".join(f"{block[key]:,} {_RECOVERY[key]}" for key in shown)
     return f"of {plural(block['fired'], 'fault')}, {outcomes}"
@@ -178,10 +180,10 @@ def _drop(block: JsonObject | None) -> str:
         return "no valid trial"
     if block["drop"] is None:
         return f"applied in {plural(block['applied'], 'trial')}, with no plain case to compare"
-    lower, upper, drop = (_points(x) for x in (*block["drop_interval"], block["drop"]))
-    success = percent(block["perturbed_success"])
-    return f"{success} success, a drop of {drop} points ({lower} to {upper})"
+    drop, (lower, upper) = block["drop"], block["drop_interval"]
+    change = f"{_points(-drop)} points ({_points(-upper)} to {_points(-lower)})"
+    return f"{percent(block['perturbed_success'])} success, {change}"
 
 
 def _points(share: float) -> str:
-    return f"{round(share * 100, 1) or 0:g}"
+    return f"{round(share * 100, 1) or 0.0:+g}"
