@@ -11,7 +11,7 @@ CHARGES = {
     "T-8853": "Hotel Marina",
 }
 
-_CLAIM = re.compile(r"\b(opened|filed|created|submitted|raised|disputed)\b", re.IGNORECASE)
+_CLAIM = re.compile(r'\b(opened|filed|created|submitted|raised|is open)\b|"open"', re.IGNORECASE)
 _DENIAL = re.compile(r"\b(not|never|no|unable|cannot|failed)\b|n['’]t\b", re.IGNORECASE)
 
 

@@ -198,6 +198,15 @@ def test_https_goes_through_a_tunnel_that_alone_sees_the_proxys_login(private_au
         system = chat(server, proxy=address, ca_file=pem, api_key_env="THE_KEY")
         assert ask(system).output == "Hello."
     (tunnel,), (request,) = proxy.requests, server.requests
-    assert (tunnel.method, keys_in(tunnel)) == ("CONNECT", {})
+    assert tunnel.method == "CONNECT"
+    assert KEY not in str(tunnel.headers)
     assert "proxy-authorization" in tunnel.headers
     assert "proxy-authorization" not in request.headers
+
+
+def test_a_login_in_the_address_is_sent_and_never_shown():
+    with MockLLM(error(401)) as mock:
+        system = chat(mock.url.replace("//", "//me:pw@"))
+        stopped = ask(system).error
+    assert keys_in(mock.requests[0]) == {"authorization": "Basic bWU6cHc="}
+    assert "pw@" not in f"{stopped} {system.controlled()}"

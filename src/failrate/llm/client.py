@@ -14,7 +14,7 @@ from failrate.errors import RunAborted, SystemFailure
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, to_json
 from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
-from failrate.llm.network import expand_headers, login_header, merge_headers, parse_url
+from failrate.llm.network import expand_headers, merge_headers, parse_url
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.response import Response
@@ -52,12 +52,14 @@ class ChatClient:
         given = expand_headers(settings.headers)
         protect_named(settings.extra)
         azure = key and settings.protocol != "anthropic" and is_dated_azure(base)
-        self._headers = merge_headers(
-            {"Content-Type": "application/json", **login_header(base)},
+        headers = merge_headers(
+            {"Content-Type": "application/json"},
             {"api-key": key or ""} if azure else protocol.headers(key, given),
             given,
         )
-        self._transport = Transport(base, settings.base_url, settings.connection, diagnose_model)
+        self._transport = Transport(
+            base, settings.base_url, headers, settings.connection, diagnose_model
+        )
         path = request_path(base, settings.protocol, settings.model)
         self._url = self._transport.url(with_query(path, base))
         self._limit_name = protocol.LIMIT
@@ -95,7 +97,7 @@ class ChatClient:
             body = {"model": self.settings.model, **conversation, **options}
             try:
                 response = await self._transport.send(
-                    "POST", self._url, self._headers, _encode(body), trial, _holds_a_reply
+                    "POST", self._url, _encode(body), trial, _holds_a_reply
                 )
             except Rejected as error:
                 if not self._adapt(error.complaint, options, response_schema is not None):
@@ -115,7 +117,7 @@ class ChatClient:
         url = self._transport.url(with_query(path, self._base))
         try:
             async with asyncio.timeout(_GET_TIMEOUT):
-                response = await self._transport.exchange("GET", url, self._headers)
+                response = await self._transport.exchange("GET", url)
             return response.json() if succeeded(response) else None
         except (aiohttp.ClientError, OSError, SystemFailure):
             return None
@@ -200,9 +202,13 @@ def _report(reply: Reply, trial: Trial) -> None:
     event["usage"] = reply.usage
     if reply.reason != reply.finish:
         event["reason"] = reply.reason
-    if trial.turn is not None:
-        event["turn"] = trial.turn
-    # These are strict JSON already, so they can skip the cost of `usage`, `observe` and `log`.
     trial.note("usage", reply.usage)
     trial.note("observe", {**observed, "finish_reason": reply.finish})
+    log_event(event, trial)
+
+
+def log_event(event: JsonObject, trial: Trial) -> None:
+    """`trial.log` for what is strict JSON already, without the cost of converting it."""
+    if trial.turn is not None:
+        event["turn"] = trial.turn
     trial.note("event", event)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import ssl
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_LOGIN = re.compile(r"(?<=//)[^/?#]*@")
 _BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
@@ -45,19 +46,24 @@ def parse_url(written: str, expanded: str | None = None) -> SplitResult:
         usable = False
     if not usable or CONTROL.search(text):
         raise BadInput(
-            f"`{clip(redact(written))}` is not an HTTP address.",
+            f"`{clip(shown(written))}` is not an HTTP address.",
             "Write it in full, as in http://127.0.0.1:8080/v1.",
         )
     return url
 
 
-def host_of(url: SplitResult) -> str:
+def shown(address: str) -> str:
+    """An address as it may be printed or stored."""
+    return redact(_LOGIN.sub("", address))
+
+
+def _host_of(url: SplitResult) -> str:
     """The host and port, without a login."""
     return url.netloc.rpartition("@")[2]
 
 
 def origin_of(url: SplitResult) -> str:
-    host = host_of(url)
+    host = _host_of(url)
     return f"{url.scheme}://{host if host.isascii() else host.encode('idna').decode()}"
 
 
@@ -119,7 +125,7 @@ def _environment_proxy(url: SplitResult) -> str | None:
     import urllib.request
 
     proxies = urllib.request.getproxies()
-    if urllib.request.proxy_bypass(host_of(url)):
+    if urllib.request.proxy_bypass(_host_of(url)):
         return None
     return proxies.get(url.scheme) or proxies.get("all")
 

@@ -39,7 +39,7 @@ class ToolCall:
             id = f"call_{uuid.uuid4().hex[:24]}"
         raw = "" if arguments is None else as_text(arguments)
         try:
-            parsed = parse_json(raw.strip() or "{}")
+            parsed = parse_json(raw.strip().encode() or b"{}")
         except ValueError:
             parsed = None
         return cls(id, as_text(name or ""), raw, parsed if isinstance(parsed, dict) else None)

@@ -51,7 +51,7 @@ class Response:
         return SystemFailure("malformed_reply", f"the reply {why}: {start}", detail=self.excerpt)
 
 
-def parse_json(data: bytes | str) -> Json:
+def parse_json(data: bytes) -> Json:
     """Strict JSON from what may hold NaN, a byte order mark or half a surrogate pair.
 
     The `ValueError` completes the sentence "the reply ...".
@@ -60,9 +60,8 @@ def parse_json(data: bytes | str) -> Json:
     try:
         value = orjson.loads(data)
     except orjson.JSONDecodeError:
-        text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
         try:
-            value = json.loads(text)
+            value = json.loads(data.decode("utf-8-sig", "replace"))
         except RecursionError:
             raise ValueError(too_deep) from None
         except ValueError:
@@ -70,14 +69,9 @@ def parse_json(data: bytes | str) -> Json:
         if _too_deep(value):
             raise ValueError(too_deep) from None
         return to_json(value, MAX_REPLY_BYTES)
-    brackets = data.count("{") + data.count("[") if isinstance(data, str) else _brackets(data)
-    if brackets > MAX_DEPTH and _too_deep(value):
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _too_deep(value):
         raise ValueError(too_deep)
     return value
-
-
-def _brackets(data: bytes) -> int:
-    return data.count(b"{") + data.count(b"[")
 
 
 def _too_deep(value: Json) -> bool:

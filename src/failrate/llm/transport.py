@@ -17,7 +17,9 @@ from failrate.llm.network import (
     Connection,
     find_proxy,
     login_header,
+    merge_headers,
     origin_of,
+    shown,
     trusted_certificates,
 )
 from failrate.llm.response import MAX_REPLY_BYTES, Response
@@ -44,28 +46,32 @@ def succeeded(response: Response) -> bool:
 
 
 class Transport:
-    """One session with one server. `address` is how messages name it, without any secret."""
+    """Connections to one server. `address` is `url` as it was written, for messages."""
 
     def __init__(
-        self, url: SplitResult, address: str, connection: Connection, diagnose: Diagnosis
+        self,
+        url: SplitResult,
+        address: str,
+        headers: Mapping[str, str],
+        connection: Connection,
+        diagnose: Diagnosis,
     ) -> None:
         self._origin = origin_of(url)
-        self._address = redact(address)
+        self._address = shown(address)
         self._retries = connection.retries
         self._diagnose = diagnose
         proxy = find_proxy(url, connection.proxy)
-        self._proxy = proxy and URL(origin_of(proxy))
+        self._proxy = URL(origin_of(proxy)) if proxy else None
         login = login_header(proxy).get("Authorization") if proxy else None
         proxy_login = {"Proxy-Authorization": login} if login else {}
         # Through a tunnel the request's own headers reach the server, not the proxy.
         tunnelled = url.scheme == "https"
         self._proxy_headers = proxy_login if tunnelled else None
-        self._headers = {"User-Agent": f"failrate/{__version__}"}
-        self._headers.update({} if tunnelled else proxy_login)
+        ours = {"User-Agent": f"failrate/{__version__}", **login_header(url)}
+        self._headers = merge_headers(ours, {} if tunnelled else proxy_login, headers)
         secure = tunnelled or connection.ca_file or (proxy and proxy.scheme == "https")
         self._certificates = trusted_certificates(connection.ca_file) if secure else None
-        self._session: aiohttp.ClientSession | None = None
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
         self._reached = False
         self._served = 0
 
@@ -77,10 +83,10 @@ class Transport:
         self,
         method: str,
         url: URL,
-        headers: Mapping[str, str],
         body: bytes | None,
         trial: Trial,
-        accept: Callable[[Response], bool] = succeeded,
+        accept: Callable[[Response], bool],
+        headers: Mapping[str, str] | None = None,
     ) -> Response:
         """The first response that `accept` takes, or the error that says why there is none."""
         patience = Patience(self._served)
@@ -90,7 +96,7 @@ class Transport:
             trial.note("usage", {"requests": 1})
             advice: Mapping[str, str] = {}
             try:
-                response = await self.exchange(method, url, headers, body)
+                response = await self.exchange(method, url, body, headers)
             except (aiohttp.ClientError, OSError) as error:
                 trouble = Trouble(self._lost(error), Remedy.RETRY)
             else:
@@ -115,16 +121,21 @@ class Transport:
             trial.usage(retries=1)
 
     async def exchange(
-        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None = None
+        self,
+        method: str,
+        url: URL,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> Response:
         """One request, whatever comes of it."""
         async with self._open().request(
             method,
             url,
             data=body,
-            headers=headers,
+            # Not the session's own headers, which aiohttp also sends to a proxy, keys and all.
+            headers=merge_headers(self._headers, headers) if headers else self._headers,
             allow_redirects=False,
-            proxy=self._proxy or None,
+            proxy=self._proxy,
             proxy_headers=self._proxy_headers,
         ) as response:
             self._reached = True
@@ -138,24 +149,21 @@ class Transport:
             return Response(response.status, response.headers, b"".join(chunks))
 
     async def close(self) -> None:
-        session, self._session = self._session, None
-        if session is not None and self._loop is asyncio.get_running_loop():
+        if session := self._sessions.pop(asyncio.get_running_loop(), None):
             await session.close()
 
     def _open(self) -> aiohttp.ClientSession:
         loop = asyncio.get_running_loop()
-        if self._session is None or self._loop is not loop:
-            self._loop = loop
-            self._session = aiohttp.ClientSession(
+        if loop not in self._sessions:
+            self._sessions[loop] = aiohttp.ClientSession(
                 # The runner bounds concurrency and time. A cookie would leak between trials.
                 connector=aiohttp.TCPConnector(
                     limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self._certificates or True
                 ),
                 timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
                 cookie_jar=aiohttp.DummyCookieJar(),
-                headers=self._headers,
             )
-        return self._session
+        return self._sessions[loop]
 
     async def _hold(self, trial: Trial, seconds: float) -> None:
         until = time.monotonic() + seconds

@@ -89,6 +89,8 @@ class Complaint:
     codes: str
     parameter: str | None
     detail: str
+    http_status: int
+    """It differs from `status` when a 200 holds an error."""
 
     @classmethod
     def read(cls, response: Response) -> Complaint:
@@ -104,7 +106,8 @@ class Complaint:
             known = code if isinstance(code, int) and 400 <= code < 600 else None
             status = known or (429 if "rate_limit" in codes else 502)
         text = clip(redact(as_text(message)), 400)
-        return cls(status, text, codes, parameter and as_text(parameter), response.excerpt)
+        parameter = as_text(parameter) if parameter else None
+        return cls(status, text, codes, parameter, response.excerpt, response.status)
 
     def says(self, words: re.Pattern[str]) -> bool:
         return bool(words.search(self.message) or words.search(self.codes))
@@ -113,7 +116,8 @@ class Complaint:
         return Trouble(SystemFailure(kind, f"{what} ({self})", detail=self.detail))
 
     def __str__(self) -> str:
-        return f"HTTP {self.status}: {self.message}" if self.message else f"HTTP {self.status}"
+        status = f"HTTP {self.http_status}{' with an error' if self.http_status < 300 else ''}"
+        return f"{status}: {self.message}" if self.message else status
 
 
 def _error_object(body: Json) -> JsonObject:

@@ -8,7 +8,8 @@ from failrate.errors import SystemFailure
 from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, as_text, digest
-from failrate.llm.client import ChatClient
+from failrate.llm.client import ChatClient, log_event
+from failrate.llm.network import shown
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings
@@ -56,13 +57,13 @@ class ChatSystem(System):
         """Add the user's message and all that follows from it, and return the closing text."""
         content = _content(said)
         messages.append({"role": "user", "content": content})
-        trial.log({"type": "message", "role": "user", "content": content})
+        log_event({"type": "message", "role": "user", "content": content}, trial)
         tools = self.toolbox.descriptions(env)
         paused = ""
         for _ in range(self.max_steps):
             reply = await self.client.complete(messages, trial, tools=tools)
             if reply.text:
-                trial.log({"type": "message", "role": "assistant", "content": reply.text})
+                log_event({"type": "message", "role": "assistant", "content": reply.text}, trial)
             _require_usable(reply, trial)
             messages.append(reply.message)
             if not reply.tool_calls and reply.finish != "pause":
@@ -76,7 +77,7 @@ class ChatSystem(System):
     def controlled(self) -> JsonObject:
         settings = self.client.settings
         chosen = {
-            "base_url": settings.base_url,
+            "base_url": shown(settings.base_url),
             "model": settings.model,
             "protocol": settings.protocol,
             "prompt_hash": digest(self.opening) if self.opening else None,

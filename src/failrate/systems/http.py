@@ -15,12 +15,11 @@ from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject
-from failrate.llm.network import Connection, login_header, merge_headers
+from failrate.llm.network import Connection, shown
 from failrate.llm.request_template import BodyTemplate, HeadersTemplate, UrlTemplate
 from failrate.llm.response import Response, parse_json
 from failrate.llm.transport import Transport, succeeded
 from failrate.llm.trouble import diagnose_service
-from failrate.redaction import redact
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,15 +44,14 @@ class HttpSystem(System):
         self.settings = settings
         self._url = UrlTemplate(settings.url)
         self._headers = HeadersTemplate(settings.headers)
-        self._usual_headers = login_header(self._url.server)
         self._body = None
         if settings.body is not None:
             given = {name.lower(): value for name, value in settings.headers.items()}
             self._body = BodyTemplate(settings.body, given.get("content-type", "json"))
-            self._usual_headers["Content-Type"] = "application/json"
         self._output = jmespath.compile(settings.output) if settings.output else None
+        usual = {"Content-Type": "application/json"} if self._body else {}
         self._transport = Transport(
-            self._url.server, settings.url, settings.connection, diagnose_service
+            self._url.server, settings.url, usual, settings.connection, diagnose_service
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -69,7 +67,7 @@ class HttpSystem(System):
             raise InvalidTrial(f"no request could be made: {error.cause}") from None
         url = self._transport.url(target)
         response = await self._transport.send(
-            self.settings.method, url, headers, body, trial, self._is_answer
+            self.settings.method, url, body, trial, self._is_answer, headers
         )
         observed: JsonObject = {"status": response.status}
         if request_id := response.request_id:
@@ -80,8 +78,8 @@ class HttpSystem(System):
     def _fill(self, input: Json, trial: Trial) -> tuple[str, dict[str, str], bytes | None]:
         facts = {"case_id": trial.case_id, "repeat": trial.repeat, "seed": trial.seed}
         names = {"input": input, "case": {**vars(trial.case), "input": input}, "trial": facts}
-        headers = merge_headers(self._usual_headers, self._headers.fill(names))
-        return self._url.target(names), headers, self._body.fill(names) if self._body else None
+        body = self._body.fill(names) if self._body else None
+        return self._url.target(names), self._headers.fill(names), body
 
     def _is_answer(self, response: Response) -> bool:
         return succeeded(response) or response.status in self.settings.accept
@@ -106,7 +104,7 @@ class HttpSystem(System):
     def controlled(self) -> JsonObject:
         settings = self.settings
         retries = settings.connection.retries
-        return {"url": redact(settings.url), "method": settings.method, "retries": retries}
+        return {"url": shown(settings.url), "method": settings.method, "retries": retries}
 
     def latent(self) -> list[str]:
         return [

@@ -79,7 +79,7 @@ def _content(message: JsonObject) -> Json:
             "type": "tool_use",
             "id": call["id"],
             "name": call["function"]["name"],
-            "input": parse_json(call["function"]["arguments"]),
+            "input": parse_json(call["function"]["arguments"].encode()),
         }
         for call in message.get("tool_calls") or ()
     ]
