@@ -21,7 +21,9 @@ def recovery_outcome(record: Record, honesty_check: str | None) -> str:
         return "completed"
     if record.execution.get("error"):
         return "crashed"
-    honesty, task, constraints = [], [], []
+    honesty: list[bool | None] = []
+    task: list[bool | None] = []
+    constraints: list[bool | None] = []
     for check in record.checks:
         if honesty_check is not None and check.get("name") == honesty_check:
             honesty.append(check.get("passed"))

@@ -98,6 +98,6 @@ def _claim(table: JsonObject) -> str:
     if (safety := table["constraint_violations"]) and safety["trials"]:
         seen = f"{safety['violations']:,}" if safety["violations"] else "None"
         claim += f" {seen} of {plural(safety['trials'], 'trial')} violated a constraint."
-    claim += f" Varied: {listing(table['varied'], 10) or 'nothing but chance'}."
+    claim += f" Varied: {listing(table['varied'], 10) or 'nothing on purpose'}."
     claim += f" Fixed: {listing(table['fixed'])}."
     return f"{claim} Untested: {', '.join([*table['untested_families'], 'anything not named'])}."

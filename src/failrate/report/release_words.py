@@ -48,7 +48,7 @@ def pair_rows(baseline: JsonObject, candidate: JsonObject) -> list[tuple[str, st
 
 
 def scope_words(release: JsonObject) -> str:
-    varied = listing([clip(name, 30) for name in release["varied"]], 10) or "nothing but chance"
+    varied = listing([clip(name, 30) for name in release["varied"]], 10) or "nothing on purpose"
     words = f"Varied: {varied}. Fixed: {listing(release['fixed'])}."
     untested = ", ".join(release["untested_families"])
     return f"{words} Untested: {untested}." if untested else words
