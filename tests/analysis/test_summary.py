@@ -3,6 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from failrate.analysis.summary import summarise
+from failrate.api.summarising import summary_of
+from failrate.errors import BadInput
 from failrate.jsondata import pretty
 from failrate.records import Planned, Record, outcome_record
 from support.outcomes import SUITE_A, in_rounds, source_from
@@ -182,3 +184,15 @@ def test_any_outcomes_add_up_in_strict_json(outcomes):
     assert summary["trials"]["attempted"] == len(letters)
     assert sum(group["count"] for group in summary["failures"]) == letters.count("F")
     assert sum(group["count"] for group in summary["invalid_reasons"]) == letters.count("I")
+
+
+def test_cases_that_an_imported_run_never_reached_count_as_planned():
+    fields = {"planned": [Planned("a", "a", 4)], "manifest": {"imported": {"never_ran": 8}}}
+    summary = summarise(source_from({"a": "PPP"}, **fields))
+    assert (summary["trials"]["planned"], summary["unmeasured_slots"]) == (12, 9)
+
+
+@pytest.mark.parametrize("k", [0, [2, -1], 2.5, "3"])
+def test_an_impossible_k_is_refused(k):
+    with pytest.raises(BadInput, match="k must be"):
+        summary_of([source_from({"a": "PPP"})], k)

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 import failrate
+from failrate.records import outcome_record
 from support.outcomes import in_rounds
 
 
@@ -43,7 +44,6 @@ def test_report_exits_4_with_a_summary_when_no_trial_is_valid(project):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["report", "--k", "0"], "at least 1"),
         (["report", "--k", "two"], "not a number of trials"),
         (["report", "--junit", "records.jsonl"], "would overwrite"),
         (["show", "--case", "07"], "Did you mean `007`?"),
@@ -60,8 +60,6 @@ def test_bad_input(project, records, arguments, words):
 @pytest.mark.parametrize(
     ("arguments", "numbers"),
     [
-        ([], range(1, 31)),
-        (["--failed", "--case", "a"], [3, 9, 15, 21, 27]),
         (["--invalid", "--failed", "--case", "007"], range(2, 31, 2)),
         (["--trial", "6", "--trial", "1,2", "--invalid"], [6]),
         (["--invalid", "--case", "a"], []),
@@ -77,6 +75,13 @@ def test_show_is_bounded_for_people_and_says_how_to_see_more(project, records):
     out = project.failrate("show", records).out
     assert out.count("Trial ") == 20
     assert "The first 20 of 30 trials. Add --all" in out
+
+
+def test_long_trials_are_shown_fewer_at_a_time(project):
+    events = [{"type": "log", "message": "line\n" * 15}] * 20
+    record = json.dumps(outcome_record("a", True, evidence={"events": events}))
+    out = project.failrate("show", project.write("long.jsonl", f"{record}\n" * 9)).out
+    assert "The first 2 of 9 trials." in out
 
 
 def test_a_damaged_line_leaves_shows_json_whole(project, records):

@@ -56,6 +56,11 @@ def test_a_k_that_was_asked_for_is_shown():
     assert "70% chance that all pass (pass^3; likely" in text
 
 
+@pytest.mark.parametrize(("trials", "k"), [(20, 2), (60, 3), (1000, 5)])
+def test_the_usual_k_suits_the_number_of_trials(trials, k):
+    assert f"In {k} tries" in words(source_from({"a": "PF" * (trials // 2)}))
+
+
 def test_slices_and_weights_are_shown():
     cases = {"a": {"tags": ["money"], "weight": 3}}
     text = words(source_from({"a": "PF", "b": "PP"}, cases=cases))

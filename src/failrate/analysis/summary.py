@@ -53,6 +53,10 @@ def summarise(
         },
         **release.blocks(counts),
     }
+    if never_ran := (source.manifest.get("imported") or {}).get("never_ran"):
+        # Planned trials of cases that an imported file never reached, and so doesn't list.
+        summary["trials"]["planned"] = (summary["trials"]["planned"] or 0) + never_ran
+        summary["unmeasured_slots"] += never_ran
     notices = [
         *completeness_notices(source, tallies),
         *source.notices,

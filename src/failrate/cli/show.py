@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _USUAL_LIMIT = 20
+_USUAL_LINES = 600
 
 
 @click.command()
@@ -37,7 +40,7 @@ _USUAL_LIMIT = 20
     "--limit",
     metavar="N",
     type=click.IntRange(min=1),
-    help=f"Stop after N trials: {_USUAL_LIMIT} by default, and no limit with --json.",
+    help=f"Stop after N trials.  [default: {_USUAL_LIMIT}, or fewer long ones; all with --json]",
 )
 @click.option("--all", "every", is_flag=True, help="Show every trial that matches.")
 @click.option("--full", is_flag=True, help="Don't shorten long values and lists.")
@@ -66,10 +69,11 @@ def show(
         frozenset(part.strip() for text in trials for part in text.split(",")),
     )
     found = find_trials(sources, selection)
+    most = sys.maxsize if every else limit
     if output.as_json:
-        _stream_json(output, found, None if every else limit, sources)
+        with contextlib.suppress(BrokenPipeError):  # As when piped to `head`.
+            _stream_json(output, found, most, sources)
     else:
-        most = None if every else limit or _USUAL_LIMIT
         output.emit({}, lambda console: _print(console, found, most, sources, full, bool(trials)))
     return 0
 
@@ -123,9 +127,12 @@ def _print(
     from failrate.report.trial_text import CLOSE_UP, EVERYTHING, OVERVIEW, TrialPrinter
 
     printer = TrialPrinter(console, EVERYTHING if full else CLOSE_UP if close_up else OVERVIEW)
-    count = 0
-    for count, trial in enumerate(found, 1):
-        if limit is None or count <= limit:
+    count = shown = 0
+    for trial in found:
+        count += 1
+        usual = close_up or (shown < _USUAL_LIMIT and printer.lines < _USUAL_LINES)
+        if usual if limit is None else shown < limit:
+            shown += 1
             source = trial.source
             system = (source.system or source.path) if len(sources) > 1 else None
             case = source.cases.get(trial.record.case_id) or {}
@@ -133,8 +140,8 @@ def _print(
     for notice in dict.fromkeys(notice for source in sources for notice in source.notices):
         print_warning(console, notice.message)
     words = f"{plural(count, 'trial')} shown." if count else "No trial matches."
-    if limit is not None and count > limit:
-        words = f"The first {limit:,} of {count:,} trials. Add --all, or narrow them with --case."
+    if count > shown:
+        words = f"The first {shown:,} of {count:,} trials. Add --all, or narrow them with --case."
     if printer.shortened:
         words += " Add --full for the parts that aren't shown."
     print_hanging(console, "", words)

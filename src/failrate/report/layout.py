@@ -27,8 +27,8 @@ def brief(text: str, limit: int = 120) -> str:
     return clip(safe(text), limit)
 
 
-def print_hanging(console: Console, label: str | Text, text: str | Text, indent: int = 0) -> None:
-    """Print `text` after `label`, with all its lines starting in the same column."""
+def print_hanging(console: Console, label: str | Text, text: str | Text, indent: int = 0) -> int:
+    """Print `text` after `label`, with all its lines starting in the same column. Counts them."""
     margin = Text(label) if isinstance(label, str) else label.copy()
     margin.pad_right(indent - margin.cell_len)
     body = Text(safe(text)) if isinstance(text, str) else text
@@ -39,6 +39,7 @@ def print_hanging(console: Console, label: str | Text, text: str | Text, indent:
         lines[-1].rstrip()
         margin = Text(" " * margin.cell_len)
     console.print(Text("\n").join(lines), soft_wrap=True)
+    return len(lines)
 
 
 def print_table(console: Console, heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

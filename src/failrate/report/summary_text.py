@@ -28,6 +28,8 @@ _LABEL_WIDTH = 15
 _WORST_CASES = 5
 _GROUPS = 4
 _SLICES = 12
+_USUAL_K = 5
+_TRIALS_FOR_EACH_K = 20
 _RANGE = "likely range"
 
 
@@ -98,8 +100,8 @@ def _one_case(summary: _Summary) -> bool:
 
 
 def _print_ranges(console: Console, score: JsonObject, these: str) -> None:
-    words = f" over many more runs of {these} (95% confidence)"
-    _print_row(console, "  likely", _range(score["these_cases"]), words)
+    words = f" over many more runs of {these}"
+    _print_row(console, "  likely (95%)", _range(score["these_cases"]), words)
     if score["similar_cases"]:
         _print_row(console, "", _range(score["similar_cases"]), " on other cases like them")
 
@@ -115,9 +117,10 @@ def _print_weighted(console: Console, weighted: JsonObject | None) -> None:
 
 
 def _print_repeats(console: Console, summary: _Summary, asked: Sequence[int]) -> None:
-    """Those that were asked for, or else the largest k."""
+    """Those that were asked for, or else one small enough for the data to say much about."""
     known = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
-    for k in [k for k in known if int(k) in asked] or known[-1:]:
+    usual = max(2, min(_USUAL_K, summary["trials"]["valid"] // _TRIALS_FOR_EACH_K))
+    for k in [k for k in known if int(k) in asked] or [k for k in known if int(k) <= usual][-1:]:
         for label, what, score, name in (
             (f"In {k} tries", "all pass", summary["pass_hat_k"][k], f"pass^{k}"),
             ("", "any passes", summary["pass_at_k"][k], f"pass@{k}"),
@@ -154,19 +157,18 @@ def _rate_cells(block: _Summary) -> tuple[str, str, str]:
 
 
 def _print_slices(console: Console, key: str, slices: Sequence[JsonObject]) -> None:
-    worst = sorted(slices, key=_success)[:_SLICES]
+    worst = sorted(slices, key=lambda row: _success(row, unmeasured=2))[:_SLICES]
     rows = [(row["value"] or "(none)", f"{row['cases']:,}", *_rate_cells(row)) for row in worst]
     title = f"By {brief(key, 30)}"
     if len(slices) > len(worst):
         title += f" (worst of {len(slices):,})"
     console.print()
-    print_table(console, (title, "cases", "failed", "rate", _RANGE), rows)
+    print_table(console, (title, "cases", "failed", "mean rate", _RANGE), rows)
 
 
-def _success(block: _Summary) -> float:
-    """A sort key that puts what wasn't measured last."""
+def _success(block: _Summary, unmeasured: float) -> float:
     estimate: float | None = block["success"]["estimate"]
-    return 2.0 if estimate is None else estimate
+    return unmeasured if estimate is None else estimate
 
 
 def _print_groups(console: Console, title: str, groups: Sequence[JsonObject]) -> None:
@@ -217,11 +219,11 @@ def _print_next(console: Console, summary: _Summary, source: Sequence[str]) -> N
 
 
 def _print_systems(console: Console, systems: Mapping[str, _Summary], source: list[str]) -> None:
-    ranked = sorted(systems, key=lambda name: _success(systems[name]) % 2, reverse=True)
+    ranked = sorted(systems, key=lambda name: -_success(systems[name], unmeasured=-1))
     words = (
-        f"{plural(len(systems), 'system')}, each measured alone, most reliable first. The range is "
-        "for many more runs of the same cases (95% confidence). Where two ranges overlap, the "
-        "order may be chance."
+        f"{plural(len(systems), 'system')}, each measured alone, most reliable first. The rate is "
+        "the mean over cases, and its range (95%) is for many more runs of those cases. "
+        "Where two ranges overlap, the order may be chance."
     )
     print_hanging(console, "", words)
     console.print()
@@ -232,7 +234,7 @@ def _print_systems(console: Console, systems: Mapping[str, _Summary], source: li
         for name in ranked
     ]
     print_table(
-        console, ("System", "cases", "failed", "rate", _RANGE) + ("invalid",) * invalid, rows
+        console, ("System", "cases", "failed", "mean rate", _RANGE) + ("invalid",) * invalid, rows
     )
     console.print()
     _print_shared_warnings(console, systems)

@@ -18,6 +18,8 @@ from failrate.report.layout import brief, print_hanging, safe
 from failrate.text import duration, plural
 
 _LABEL_WIDTH = 12
+_SLACK = 1.3
+"""A value this little over its room is shown whole: the note would save nothing."""
 _EMPTY: tuple[Json, ...] = (None, [], {})
 _TOLD_EVIDENCE = {"input", "output", "events", "before", "after", "changes", "turns"}
 _TOLD_EXECUTION = {"stage", "started_at", "duration_s", "executed", "error", "printed", "usage"}
@@ -47,6 +49,7 @@ class TrialPrinter:
         self._room = room
         self._label = ""
         self.shortened = False
+        self.lines = 0
 
     def print(self, number: int, record: Record, case: JsonObject, system: str | None) -> None:
         self._console.print(_heading(number, record, system), soft_wrap=True)
@@ -107,7 +110,10 @@ class TrialPrinter:
         self._label = "Steps"
         for event in self._few([event for event in events if not _is_routine(event)]):
             self._event(event)
-        if not turns and "output" in evidence:
+        said = any(
+            _is(event, "message") and event.get("content") == output for event in events[-3:]
+        )
+        if "output" in evidence and not (turns or (output and said)):
             self._field("Output", "(none)" if output is None else output)
         self._field("Expected", case.get("expected"))
 
@@ -162,11 +168,11 @@ class TrialPrinter:
         label = Text.assemble((f"  {self._label} ".ljust(_LABEL_WIDTH), "bold"), mark)
         self._label = ""
         text = self._shorten(redact(_text(value)).rstrip("\n")) or '""'
-        print_hanging(self._console, label, Text(safe(text), style))
+        self.lines += print_hanging(self._console, label, Text(safe(text), style))
 
     def _shorten(self, text: str) -> str:
         room = self._room
-        if len(text) <= room.characters and text.count("\n") < room.lines:
+        if len(text) <= room.characters * _SLACK and text.count("\n") < room.lines * _SLACK:
             return text
         self.shortened = True
         head = "\n".join(text[: room.characters // 2].split("\n")[: room.lines // 2])
