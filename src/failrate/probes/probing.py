@@ -1,0 +1,174 @@
+"""One probing of a model: the battery, then the measurements that aren't trials."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import orjson
+
+from failrate.api.result import Result
+from failrate.api.running import prepare, write_reports
+from failrate.errors import RunAborted
+from failrate.jsondata import JsonObject, pretty, to_json
+from failrate.llm.reply import mapping
+from failrate.probes.asking import Asker, converse
+from failrate.probes.battery import BATTERY_VERSION, battery_cases
+from failrate.probes.context import climb, context_block, context_candidates
+from failrate.probes.determinism import measure_determinism
+from failrate.probes.model import ProbedModel
+from failrate.probes.options import ProbeOptions
+from failrate.probes.profile import build_profile
+from failrate.probes.quantization import assess_quantization
+from failrate.probes.server import ServerFacts
+from failrate.probes.tallies import Tallies
+from failrate.records import FORMAT, Notice, Source
+from failrate.redaction import redact_json
+from failrate.spec.experiment import Experiment
+from failrate.store import folder as store
+from failrate.text import percent, plural
+
+T = TypeVar("T")
+
+PROBE = "probe.json"
+
+# A local server may answer one request at a time, and the queue counts against the timeout.
+_CONCURRENCY = 4
+_CONCURRENCY_OF_LOAD = 8
+_DETERMINISM_REPEATS = 5
+_NO_TOOLS = Notice(
+    "tools_dropped",
+    "The model is never shown the tools: the server's chat template, or the function, "
+    "doesn't take them. The tool_call and schema scores measure that, not the model.",
+)
+
+
+class ProbeResult(Result):
+    """The JSON of `failrate probe`."""
+
+
+def battery_experiment(model: ProbedModel, options: ProbeOptions) -> Experiment:
+    return Experiment(
+        f"probe-{model.name}",
+        cases=battery_cases(),
+        system={model.kind: model, **({"quantization": options.quant} if options.quant else {})},
+        checks=[{"python": "failrate.probes.scoring:check_reply", "name": "probe"}],
+        trial={
+            "unit": "one model call",
+            "target_trials": options.repeats,
+            "timeout": options.timeout,
+        },
+        failure_definition="The call ended in an error, or the reply is not what the probe asks.",
+        population={"kind": "benchmark"},
+        metadata={"battery_version": BATTERY_VERSION},
+    )
+
+
+class Probing:
+    """Run its `launch`, which is the battery, and then `finish`. It holds the run's folder."""
+
+    def __init__(self, model: object, options: ProbeOptions) -> None:
+        self.options = options
+        self.model = options.connect(model)
+        self.launch = prepare(
+            battery_experiment(self.model, options),
+            concurrency=options.concurrency or _CONCURRENCY,
+            **options.model_dump(include={"out", "resume", "seed", "max_rate"}),
+        )
+
+    def finish(self, approve: Callable[[list[int]], bool]) -> ProbeResult:
+        """`approve` sees the ladder's lengths before any of them is paid for.
+
+        Unless everything was measured, it raises, and no score is given or saved.
+        """
+        source = store.open_run(self.launch.path)
+        tallies = self._complete_tallies(source)
+        # Only now, since Ollama says nothing of a model until it has loaded it.
+        facts = self._converse(lambda asker: asker.model.ask_server())
+        earlier = self._earlier_result()
+        determinism = self._determinism(earlier.get("determinism"), tallies.repeats)
+        context = self._context(earlier.get("context"), facts, approve)
+        dimensions = tallies.dimensions()
+        quantization = assess_quantization(
+            self.options.quant or facts.label, self.options.params or facts.params_b
+        )
+        profile = build_profile(dimensions, context, quantization)
+        notices = [*([_NO_TOOLS] if facts.drops_tools else []), *tallies.notices()]
+        result = {
+            "format": FORMAT,
+            "battery_version": BATTERY_VERSION,
+            "model": self.model.name,
+            "protocol": self.model.describe().get("protocol"),
+            "run": str(self.launch.path),
+            "claim": _claim(self.model.name, profile),
+            "repeats": tallies.repeats,
+            "dimensions": dimensions,
+            "decoding": tallies.decoding(),
+            "context": context,
+            "quantization": quantization,
+            "determinism": determinism,
+            "profile": profile,
+            "warnings": [notice.to_dict() for notice in notices],
+            "probes": tallies.probes(),
+        }
+        return self._save(source, redact_json(to_json(result)))
+
+    def close(self) -> None:
+        self.launch.close()
+
+    def _complete_tallies(self, source: Source) -> Tallies:
+        ending = self.launch.ending
+        assert ending is not None
+        if ending.error is not None:
+            raise ending.error
+        if ending.how == "interrupted":
+            raise KeyboardInterrupt
+        tallies = Tallies(source)
+        if tallies.unfilled:
+            cause = f"{plural(tallies.unfilled, 'trial')} got no answer: {tallies.why_invalid}."
+            remedy = "Wait a while, or slow down with --max-rate or --concurrency."
+            raise RunAborted("rate_limit", cause, remedy)
+        return tallies
+
+    def _earlier_result(self) -> JsonObject:
+        """What a resumed run has already paid for."""
+        with contextlib.suppress(OSError, ValueError):
+            earlier = orjson.loads((self.launch.path / PROBE).read_bytes())
+            if self.launch.resumed and mapping(earlier).get("format") == FORMAT:
+                return mapping(earlier)
+        return {}
+
+    def _determinism(self, earlier: JsonObject | None, repeats: int) -> JsonObject:
+        repeats = max(repeats, _DETERMINISM_REPEATS)
+        if earlier and not earlier["errors"] and earlier["alone"]["replies"] >= repeats:
+            return earlier
+        load = self.options.concurrency or _CONCURRENCY_OF_LOAD
+        return self._converse(lambda asker: measure_determinism(asker, repeats, load))
+
+    def _context(
+        self, earlier: JsonObject | None, facts: ServerFacts, approve: Callable[[list[int]], bool]
+    ) -> JsonObject:
+        advertised = self.options.context or facts.window
+        lengths = [] if self.options.context == 0 else context_candidates(advertised)
+        settled = earlier and earlier["attempts"] and earlier["failure"] != "error"
+        if earlier and settled and (not lengths or earlier["advertised"] == advertised):
+            return earlier
+        if not lengths or not approve(lengths):
+            return context_block(advertised)
+        seed = self.launch.manifest["seed"]
+        return context_block(advertised, self._converse(lambda asker: climb(asker, lengths, seed)))
+
+    def _converse(self, work: Callable[[Asker], Awaitable[T]]) -> T:
+        return converse(self.model, work, self.options.timeout, self.options.max_rate)
+
+    def _save(self, source: Source, result: JsonObject) -> ProbeResult:
+        store.write_atomically(self.launch.path / PROBE, pretty(result))
+        write_reports(source)
+        return ProbeResult(result)
+
+
+def _claim(name: str, profile: JsonObject) -> str:
+    scores = ", ".join(f"{percent(score)} on {key}" for key, score in profile["scores"].items())
+    level = profile["scaffolding"]["level"]
+    return f"On battery {BATTERY_VERSION}, {name} scored {scores}: it needs {level} scaffolding."

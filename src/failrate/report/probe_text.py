@@ -1,0 +1,114 @@
+"""A probe's result, on one screen."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from failrate.jsondata import JsonObject, as_text
+from failrate.report.layout import (
+    brief,
+    print_command,
+    print_hanging,
+    print_table,
+    print_warning,
+    safe,
+)
+from failrate.text import percent, plural
+
+_INDENT = 14
+_FAILURES_SHOWN = 2
+_ADVICE = {
+    "retry_missing_calls": "ask again when a call is missing",
+    "confirm_actions": "confirm actions before they run",
+    "repair_arguments": "send invalid arguments back for repair",
+    "constrain_decoding": "constrain decoding to the schema",
+    "repeat_instructions": "repeat the instructions each turn",
+    "enforce_rules_in_code": "enforce rules in code",
+    "compact_history": "compact the history",
+}
+
+
+def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
+    print_hanging(console, "", Text(safe(probe["claim"]), "bold"))
+    console.print()
+    _print_scores(console, probe)
+    console.print()
+    level = probe["profile"]["scaffolding"]["level"]
+    for label, text in (
+        ("Decoding", probe["decoding"]["description"]),
+        ("Context", _context(probe["context"])),
+        ("Quantisation", probe["quantization"]["reason"]),
+        ("Determinism", _determinism(probe["determinism"])),
+        ("Scaffolding", f"{level}: {'; '.join(scaffolding_advice(probe['profile']))}"),
+    ):
+        print_hanging(console, Text(label, "bold"), text, _INDENT)
+    failing = [item for item in probe["probes"] if item["passed"] < item["attempted"]]
+    if failing:
+        _print_failures(console, failing)
+    console.print()
+    for warning in probe["warnings"]:
+        print_warning(console, warning["message"])
+    if failing:
+        print_command(console, "Read the failures:", "show", probe["run"], "--failed")
+    print_hanging(console, "", f"The profile is in probe.json, in {probe['run']}")
+
+
+def scaffolding_advice(profile: JsonObject) -> list[str]:
+    scaffolding = profile["scaffolding"]
+    most, budget = scaffolding["max_tools"], scaffolding["context_budget"]
+    return [
+        *([f"offer at most {plural(most, 'tool')} at a time"] if most else []),
+        *(words for key, words in _ADVICE.items() if scaffolding[key]),
+        f"stay within {budget:,} tokens" if budget else "rely on no recall from the prompt",
+    ]
+
+
+def _print_scores(console: Console, probe: Mapping[str, Any]) -> None:
+    rows = [
+        [
+            name,
+            f"{score['passed']}/{score['attempted']}",
+            percent(score["score"]),
+            " to ".join(map(percent, score["interval"])),
+            probe["profile"]["ratings"][name],
+        ]
+        for name, score in probe["dimensions"].items()
+    ]
+    print_table(console, ["Dimension", "Passed", "Score", "95% interval", "Rating"], rows)
+    note = (
+        f"{len(probe['probes'])} probes, {plural(probe['repeats'], 'repeat')} of each. "
+        "Intervals are over probes, so repeats don't narrow them."
+    )
+    print_hanging(console, "  ", Text(note, "dim"))
+
+
+def _context(context: JsonObject) -> str:
+    text: str = context["description"]
+    if context["token_counts"] == "estimated":
+        return f"{text}; lengths are estimates, as the server gave no token counts"
+    return text if context["advertised"] else f"{text}: no window is reported, so give --context N"
+
+
+def _determinism(determinism: JsonObject) -> str:
+    alone, loaded = (determinism[key]["description"] for key in ("alone", "under_load"))
+    text = f"{determinism['description']} (alone: {alone}; under load: {loaded})"
+    if divergence := determinism["first_divergence"]:
+        branches = " or ".join(
+            as_text([branch])[1:-1] for branch in divergence["continuations"][:2]
+        )
+        text += f"\nafter {as_text([divergence['after']])[1:-1]} came {branches}"
+    return text
+
+
+def _print_failures(console: Console, failing: list[JsonObject]) -> None:
+    """The easiest of each dimension, which say the most about a model."""
+    console.print()
+    console.print(f"{plural(len(failing), 'probe')} failed. The easiest:", style="bold")
+    for dimension in dict.fromkeys(item["dimension"] for item in failing):
+        for item in [item for item in failing if item["dimension"] == dimension][:_FAILURES_SHOWN]:
+            count = f"{item['passed']}/{item['attempted']}"
+            print_hanging(console, "  ", f"{item['id']} ({count}): {brief(item['reason'] or '')}")
