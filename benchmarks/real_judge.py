@@ -51,7 +51,7 @@ def label(sheet):
     sheet.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def main(base_url, model, folder, count="100", repeats="3"):
+def main(base_url, model, folder, count="50", repeats="2"):
     folder = Path(folder)
     write_experiment(folder, base_url, model, int(count))
     summary = failrate(folder, "run", "experiment.yaml", "--out", "run", "--seed", "1")

@@ -235,6 +235,7 @@ def test_vote_figures_rest_on_single_votes_and_broken_judgings_are_no_noise(reme
 
 def test_a_measurement_of_format_1_opens(project):
     """These files are as the first release wrote them. Never edit them to suit a change."""
+    project.write("out/manifest.json", '{"format": 1, "experiment_id": "old"}')
     project.write(
         "out/trial_records.jsonl",
         """

@@ -147,7 +147,8 @@ def test_a_crash_fails_without_asking_the_judge(judged):
 
 
 def test_the_judge_is_priced_by_its_own_model(tmp_path):
-    prices = {"input": 999, "output": 999, "models": {"judge-1": {"input": 2, "output": 10}}}
+    own = {"input_per_million": 2, "output_per_million": 10}
+    prices = {"input_per_million": 999, "output_per_million": 999, "models": {"judge-1": own}}
     with MockLLM(Say(PASS, input_tokens=1000, output_tokens=100)) as mock:
         [record] = run_of(
             tmp_path / "out", {"a": "ok"}, [judge(mock, votes=3)], prices=prices

@@ -33,6 +33,7 @@ def study_measurement(
         "run": source.path,
         "measurement": measurement.name,
         "path": str(measurement.path),
+        "spec": measurement.manifest.get("spec_path"),
         "seed": measurement.manifest["seed"],
         "repeats": repeats,
         "complete": not tally.judgings["missing"],

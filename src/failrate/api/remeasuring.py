@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from failrate.runner.looping import run_blocking
 from failrate.runner.remeasure import Job, Remeasurer
 from failrate.spec.instrument import Instrument, load_instrument
 from failrate.store import measurements as store
-from failrate.store.folder import is_run_folder, open_run, write_atomically
+from failrate.store.folder import MANIFEST, is_run_folder, open_run, write_atomically
 from failrate.store.manifest import now
 from failrate.text import listing
 
@@ -73,7 +73,7 @@ class Remeasurement:
             "run_id": self.source.manifest.get("run_id"),
             "seed": random.SystemRandom().getrandbits(31) if seed is None else seed,
             "repeats": self.repeats,
-            "currency": (self.instrument.prices or {}).get("currency") or "USD",
+            "currency": self.instrument.prices.get("currency") or "USD",
             "launches": 0,
             "covers_bytes": None,
             "warnings": [Notice("input_changed", message).to_dict()] if others else [],
@@ -107,7 +107,10 @@ class Remeasurement:
         measurement = self.measurement
         with measurement.appending() as writer:
             launches = measurement.manifest.get("launches", 0) + 1
-            measurement.save(repeats=self.repeats, launches=launches, covers_bytes=None)
+            spec_path = self.instrument.description["spec_path"]
+            measurement.save(
+                repeats=self.repeats, launches=launches, spec_path=spec_path, covers_bytes=None
+            )
             size = store.records_size(measurement.run)
             try:
                 self._measure(writer, watcher)
@@ -152,11 +155,11 @@ class Remeasurement:
 
 
 def _open(run: Path) -> Source:
-    if not is_run_folder(run):
+    if not (is_run_folder(run) and (run / MANIFEST).is_file()):
         cause = "this isn't a run folder." if run.exists() else "this doesn't exist."
         remedy = "Give the folder that `failrate run` wrote: only that holds the evidence."
         raise BadInput(cause, remedy, file=run)
-    return replace(open_run(run), path=str(run))
+    return open_run(run)
 
 
 def _refuse_unmeasurable(source: Source, instrument: Instrument) -> None:

@@ -23,6 +23,8 @@ _VERDICTS = {True: "fail", False: "pass", None: "invalid"}
 
 def print_study(console: Console, study: JsonObject) -> None:
     print_hanging(console, "", Text(study["sentence"], "bold"))
+    stored = "as the run stored them; give --spec to apply an edited spec"
+    print_hanging(console, "Checks: ", study["spec"] or stored)
     print_hanging(console, "Failed: ", f"{_rate(study['before'])}, now {_rate(study['after'])}.")
     if spent := _spent(study["usage"], study["currency"]):
         print_hanging(console, "Judges used: ", spent)

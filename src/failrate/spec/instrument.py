@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.experiment.case import Case
 from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject, digest
 from failrate.records import Source
@@ -15,12 +14,14 @@ from failrate.redaction import redact_json, register_environment_secrets
 from failrate.spec.cases import build_cases
 from failrate.spec.code_hashes import hash_sources
 from failrate.spec.conditions import build_conditions
-from failrate.spec.experiment import _open_spec
+from failrate.spec.experiment import open_spec
 from failrate.spec.model import ExperimentSpec, TrialSpec
 from failrate.spec.parsing import Where
+from failrate.spec.release import PricesSpec
 from failrate.spec.saving import describe
 from failrate.store.manifest import identity_of
 
+_FROM_THE_RUN: tuple[str, ...] = ("perturbations", "trial", "prices")
 _ONLY_CHECKS_READ = ("expected", "metadata", "checks")
 
 
@@ -28,7 +29,7 @@ _ONLY_CHECKS_READ = ("expected", "metadata", "checks")
 class Instrument:
     conditions: Mapping[str, Condition]
     trial: TrialSpec
-    prices: JsonObject | None
+    prices: JsonObject
     description: JsonObject
     """What a stored measurement says of it: `spec`, `cases`, `hashes` and `spec_path`."""
     other_inputs: list[str]
@@ -40,10 +41,8 @@ def load_instrument(spec_path: Path | None, source: Source) -> Instrument:
     register_environment_secrets()
     stored = source.manifest.get("spec") or {}
     if spec_path is not None:
-        where = _open_spec(spec_path)
-        return _build(_completed(where.document.data, stored, source), where, source)
-    if not stored:
-        raise BadInput("these trials came with no checks.", "Give --spec.", file=source.path)
+        where = open_spec(spec_path)
+        return _build(_completed(where.document.data, stored), where, source)
     home = source.manifest.get("spec_path")
     base = Path(home).parent if home and Path(home).parent.is_dir() else Path.cwd()
     try:
@@ -54,19 +53,10 @@ def load_instrument(spec_path: Path | None, source: Source) -> Instrument:
         raise BadInput(cause, remedy, file=source.path) from None
 
 
-def _completed(given: JsonObject, stored: JsonObject, source: Source) -> JsonObject:
-    data: JsonObject = {
-        key: stored[key] for key in ("perturbations", "trial", "prices") if key in stored
-    }
-    if given.get("cases") is None and given.get("condition") is None:
-        known = source.cases or {record.case_id: {} for record in source.read()}
-        return {**data, **given, "cases": [_as_written(id, case) for id, case in known.items()]}
-    return {**data, **given}
-
-
-def _as_written(id: str, case: JsonObject) -> JsonObject:
-    written = {key: value for key, value in case.items() if key in Case.__dataclass_fields__}
-    return {**written, "id": id}
+def _completed(given: JsonObject, stored: JsonObject) -> JsonObject:
+    has_cases = given.get("cases") is not None or given.get("condition") is not None
+    taken = {key: stored[key] for key in _FROM_THE_RUN if key in stored}
+    return {**taken, **given, "cases": given.get("cases") if has_cases else stored.get("cases")}
 
 
 def _build(data: JsonObject, where: Where, source: Source) -> Instrument:
@@ -82,20 +72,19 @@ def _build(data: JsonObject, where: Where, source: Source) -> Instrument:
     applied = redact_json(describe(applied))
     identity = identity_of({**applied, "cases": [cases[id] for id in source.cases if id in cases]})
     code = hash_sources(where.sources, where.base).get("checks", {})
-    perturbed = [
-        item.get("checks") for item in describe(spec.perturbations or []) if "checks" in item
-    ]
     description: JsonObject = {
         "spec_path": where.document.path and str(where.document.path.absolute()),
         "spec": {key: value for key, value in applied.items() if value is not None},
         "cases": {id: changed for id, changed in corrections.items() if changed},
         "hashes": {"checks": digest([identity["checks"], code])},
     }
-    description["hashes"]["corrections"] = digest([description["cases"], perturbed])
+    description["hashes"]["corrections"] = digest(
+        [description["cases"], describe(spec.perturbations)]
+    )
     return Instrument(
         conditions,
         spec.trial or TrialSpec.model_validate({}),
-        describe(spec.prices),
+        where.at("prices").parse(PricesSpec, spec.prices or {}).model_dump(exclude_defaults=True),
         description,
         [id for id, old, new in shared if _asked(old) != _asked(new)],
     )

@@ -111,7 +111,10 @@ def corrected_rate(table: Confusion, failed: int, judged: int, crashed: int = 0)
     value = crashes.value + (1 - crashes.value) * rate.value
     below = math.hypot((1 - rate.value) * crashes.below, (1 - crashes.value) * rate.below)
     above = math.hypot((1 - rate.value) * crashes.above, (1 - crashes.value) * rate.above)
-    return Estimate(value, (max(0.0, value - below), min(1.0, value + above)))
+    # An end that was cut at 0 or 1 understates its reach, so it stays at its limit.
+    lower = max(0.0, value - below) if rate.interval[0] > 0 else crashes.interval[0]
+    upper = min(1.0, value + above) if rate.interval[1] < 1 else 1.0
+    return Estimate(value, (lower, upper))
 
 
 def _rogan_gladen(observed: Estimate, sensitivity: Estimate, specificity: Estimate) -> Estimate:

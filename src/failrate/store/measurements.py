@@ -25,7 +25,7 @@ import orjson
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject, pretty
 from failrate.records import FORMAT, Record, Source, Stage
-from failrate.store.folder import RECORDS, is_run_folder, write_atomically
+from failrate.store.folder import RECORDS, write_atomically
 from failrate.store.record_file import RecordWriter, refuse_newer
 from failrate.text import clip, plural, suggest
 
@@ -124,8 +124,6 @@ def create_measurement(run: Path, name: str | None, manifest: JsonObject) -> Mea
 
 def open_measurement(run: Path, name: str | None) -> Measurement:
     """Without a name it is the one that was started last."""
-    if not is_run_folder(run):
-        raise BadInput("only a run folder has measurements.", "Drop --measurement.", file=run)
     known = [path.parent.name for path in (run / _FOLDER).glob(f"*/{_MANIFEST}")]
     if name is not None and _checked(name) in known:
         return _read(run, name)
