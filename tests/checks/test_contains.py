@@ -62,6 +62,11 @@ def test_text_and_structure(wanted, output, passes):
     assert verdict({"contains": wanted}, output).passed is passes
 
 
+@pytest.mark.parametrize(("wanted", "passes"), [(1200, True), (0, True), (1.2, False), (7, False)])
+def test_a_long_text_gives_the_same_answers(wanted, passes):
+    assert verdict({"contains": wanted}, "word " * 30_000 + "1,200 or 0").passed is passes
+
+
 def test_case_is_ignored_when_asked():
     assert verdict({"contains": "STRASSE", "ignore_case": True}, "Straße").passed
 

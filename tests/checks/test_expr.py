@@ -45,7 +45,8 @@ def test_true(expression):
         ("output.absent == output.none", "output.absent is missing, and output.none is null"),
         ("output.status != 'error'", "output.status is missing"),
         ("output.status != case.expected", "output.status is missing"),
-        ("events[?tool == 'pay'] | [0].result != 'no'", "[0].result is missing"),
+        ("events[?tool == 'pay'] | [0].result != 'no'", "events[…] | [0].result is missing"),
+        ("[output.n] == [case.expected]", "[output.n] is [1], and [case.expected] is"),
         ("!output.ok", "output.ok is true"),
         ("!(after.debt > 0)", "after.debt is missing"),
         ("output.okay == true", "output.okay is missing"),
@@ -87,6 +88,12 @@ def test_of_gives_the_starting_point():
 )
 def test_refusals(expression, words):
     assert words in refusal({"expr": expression})
+
+
+@pytest.mark.parametrize("expected", [None, ""])
+def test_a_case_with_nothing_expected_is_refused_unless_allowed_for(expected):
+    assert "Give that case" in refusal({"expr": "contains(output, case.expected)"}, expected)
+    assert verdict({"expr": "!case.expected || output == case.expected"}, expected=expected).passed
 
 
 def test_it_knows_what_it_reads():

@@ -20,7 +20,7 @@ PERSON = {"properties": {"age": {"type": "integer"}}, "required": ["age"]}
         ("4", "4 is not of type 'object'"),
         (None, "null is not of type 'object'"),
         ("Sure! {}", 'expected JSON, got "Sure! {}"'),
-        ('{"age": NaN}', 'expected JSON, got "{\\"age\\": NaN}"'),
+        ('{"age": NaN}', "expected JSON, got '{\"age\": NaN}'"),
     ],
 )
 def test_outputs(output, reason):

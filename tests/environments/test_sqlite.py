@@ -7,6 +7,7 @@ import pytest
 import failrate
 from failrate.environments import sqlite_rows
 from failrate.errors import BadInput
+from support.mock_llm import MockLLM, Say
 from support.trying import reasons_of, records_of
 
 SCRIPT = """
@@ -84,6 +85,34 @@ def test_a_command_changes_its_copy_of_a_database_file(project, argument):
     assert reasons_of(records) == REASONS
     assert (project.path / "bank.db").read_bytes() == original
     assert sorted(os.listdir()) == ["a.py", "bank.db", "bank.sql"]
+
+
+def test_a_chat_model_queries_it():
+    def model(request):
+        return "Done." if request.tool_results else Say(calls=[("query", {"sql": request.prompt})])
+
+    with MockLLM(model) as mock:
+        chat = {"chat": {"base_url": mock.url, "model": "mock-1", "tools": ["query"]}}
+        records = records_of(cases=CASES, system=chat, environment=BANK, checks=ONLY_A)
+    assert reasons_of(records) == REASONS
+
+
+def test_a_write_counts_though_a_cursor_was_left_open():
+    cursors = []
+
+    def system(sql, env):
+        cursors.append(env.execute("select * from notes"))
+        env.execute(sql)
+
+    records = records_of(cases=CASES, system=system, environment=BANK, checks=ONLY_A)
+    assert reasons_of(records) == REASONS
+
+
+def test_an_endless_query_is_a_timeout_and_then_stops():
+    sql = "with recursive n(i) as (select 1 union all select i from n) select count(*) from n"
+    cases = [{"id": "endless", "input": sql}]
+    records = records_of(cases=cases, system=through_env, environment=BANK, timeout=0.2)
+    assert reasons_of(records) == {"endless": {"the system timed out after 0.2 s"}}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -20,7 +20,7 @@ from support.checking import build
         ({"number": {"min": 1, "max": 2}}, "number min 1, max 2"),
         ({"expr": "output.n > 1"}, "output.n > 1"),
         ({"json_schema": {"type": "object"}}, "json_schema"),
-        ({"tool_called": {"tool": "pay", "arguments": {"sum": 5}}}, "tool_called pay(sum 5)"),
+        ({"tool_called": {"tool": "pay", "arguments": {"sum": 5}}}, "tool_called pay"),
         ({"tool_order": ["a", "b"]}, "tool_order a, b"),
         ({"unchanged": {"except": "a"}}, "unchanged except a"),
         ({"regex": "a", "name": 404}, "404"),

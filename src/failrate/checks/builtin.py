@@ -92,11 +92,14 @@ class BuiltIn(Check):
             if not self._varies_by_trial:
                 self._for_case(case)
         except BadInput as error:
-            remedy = error.remedy
-            if "expected" in error.cause and "expected" not in names_of(case):
-                remedy = "Give that case an `expected`, or move this check to the cases with one."
-            cause = f"the check `{self.name}` can't judge the case `{case.id}`: {error.cause}"
-            raise BadInput(cause, remedy, file=self.file, line=self.line) from None
+            raise self.refusal(case, error) from None
+
+    def refusal(self, case: Case, error: BadInput) -> BadInput:
+        remedy = error.remedy
+        if "expected" in error.cause and "expected" not in names_of(case):
+            remedy = "Give that case an `expected`, or move this check to the cases with one."
+        cause = f"the check `{self.name}` can't judge the case `{case.id}`: {error.cause}"
+        return BadInput(cause, remedy, file=self.file, line=self.line)
 
     async def measure(self, evidence: Evidence, trial: Trial) -> Verdict:
         if self._reads_state and evidence.before is None and evidence.after is None:

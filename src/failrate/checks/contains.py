@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from failrate.errors import MeasurementError
 from failrate.experiment.case import Verdict
 from failrate.jsondata import TRUNCATED, Json, as_text
 from failrate.text import listing
+
+_LONG = 100_000
+_SEPARATORS = dict.fromkeys(map(ord, ".,_'’ \u00a0\u2009\u202f"))
 
 _ORDINARY_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?")
 _PADDED = re.compile(r"\D*0\d")
@@ -39,8 +43,13 @@ class _Needle:
             self.starts.append(_NO_WORD_BEFORE)
             self.ends.append(_NO_WORD_AFTER)
 
-    def place_in(self, found: Json) -> str | None:
-        """The place where it first occurs, for a reason."""
+    async def place_in(self, found: Json) -> str | None:
+        """Where it first occurs. A long search leaves the loop free for the trials under way."""
+        if len(as_text(found)) > _LONG:
+            return await asyncio.to_thread(self._search, found)
+        return self._search(found)
+
+    def _search(self, found: Json) -> str | None:
         if isinstance(self.wanted, (dict, list)):
             holders = (part for part in parts(structured(found)) if includes(self.wanted, part))
             return next(map(shown, holders), None)
@@ -52,6 +61,9 @@ class _Needle:
 
     def _occurrences(self, text: str) -> Iterator[int]:
         if self.number is not None:
+            digits = "".join(map(str, self.number.as_tuple().digits)).strip("0")
+            if len(text) > _LONG and digits not in text.translate(_SEPARATORS):
+                return
             for numeral in numerals(text):
                 if numeral.value == self.number and not _PADDED.match(numeral.text):
                     yield numeral.start
@@ -85,7 +97,7 @@ class Contains(BuiltIn):
         return [_Needle(item, self.ignore_case) for item in one_or_more(wanted, "what to look for")]
 
     async def decide(self, wanted: list[_Needle], found: Json) -> Verdict:
-        absent = [shown(needle.wanted, 60) for needle in wanted if needle.place_in(found) is None]
+        absent = [shown(needle.wanted, 60) for needle in wanted if not await needle.place_in(found)]
         if absent:
             return Verdict(False, f"expected to find {listing(absent)}, got {shown(found, 160)}")
         return PASSED
@@ -97,7 +109,7 @@ class NotContains(Contains):
 
     async def decide(self, wanted: list[_Needle], found: Json) -> Verdict:
         for needle in wanted:
-            if place := needle.place_in(found):
+            if place := await needle.place_in(found):
                 return Verdict(False, f"found {shown(needle.wanted, 60)} in {place}")
         if TRUNCATED in as_text(found):
             raise MeasurementError("part of what it must search was cut at a limit.")

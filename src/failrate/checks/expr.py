@@ -6,15 +6,18 @@ comparison is unknown, which `!` doesn't turn into true, and which never passes.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
-from failrate.checks.builtin import PASSED, BuiltIn, keys_of, tree_of
+from failrate.checks.builtin import PASSED, BuiltIn, keys_of, names_of, tree_of
 from failrate.checks.query import Node, WrongShape, literal, roots, search, spell
 from failrate.checks.values import MISSING, shown
 from failrate.errors import BadInput
-from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.case import Case, Evidence, Verdict
 from failrate.experiment.changes import identical
 from failrate.jsondata import Json, JsonObject
+
+_ALLOWS_FOR_NONE = re.compile(r"![\s(]*case\.expected|case\.expected\s*[=!]=\s*`?null|not_null\(")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -23,6 +26,12 @@ class Expr(BuiltIn):
 
     kind = "expr"
     default_of = "@"
+
+    def prepare(self, case: Case) -> None:
+        super().prepare(case)
+        needs_expected = "case.expected" in self.wanted and not _ALLOWS_FOR_NONE.search(self.wanted)
+        if needs_expected and "expected" not in names_of(case):
+            raise self.refusal(case, BadInput("`case.expected` has no value."))
 
     def keys_read(self) -> set[str]:
         tree = tree_of(self.wanted, None)
@@ -64,7 +73,7 @@ def _evaluate(node: Node, data: Json) -> tuple[bool | None, list[str]]:
             source, rest = node["children"]
             value = search(source, data)
             truth, facts = _evaluate(rest, None if value is MISSING else value)
-            return None if value is MISSING else truth, [*facts, _fact(source, value)]
+            return None if value is MISSING else truth, [f"{spell(source)} | {f}" for f in facts]
         return _compare(node, data) if kind == "comparator" else _test(node, data)
     except WrongShape as error:
         return None, [f"{spell(node)} can't be worked out: {error}"]

@@ -13,6 +13,8 @@ from failrate.experiment.case import Verdict
 from failrate.jsondata import Json, as_text
 from failrate.text import clip, listing
 
+MAX_TEXT = 1_000_000
+
 _FLOAT_NOISE = Decimal("1e-14")
 """So that 0.1 + 0.2 is 0.3. It never applies between two whole numbers."""
 
@@ -72,6 +74,8 @@ class Number(BuiltIn):
         return _Target(value, tolerance, low, high)
 
     async def decide(self, wanted: _Target, found: Json) -> Verdict:
+        if isinstance(found, str) and len(found) > MAX_TEXT:
+            return Verdict(False, f"expected {wanted}, got {len(found):,} characters of text")
         numbers = _numbers_in(found)
         if self.pick:
             numbers = numbers[:1] if self.pick == "first" else numbers[-1:]

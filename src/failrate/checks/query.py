@@ -10,7 +10,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
-from failrate.checks.values import MISSING, structured
+from failrate.checks.values import MISSING, shown, structured
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.changes import is_cut
 from failrate.jsondata import Json
@@ -92,6 +92,10 @@ def spell(node: Node) -> str:
         return ("." if kind == "subexpression" else "").join(map(spell, children))
     if kind == "function_expression":
         return f"{node['value']}({', '.join(map(spell, children))})"
+    if kind == "multi_select_list":
+        return f"[{', '.join(map(spell, children))}]"
+    if kind == "literal":
+        return shown(node["value"], 30)
     if kind in _CHAINS:
         rest = spell(children[1]) if children[1:] else ""
         first = spell(children[0]).removesuffix("[…]")
@@ -149,7 +153,7 @@ class _Interpreter(TreeInterpreter):
 
     def visit_function_expression(self, node: Node, value: Json) -> Json:
         arguments = [_require_whole(self.visit(child, value)) for child in node["children"]]
-        call = {**node, "children": list(map(literal, arguments))}
+        call: Node = {**node, "children": list(map(literal, arguments))}
         return super().visit_function_expression(call, value)
 
     def _over(self, node: Node, value: Json, rows: bool = True) -> Node:

@@ -50,12 +50,12 @@ class JsonSchema(BuiltIn):
         implied = [kind for key, kind in _IMPLIED_TYPES.items() if key in schema]
         schema = {"type": implied[0], **schema} if implied else schema
         registry = referencing.Registry[Json]().with_resources(
-            (name, DRAFT202012.create_resource(document)) for name, document in self.files.items()
+            (name, DRAFT202012.create_resource(_undeclared(document)))
+            for name, document in self.files.items()
         )
         _require_references(schema, registry)
         bounded = jsonschema.validators.extend(draft, {"pattern": _bounded_pattern})  # type: ignore[no-untyped-call]
-        schema = {key: value for key, value in schema.items() if key != "$schema"}
-        return bounded(schema, registry=registry, format_checker=draft.FORMAT_CHECKER)
+        return bounded(_undeclared(schema), registry=registry, format_checker=draft.FORMAT_CHECKER)
 
     async def decide(self, wanted: Any, found: Json) -> Verdict:
         data = found
@@ -69,6 +69,13 @@ class JsonSchema(BuiltIn):
         place = error.json_path.removeprefix("$").removeprefix(".")
         message = redact(error.message).replace(redact(repr(error.instance)), shown(error.instance))
         return Verdict(False, f"{place}{': ' * bool(place)}{clip(message, 200)}")
+
+
+def _undeclared(schema: Json) -> Json:
+    """A `$schema` would switch to the stock validator, whose patterns have no time limit."""
+    if not isinstance(schema, dict):
+        return schema
+    return {key: value for key, value in schema.items() if key != "$schema"}
 
 
 def _describes_text(schema: Json) -> bool:

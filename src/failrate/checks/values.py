@@ -94,6 +94,8 @@ def shown(value: Json, limit: int = 100) -> str:
     text = redact(as_text(value))
     if isinstance(value, str):
         text = orjson.dumps(text[: limit + 1]).decode()
+        if '\\"' in text and "'" not in text:
+            text = "'" + text[1:-1].replace('\\"', '"') + "'"
     return text if len(text) <= limit else clip(text[: limit - 1], limit) + "…"
 
 

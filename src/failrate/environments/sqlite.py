@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sqlite3
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -145,6 +146,7 @@ class _Fresh(Environment):
     def __init__(self, fixture: Path) -> None:
         self.fixture = fixture
         self.original: sqlite3.Connection | None = None
+        self.ended = threading.Event()
         self.states: list[dict[str, Table]] = []
 
     async def reset(self, case: Case, trial: Trial) -> None:
@@ -158,6 +160,9 @@ class _Fresh(Environment):
         path = workdir / (f"{self.fixture.stem}.db" if is_script else self.fixture.name)
         self.handle = sqlite3.connect(path, check_same_thread=False, factory=Database)
         self.handle.path = path
+        # A query that outlasts its trial stops. `interrupt` would also stop our last commit.
+        self.ended = threading.Event()
+        self.handle.set_progress_handler(self.ended.is_set, 100_000)
         self.handle.execute("pragma synchronous = off")
         self.original.backup(self.handle)
 
@@ -184,9 +189,9 @@ class _Fresh(Environment):
 
     def _hang_up(self) -> None:
         """Whoever lends a connection commits it: what was written through `env` counts."""
+        self.ended.set()
         if self.handle is not None:
             with contextlib.suppress(sqlite3.Error):
-                self.handle.interrupt()
                 self.handle.commit()
             self.handle.close()
 

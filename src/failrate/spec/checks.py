@@ -221,7 +221,6 @@ def _default_name(kind: str, wanted: Json, of: str | None) -> str:
 def _in_words(value: Json) -> str:
     if isinstance(value, Mapping):
         if "tool" in value:
-            arguments = value.get("arguments")
-            return f"{value['tool']}({_in_words(arguments)})" if arguments else str(value["tool"])
+            return str(value["tool"])
         return ", ".join(f"{key} {_in_words(item)}" for key, item in value.items())
     return ", ".join(map(_in_words, value)) if isinstance(value, list) else as_text(value)
