@@ -13,7 +13,7 @@ from failrate.analysis.completeness import (
     unmeasured_slots,
     why_incomplete,
 )
-from failrate.analysis.counts import Counts, count_trials
+from failrate.analysis.counts import Collector, Counts, count_trials
 from failrate.analysis.failures import FailureCollector
 from failrate.analysis.figures import Figures
 from failrate.analysis.release import ReleaseCollector
@@ -30,9 +30,8 @@ def summarise(
     """Every figure of one system. `k` adds to the usual values, and `by` to the spec's slices."""
     failures, release = FailureCollector(), ReleaseCollector(source)
     changes, order = SystemChangeCollector(), OrderCollector()
-    counts = count_trials(
-        source, [failures, release, *([changes, order] if source.ordered else [])]
-    )
+    in_order: list[Collector] = [changes, order] if source.ordered else []
+    counts = count_trials(source, [failures, release, *in_order])
     tallies, figures = list(counts.values()), Figures(source, counts)
     robustness = release.perturbation_blocks(counts)
     groups: defaultdict[str | None, list[Counts]] = defaultdict(list)
@@ -42,7 +41,8 @@ def summarise(
     def blocks(name: str | None) -> JsonObject:
         return {**_blocks(source, figures, groups[name], k or ()), **failures.blocks(name)}
 
-    slices = {key: slice_figures(figures, groups[None], key) for key in _slice_keys(source, by)}
+    keys = _slice_keys(source, by, any(figures.case(tally).get("tags") for tally in groups[None]))
+    slices = {key: slice_figures(figures, groups[None], key) for key in keys}
     summary: JsonObject = {
         **_heading(source, tallies),
         **blocks(None),
@@ -60,9 +60,10 @@ def summarise(
     notices = [
         *completeness_notices(source, tallies),
         *source.notices,
-        *([*changes.notices(), *order.notices(tallies)] if source.ordered else []),
+        *changes.notices(),
+        *(order.notices(tallies) if source.ordered else ()),
         *_short_cases(figures, tallies, k or ()),
-        *(_no_slice(key) for key, rows in slices.items() if not rows and key != TAG),
+        *(_no_slice(key) for key, rows in slices.items() if not rows),
         *release.notices,
     ]
     summary["claim"] = bounded_claim(summary)
@@ -97,12 +98,14 @@ def _blocks(
     }
 
 
-def _slice_keys(source: Source, by: Sequence[str]) -> list[str]:
+def _slice_keys(source: Source, by: Sequence[str], tagged: bool) -> list[str]:
     """Those asked for and the spec's, or else the tags."""
     release = (source.manifest.get("spec") or {}).get("release") or {}
     in_spec = release.get("slices") or ()
     keys = [*by, *([in_spec] if isinstance(in_spec, str) else in_spec)]
-    return list(dict.fromkeys(map(slice_key, keys))) or [TAG]
+    if not keys and tagged:
+        return [TAG]
+    return list(dict.fromkeys(map(slice_key, keys)))
 
 
 def _no_slice(key: str) -> Notice:
