@@ -35,10 +35,10 @@ def test_the_back_off_doubles_up_to_eight_seconds():
 
 def waits(headers, served):
     patience = Patience(0)
-    return next(n for n in range(100) if patience.next_pause(headers, served(n)) is None)
+    return next(n for n in range(1000) if patience.next_pause(headers, served(n)) is None)
 
 
 def test_a_request_waits_longer_while_others_get_through_but_not_for_ever():
     assert waits({}, served=lambda n: 0) == 6
-    assert waits({}, served=lambda n: n) == 20
+    assert waits({}, served=lambda n: n) == 100
     assert waits({"retry-after": "100"}, served=lambda n: n) == 6

@@ -142,3 +142,30 @@ def test_a_key_that_the_server_echoes_is_left_nowhere(project):
     assert "Yours is [redacted]" in left
     assert KEY not in left
     assert "an-option-made-up" not in left
+
+
+class Counter:
+    total = 0
+
+    def add(self, amount: int):
+        self.total += amount
+
+    def snapshot(self):
+        return self.total
+
+
+@pytest.mark.parametrize("tool", ["add", "subtract"])
+def test_methods_of_an_environment_that_a_function_makes(project, tool):
+    with MockLLM(Say(calls=[("add", {"amount": 2})]), "Done") as mock:
+        spec = failrate.Experiment(
+            experiment_id="e",
+            cases=[{"id": "a", "input": "Add"}],
+            system={"chat": {"base_url": mock.url, "model": "m", "tools": [tool]}},
+            environment=lambda: Counter(),
+            checks=[{"expr": "after == `2`"}],
+        )
+        if tool == "add":
+            assert counts(failrate.run(spec, trials=1)) == (1, 0, 0)
+        else:
+            with pytest.raises(failrate.RunAborted, match="no method `subtract`"):
+                failrate.run(spec, trials=1)

@@ -12,7 +12,7 @@ LONGEST_PAUSE = 8.0
 LONGEST_ADVICE = 120.0
 """A longer Retry-After is ignored, so that one header can't stall a run."""
 MAX_WAITS_IN_VAIN = 6
-MAX_WAITS = 20
+MAX_WAITS = 100
 MAX_WAITED = 600.0
 
 # Not the module's own generator, which the user's code may have seeded.
@@ -62,7 +62,7 @@ class Patience:
         """Seconds to wait, or None to give up. `served` counts the service's proper replies."""
         if served > self.served:
             self.served, self.in_vain = served, min(self.in_vain, 1)
-        seconds = pause(self.in_vain, headers)
+        seconds = max(pause(self.in_vain, headers), self.waits * FIRST_PAUSE / 25)
         self.waits += 1
         self.in_vain += 1
         self.waited += seconds
