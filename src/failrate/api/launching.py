@@ -10,6 +10,7 @@ from typing import Protocol
 
 from failrate.api.options import RunOptions, plan_trials
 from failrate.api.run_gate import RunGate
+from failrate.checks.judge_cost import judge_pricer
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
@@ -141,6 +142,7 @@ class Launch:
         self._price = make_pricer(
             self.design.spec.get("prices"), controlled.get("model"), controlled.get("base_url")
         )
+        self._price_judges = judge_pricer(self.design.spec.get("prices"))
         launch = {
             "started_at": now(),
             "ended_at": None,
@@ -189,6 +191,7 @@ class Launch:
             cost = self._price(usage, execution["observed"].get("model"))
             if cost is not None:
                 usage["cost"] = cost
+        self._price_judges(record["measurement"])
         self._folder.append(record)
         self.schedule.add(record)
         self._observations.add(record)

@@ -10,14 +10,10 @@ from typing import Any, Self
 
 from failrate.errors import BadInput
 from failrate.experiment.case import Case
-from failrate.experiment.parts import Condition, Design
+from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
-from failrate.records import Source
 from failrate.redaction import register_environment_secrets
-from failrate.spec.cases import build_cases
-from failrate.spec.conditions import build_conditions
 from failrate.spec.design import build_design
-from failrate.spec.model import ExperimentSpec
 from failrate.spec.parsing import Where, describe
 from failrate.spec.systems import KINDS, as_block
 from failrate.yamlfile import read_yaml
@@ -51,7 +47,7 @@ class Experiment:
     @classmethod
     def from_file(cls, path: str | PathLike[str], **overrides: Any) -> Self:
         """Load a spec. Keywords replace its keys, but `system=` keeps the file's labels."""
-        where = _open_spec(Path(path))
+        where = open_spec(Path(path))
         document = where.document
         kept = replace(
             document,
@@ -86,35 +82,7 @@ class Experiment:
         return f"<Experiment {self.experiment_id}: {len(self.cases)} cases>"
 
 
-def load_checks(spec_path: Path | None, source: Source) -> dict[str, Condition]:
-    """Each condition's checks, from a spec or else from the run's manifest, with no system built.
-
-    A spec that lists no cases takes those of the run.
-    """
-    stored = source.manifest.get("spec") or {}
-    if spec_path is not None:
-        where = _open_spec(spec_path)
-        data = dict(where.document.data)
-    elif stored:
-        home = source.manifest.get("spec_path")
-        where, data = Where(Path(home).parent if home else Path.cwd()), dict(stored)
-    else:
-        raise BadInput(
-            "these trials came with no checks.", "Give a spec with --spec.", file=source.path
-        )
-    if data.get("cases") is None and data.get("condition") is None:
-        known = source.cases or {record.case_id: {} for record in source.read()}
-        data["cases"] = [
-            {key: value for key, value in case.items() if key in Case.__dataclass_fields__}
-            | {"id": id}
-            for id, case in known.items()
-        ]
-    register_environment_secrets()
-    spec = where.parse(ExperimentSpec, data)
-    return {item.id: item for item in build_conditions(spec, build_cases(spec, where), where)}
-
-
-def _open_spec(path: Path) -> Where:
+def open_spec(path: Path) -> Where:
     if path.is_dir():
         path /= DEFAULT_SPEC
     document = read_yaml(path)
