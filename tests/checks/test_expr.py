@@ -22,6 +22,7 @@ EVIDENCE = {
         "before.dispute != after.dispute",
         "before.dispute == null && output.none == `null`",
         "!output.error",
+        "events[*].error == `[]` && after.rows[?id == 2].who == `[]`",
         "output.absent == 'x' || output.n == 1",
         "length(events[?tool == 'refund' && arguments.amount < 10]) == 1",
         "after.rows.1.who == case.expected",
@@ -47,6 +48,8 @@ def test_true(expression):
         ("output.status != case.expected", "output.status is missing"),
         ("events[?tool == 'pay'] | [0].result != 'no'", "events[…] | [0].result is missing"),
         ("[output.n] == [case.expected]", "[output.n] is [1], and [case.expected] is"),
+        ("before.rows[*].woh == after.rows.*.woh", "before.rows[…].woh is missing"),
+        ("before.rows[?id == '1'] == after.rows[?id == '1']", "neither filter matches"),
         ("!output.ok", "output.ok is true"),
         ("!(after.debt > 0)", "after.debt is missing"),
         ("output.okay == true", "output.okay is missing"),
@@ -64,6 +67,12 @@ def test_not_true(expression, reason):
     result = verdict({"expr": expression}, **EVIDENCE)
     assert not result.passed
     assert result.reason.startswith(reason)
+
+
+def test_the_output_is_compared_as_equals_compares_it_and_the_state_exactly():
+    assert verdict({"expr": "output == case.expected"}, "4\n", expected=4).passed
+    assert not verdict({"expr": "output != 'no'"}, "no\n").passed
+    assert not verdict({"expr": "before == after"}, before="a\n", after="a").passed
 
 
 def test_of_gives_the_starting_point():

@@ -91,7 +91,10 @@ def test_unchanged_means_equal(before, after):
     assert verdict("unchanged", before=[before], after=[after]).passed is (before == after)
 
 
-@pytest.mark.parametrize("place", ["rows.C", "balanse", "rowz[*].n", "output"])
+@pytest.mark.parametrize(
+    "place",
+    ["rows.C", "balanse", "rowz[*].n", "rows[*].m", "rows[?n == 5]", "rows[?n == 1].m", "output"],
+)
 def test_a_place_that_is_never_there_is_not_unchanged(place):
     with pytest.raises(MeasurementError, match="neither before nor after"):
         verdict({"unchanged": place}, before=by_key(1, 1), after=by_key(1, 1))

@@ -10,8 +10,8 @@ import re
 from dataclasses import dataclass
 
 from failrate.checks.builtin import PASSED, BuiltIn, keys_of, names_of, tree_of
-from failrate.checks.query import Node, WrongShape, literal, roots, search, spell
-from failrate.checks.values import MISSING, shown
+from failrate.checks.query import Node, WrongShape, has_filter, literal, roots, search, spell
+from failrate.checks.values import MISSING, same, shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence, Verdict
 from failrate.experiment.changes import identical
@@ -99,14 +99,19 @@ def _compare(node: Node, data: Json) -> tuple[bool | None, list[str]]:
             return None, [f"{spell(side)} can't be worked out: {error}"]
     paths = [pair for pair in zip(sides, values, strict=True) if pair[0]["type"] != "literal"]
     facts = [_fact(side, value) for side, value in paths]
+    if values == [[], []] and all(map(has_filter, sides)):
+        return None, ["neither filter matches anything"]
+    read = set(roots(node))
     left, right = (None if value is MISSING else value for value in values)
     if literal(None) not in sides and any(value is MISSING for value in values):
         # A value that appeared or vanished is a real difference. Anything else is a guess.
         found = [side for side, value in paths if value not in (MISSING, None)]
-        if not found or {root for side in sides for root in roots(side)} != {"before", "after"}:
+        if not found or read != {"before", "after"}:
             return None, facts
     if node["value"] in ("eq", "ne"):
-        return identical(left, right) == (node["value"] == "eq"), facts
+        # As in `equals`, so that a command's "no\n" isn't taken to differ from 'no'.
+        equal = identical if read.isdisjoint({"output", "turns"}) else same
+        return equal(left, right) == (node["value"] == "eq"), facts
     try:
         return search({**node, "children": [literal(left), literal(right)]}, None), facts
     except WrongShape as error:

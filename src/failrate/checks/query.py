@@ -30,6 +30,8 @@ _CHAINS = {
 }
 """Nodes whose first child alone sees the value that they are given."""
 
+_IDENTITY = {"type": "identity", "children": []}
+
 
 class WrongShape(Exception):
     """The data doesn't suit the expression, as with the length of a number."""
@@ -39,7 +41,7 @@ def parse(expression: str) -> Node:
     try:
         tree: Node = jmespath.compile(expression).parsed
     except (JMESPathError, RecursionError) as error:
-        problem = str(error).partition("\n")[0].partition(", for expression")[0].rstrip(":")
+        problem = str(error).partition("\n")[0].partition(", for expression")[0].rstrip(":.")
         raise BadInput(
             f"`{clip(expression, 80)}` isn't valid JMESPath: {problem}.",
             "Write text as 'text', an odd key as \"a-b.txt\", and logic as ==, &&, || and !.",
@@ -81,6 +83,13 @@ def roots(node: Node) -> Iterator[str]:
             yield from roots(child)
 
 
+def has_filter(node: Node) -> bool:
+    is_node = isinstance(node, dict)
+    return is_node and (
+        node["type"] == "filter_projection" or any(map(has_filter, node["children"]))
+    )
+
+
 def spell(node: Node) -> str:
     """A path as it was written, or nearly, for a reason."""
     kind, children = node["type"], node["children"]
@@ -112,6 +121,8 @@ def search(node: Node, data: Json) -> Json:
         raise WrongShape(clip(str(error).replace("In function ", ""), 160)) from None
     except TypeError:
         raise WrongShape("it orders values of different types") from None
+    if found == [] and interpreter.no_item_had_it and "events" not in roots(node):
+        return MISSING  # Events are of many kinds, so it is no surprise if none has some key.
     return MISSING if found is None and interpreter.missed else found
 
 
@@ -123,6 +134,7 @@ class _Interpreter(TreeInterpreter):
     """Also looks inside text that is JSON, and takes a table's rows by key as a list of rows."""
 
     missed = False
+    no_item_had_it = False
 
     def visit_field(self, node: Node, value: Json) -> Json:
         value = structured(value)
@@ -140,26 +152,36 @@ class _Interpreter(TreeInterpreter):
         return None
 
     def visit_projection(self, node: Node, value: Json) -> Json:
-        return super().visit_projection(self._over(node, value), value)
+        node = self._over(node, value)
+        earlier, self.missed = self.missed, False
+        found = super().visit_projection(node, value)
+        self.no_item_had_it |= found == [] and self.missed
+        self.missed |= earlier
+        return found
 
     def visit_filter_projection(self, node: Node, value: Json) -> Json:
-        return super().visit_filter_projection(self._over(node, value), value)
+        base, each, condition = self._over(node, value)["children"]
+        filtering: Node = {**node, "children": [base, _IDENTITY, condition]}
+        kept = super().visit_filter_projection(filtering, value)
+        return self.visit_projection({**node, "children": [literal(kept), each]}, value)
 
     def visit_flatten(self, node: Node, value: Json) -> Json:
         return super().visit_flatten(self._over(node, value), value)
 
     def visit_value_projection(self, node: Node, value: Json) -> Json:
-        return super().visit_value_projection(self._over(node, value, rows=False), value)
+        base, each = node["children"]
+        mapping = _require_whole(structured(self.visit(base, value)))
+        items = list(mapping.values()) if isinstance(mapping, dict) else None
+        return self.visit_projection({**node, "children": [literal(items), each]}, value)
 
     def visit_function_expression(self, node: Node, value: Json) -> Json:
         arguments = [_require_whole(self.visit(child, value)) for child in node["children"]]
         call: Node = {**node, "children": list(map(literal, arguments))}
         return super().visit_function_expression(call, value)
 
-    def _over(self, node: Node, value: Json, rows: bool = True) -> Node:
-        base = self.visit(node["children"][0], value)
-        base = _rows(base) if rows else _require_whole(structured(base))
-        self.missed |= not isinstance(base, list if rows else dict)
+    def _over(self, node: Node, value: Json) -> Node:
+        base = _rows(self.visit(node["children"][0], value))
+        self.missed |= not isinstance(base, list)
         return {**node, "children": [literal(base), *node["children"][1:]]}
 
 

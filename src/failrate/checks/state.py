@@ -136,7 +136,7 @@ def _at(place: str, changes: list[JsonObject], evidence: Evidence) -> list[JsonO
     if not is_query and any(_exists(s, name) for s in states for name in _spellings(place)):
         return [entry for entry in changes if _touches(entry, place)]
     old, new = (_search(place, state) for state in states)
-    if old is MISSING and new is MISSING:
+    if all(value is MISSING or (value == [] and "[?" in place) for value in (old, new)):
         raise MeasurementError(
             f"`{place}` is in the state neither before nor after the trial. "
             f"The state holds: {listing(list(members(evidence.before) or ['nothing']), 8)}."
