@@ -104,7 +104,7 @@ def test_a_model_that_loses_the_middle_stops_there_and_is_asked_nothing_longer()
 
     context, requests = ladder(reader, 8192)
     assert context["effective"] == 512
-    assert "didn't recall the fact at the middle of 1,024 tokens" in context["description"]
+    assert "didn't recall the fact at the middle of 1024 tokens" in context["description"]
     assert max(len(request.prompt) for request in requests) < 4 * 1024
 
 

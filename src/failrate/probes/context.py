@@ -26,10 +26,10 @@ _SHORTEST = 256
 _REPLY_TOKENS = 32
 
 _STOPS = {
-    "not_recalled": "didn't recall the fact at the {position} of {length:,} tokens",
-    "refused": "{length:,} tokens were refused as too long",
-    "shortened": "{length:,} tokens were silently shortened to {prompt_tokens:,}",
-    "error": "{length:,} tokens ended in an error: {detail}",
+    "not_recalled": "didn't recall the fact at the {position} of {length} tokens",
+    "refused": "{length} tokens were refused as too long",
+    "shortened": "{length} tokens were silently shortened to {prompt_tokens}",
+    "error": "{length} tokens ended in an error: {detail}",
 }
 
 

@@ -62,10 +62,10 @@ class ModelOptions(Model):
                     f"`{name}` is for a server, and the model is a function.", "Drop it."
                 )
             return FunctionModel(model, self.max_tokens)
-        if not isinstance(model, str) or not self.base_url:
+        if not (isinstance(model, str) and model.strip() and self.base_url):
             raise BadInput(
                 "there is no model to probe.",
-                "Give a function f(messages, tools), or a model's name and `base_url`.",
+                "Give a model's name and its server's base URL or, from Python, a function.",
             )
         from failrate.probes.endpoint import EndpointModel
         from failrate.spec.chat import build_settings

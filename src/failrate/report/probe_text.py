@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -54,7 +55,7 @@ def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
         print_warning(console, warning["message"])
     if failing:
         print_command(console, "Read the failures:", "show", probe["run"], "--failed")
-    print_hanging(console, "", f"The profile is in probe.json, in {probe['run']}")
+    console.print(f"The profile is in {Path(probe['run'], 'probe.json')}", soft_wrap=True)
 
 
 def scaffolding_advice(profile: JsonObject) -> list[str]:
@@ -94,14 +95,23 @@ def _context(context: JsonObject) -> str:
 
 
 def _determinism(determinism: JsonObject) -> str:
-    alone, loaded = (determinism[key]["description"] for key in ("alone", "under_load"))
-    text = f"{determinism['description']} (alone: {alone}; under load: {loaded})"
-    if divergence := determinism["first_divergence"]:
-        branches = " or ".join(
-            as_text([branch])[1:-1] for branch in divergence["continuations"][:2]
-        )
-        text += f"\nafter {as_text([divergence['after']])[1:-1]} came {branches}"
-    return text
+    text: str = determinism["description"]
+    parts = {"alone": determinism["alone"], "under load": determinism["under_load"]}
+    divergence = determinism["first_divergence"]
+    if not divergence:
+        counts = " and ".join(f"{part['replies']} {name}" for name, part in parts.items())
+        return f"{text}: {counts}" if determinism["replies"] else text
+    branches = " or ".join(map(_quoted, divergence["continuations"][:2]))
+    counts = ", ".join(
+        f"{part['distinct_outputs']} in {part['replies']} {name}"
+        for name, part in parts.items()
+        if part["distinct_outputs"]
+    )
+    return f"{text}: after {_quoted(divergence['after'])} came {branches}\n{counts}".strip()
+
+
+def _quoted(text: str) -> str:
+    return as_text([text])[1:-1]
 
 
 def _print_failures(console: Console, failing: list[JsonObject]) -> None:
