@@ -12,6 +12,7 @@ from failrate.jsondata import Json, JsonObject, as_text
 from failrate.tables.cells import (
     column_key,
     is_blank,
+    names_a_total,
     read_number,
     read_tags,
     read_truth,
@@ -62,9 +63,15 @@ def read_cases(path: Path) -> list[Located]:
         except BadInput as error:
             cause = error.cause if line else f"in case {number}, {error.cause}"
             raise BadInput(cause, error.remedy, file=path, line=line) from None
+    if len(cases) > 1 and _sums_up(cases[-1][0], cases[-2][0]):
+        cases.pop()
     if not cases:
         raise BadInput("it holds no cases.", "Give each case an id and an input.", file=path)
     return cases
+
+
+def _sums_up(last: JsonObject, above: JsonObject) -> bool:
+    return names_a_total(last["id"]) and "input" in above and not last.keys() & {"input", "turns"}
 
 
 _Row = tuple[int | None, JsonObject, bool]

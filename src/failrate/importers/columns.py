@@ -36,7 +36,7 @@ VERDICTS = spellings("""
 _RESULTS = spellings("outcome result verdict grade score reward accuracy acc exact_match status")
 REPEATS = spellings("""
     repeat trial run epoch attempt repetition rep replicate iteration round repeat_index
-    trial_index run_index trial_number run_number trial_no run_no run_id repeat_id seed
+    trial_index run_index trial_number run_number trial_no run_no repeat_id
 """)
 _SYSTEMS = spellings("""
     system system_name model model_name model_id llm agent agent_name provider variant
@@ -89,8 +89,8 @@ def choose_columns(table: Table, sample: Sample, options: ImportOptions) -> Colu
     if (options.system_column or "").lower() != "none":
         systems = named(table, options.system_column, "--system-column")
     taken |= {*case, *repeats, *systems}
-    repeats = repeats or [index for index in table.find(*REPEATS) if index not in taken]
-    case = case or case_columns(table, sample, taken | {*repeats}, repeats)
+    repeats = repeats or _repeat_columns(table, sample, taken)
+    case = case or _case_columns(table, sample, taken | {*repeats}, repeats)
     taken |= {*case, *repeats}
     if not options.system_column:
         systems = [i for i in table.find(*_SYSTEMS) if i not in taken and _is_name(sample, i)]
@@ -171,7 +171,14 @@ def _outcomes(table: Table, sample: Sample, options: ImportOptions) -> list[Outc
     )
 
 
-def case_columns(table: Table, sample: Sample, taken: set[int], repeats: list[int]) -> list[int]:
+def _repeat_columns(table: Table, sample: Sample, taken: set[int]) -> list[int]:
+    """A seed or a run's id tells repeats apart only if it varies."""
+    labels = table.find("run_id", "seed")
+    varying = [i for i in labels if len({as_text(cell) for cell in _values(sample, i)}) > 1]
+    return [index for index in (*table.find(*REPEATS), *varying) if index not in taken]
+
+
+def _case_columns(table: Table, sample: Sample, taken: set[int], repeats: list[int]) -> list[int]:
     """The column of case ids, if there is one."""
 
     def find(names: Sequence[str]) -> list[int]:
@@ -190,13 +197,14 @@ def case_columns(table: Table, sample: Sample, taken: set[int], repeats: list[in
             raise _ambiguous(table, candidates)
         return candidates[:1]
 
+    # Where trials are numbered as repeats, a column that never repeats itself numbers the rows.
+    repeated = bool(repeats) and len(set(groups(repeats[0]))) > 1
     if ids := find(_CASE_IDS):
-        return settle(ids)
+        return settle([index for index in ids if repeated and repeats_itself(index)] or ids)
     plain, names = table.find("id") and find(["id"]), find(_CASE_NAMES)
     recurring = [index for index in names if repeats_itself(index)]
     if plain and recurring and not repeats_itself(plain[0]):
-        # `id` may number the rows. That is certain if its trials are numbered as repeats.
-        if repeats and len(set(groups(repeats[0]))) > 1:
+        if repeated:
             return settle(recurring)
         table.notify(
             "case_column",

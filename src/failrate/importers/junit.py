@@ -159,7 +159,8 @@ class _Report:
 def _repeat_counts(tests: list[_Test]) -> dict[tuple[str, str], int]:
     """How often each function was repeated, where `[…-3-5]` is repeat 3 of 5 and not parameters.
 
-    Every test of the function must fit, and some test in the file must have been repeated.
+    Every test of the function must fit, and some test in the file must have all its repeats,
+    unless the run ended at a failure, as with `pytest -x`.
     """
     counts: dict[tuple[str, str], set[int]] = defaultdict(set)
     seen: dict[tuple[str, str, str, int], set[int]] = defaultdict(set)
@@ -171,7 +172,13 @@ def _repeat_counts(tests: list[_Test]) -> dict[tuple[str, str], int]:
         else:
             counts[test.group, test.name.partition("[")[0]].add(0)
     fitting = {key: min(found) for key, found in counts.items() if len(found) == 1 and min(found)}
-    sure = {key[3] for key, steps in seen.items() if key[:2] in fitting and {1, 2} <= steps}
+    last = tests[-1] if tests else None
+    stopped = bool(last and (last.child("failure") or last.child("error")))
+    sure = {
+        key[3]
+        for key, steps in seen.items()
+        if key[:2] in fitting and {1, 2} <= steps and (stopped or len(steps) == key[3])
+    }
     return {function: count for function, count in fitting.items() if count in sure}
 
 

@@ -10,7 +10,14 @@ from failrate.importers.columns import REPEATS, VERDICTS, Sample, named, spellin
 from failrate.importers.options import ImportOptions
 from failrate.importers.outcomes import OutcomeColumn
 from failrate.jsondata import Json, as_text
-from failrate.tables.cells import column_key, is_blank, read_whole, word
+from failrate.tables.cells import (
+    column_key,
+    is_blank,
+    names_a_total,
+    read_number,
+    read_truth,
+    read_whole,
+)
 from failrate.tables.json_rows import object_table
 from failrate.tables.table import Row, Table
 from failrate.text import clip
@@ -22,7 +29,6 @@ _TOTALS = spellings("valid trials n_trials num_trials total_trials runs n_runs r
 # These name a count of trials only beside a count of passes that is over 1.
 _MAYBE_TOTALS = spellings("attempts total n count")
 _COUNTS = [*VERDICTS, "passes", "successes", "failures", "fails", "n_passed", "n_correct"]
-_SUMS = ("total", "totals", "grand total", "sum", "average", "avg", "mean", "overall", "summe")
 _DEEPEST_KEY = 3
 
 
@@ -54,7 +60,7 @@ def without_totals(table: Table) -> Table:
         for row in remaining:
             yield last
             before, last = last, row
-        if _sums_up(last[1], before[1]):
+        if _sums_up(table, last[1], before[1]):
             table.notify(
                 "totals_row", f"Line {last[0]} looks like a row of totals, and is left out."
             )
@@ -64,21 +70,16 @@ def without_totals(table: Table) -> Table:
     return table if table.structured else replace(table, rows=rows)
 
 
-def _sums_up(cells: list[Json], above: list[Json]) -> bool:
+def _sums_up(table: Table, cells: list[Json], above: list[Json]) -> bool:
+    """A case may be called `sum`, but then its row looks like any other."""
     place, label = next(((i, cell) for i, cell in enumerate(cells) if cell.strip()), (0, ""))
-    if word(label).rstrip(":") not in _SUMS or word(above[place]) == word(label):
+    if not names_a_total(label) or sum(row[place] == label for _, row in table.rows()) > 1:
         return False
-    # A case may be called `sum`. Its row is as full as the others, and its name isn't a heading.
-    gaps = any(
-        before.strip() and not cell.strip() for before, cell in zip(above, cells, strict=False)
-    )
-    return (
-        gaps
-        or (label.strip()[0].isupper() and not above[place].strip()[:1].isupper())
-        or any(
-            (read_whole(cell) or 0) > 1 and read_whole(before) in (0, 1, None)
-            for before, cell in zip(above, cells, strict=False)
-        )
+    if any(read_number(cell) is None and read_truth(cell) is not None for cell in cells):
+        return False
+    return label.strip()[0].isupper() != above[place].strip()[:1].isupper() or any(
+        read_truth(before) is not None and read_truth(cell) is None
+        for before, cell in zip(above, cells, strict=True)
     )
 
 

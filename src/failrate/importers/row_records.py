@@ -27,6 +27,8 @@ from failrate.tables.table import Table
 _THROTTLED = re.compile(r"\b429\b|rate.?limit|throttl|too many requests", re.IGNORECASE)
 _NOT_THE_SYSTEMS = re.compile(r"infra|set.?up|grader|judge|scorer", re.IGNORECASE)
 
+_WITH_UNIT = re.compile(r"\s*([\d.,]+)\s*(ms|s|sec|seconds|USD)\s*")
+
 _Reader = Callable[[Json], Json]
 
 
@@ -72,8 +74,11 @@ class RowRecords:
         comma = has_decimal_comma(cells[index] for cells in self._sample if index < len(cells))
 
         def read(cell: Json) -> float | None:
-            number = read_number(cell, decimal_comma=comma)
-            return number / scale if number is not None and 0 <= number < 1e15 else None
+            number, divisor = read_number(cell, decimal_comma=comma), scale
+            if number is None and cell and (found := _WITH_UNIT.fullmatch(as_text(cell))):
+                number = read_number(found[1], decimal_comma=comma)
+                divisor = 1000 if found[2] == "ms" else 1
+            return number / divisor if number is not None and 0 <= number < 1e15 else None
 
         return read
 

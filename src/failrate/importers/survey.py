@@ -23,7 +23,6 @@ ROWS_CHECKED_FOR_DOUBLES = 200_000
 ONLY_CASE = "case"
 
 _CASE_FIELDS = ("input", "expected", "tags")
-_LONGEST_METADATA = 200
 
 
 class SystemRows:
@@ -195,9 +194,6 @@ class Survey:
         if not self.constant and not self._described:
             return
         if (first := system.cases.get(case)) is None:
-            self.constant = [
-                i for i in self.constant if len(as_text(cells[i])) <= _LONGEST_METADATA
-            ]
             wanted = (*self._described, *self.constant)
             system.cases[case] = {i: cells[i] for i in wanted if not is_blank(cells[i])}
             return

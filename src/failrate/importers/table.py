@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from shlex import quote
 
 from failrate.errors import BadInput
 from failrate.importers import exported, reshaping
@@ -56,6 +57,7 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
             break
         # A key such as `error` first came up late in the file.
         table, sample, columns = _lay_out(table, options)
+    _warn_of_shared_ids(survey)
     return [_source(survey, records, name, parts) for name, parts in _named(survey).items()]
 
 
@@ -89,6 +91,21 @@ def _as_trials(table: Table, options: ImportOptions) -> tuple[Table, Sample, Col
         cause = f"{table.names([column.index for column in columns.outcomes])} holds objects."
         raise table.error(cause, "Name the key within, such as `--outcome-column score.value`.")
     return table, sample, columns
+
+
+def _warn_of_shared_ids(survey: Survey) -> None:
+    """Each task of a benchmark may number its questions from the start."""
+    table, columns = survey.table, survey.columns
+    for index in table.find(
+        "task", "task_name", "subject", "dataset", "suite", "benchmark", "domain"
+    ):
+        if index in columns.others and index not in survey.constant and columns.case:
+            both = ",".join(table.columns[each] for each in (index, *columns.case))
+            table.notify(
+                "case_column",
+                f"Rows with one {table.names(columns.case)} differ in {table.names([index])}, and "
+                f"were read as repeats. If they are different cases: --case-column {quote(both)}",
+            )
 
 
 def _named(survey: Survey) -> dict[str | None, list[SystemRows]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from failrate.importers.fields import dig, error, present, rows_of, text
+from failrate.importers.naming import system_in
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import misses_reward, read_score
 from failrate.importers.transcript import events_of, last_reply
@@ -14,13 +15,7 @@ from failrate.records import Record, Source, Stage, outcome_record
 from failrate.tables.cells import read_whole
 from failrate.tables.datafile import DataFile
 
-# Only a file's name says which system it is of: the name that tau-bench gives it, or a model's.
 _OWN_NAME = re.compile(r"(.+?)_range_\d+--?\d+_user-")
-_MODEL = re.compile(r"gpt|claude|sonnet|opus|haiku|gemini|llama|mistral|qwen|grok|deepseek|^o\d")
-_NOT_THE_SYSTEM = re.compile(
-    r"[-_. ]*(airline|retail|\b(copy|run|trial|part|repeat)[-_ ]?\d*$|_(run|trial|part)_?\d*$"
-    r"|\(\d+\)$|\d{8,}$).*"
-)
 
 
 def recognises(file: DataFile) -> bool:
@@ -65,7 +60,5 @@ def _domain(rows: list[JsonObject]) -> str | None:
 
 
 def _system(stem: str) -> str | None:
-    if found := _OWN_NAME.match(stem):
-        return found[1]
-    name = _NOT_THE_SYSTEM.sub("", stem)
-    return name if _MODEL.search(name.lower()) else None
+    found = _OWN_NAME.match(stem)
+    return found[1] if found else system_in(stem)

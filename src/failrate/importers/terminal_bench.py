@@ -15,6 +15,7 @@ from failrate.importers.fields import (
     seconds_between,
     text,
 )
+from failrate.importers.naming import system_in
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import fails, read_score
 from failrate.importers.trials import Trials
@@ -37,7 +38,9 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     whole_run = "results" in file.document
     about = _run_metadata(file.path.parent) if whole_run else {}
     system = " with ".join(filter(None, map(text, map(about.get, ("agent_name", "model_name")))))
-    trials = Trials(file.path, "terminal-bench", "terminal-bench", system or None)
+    by_folder = map(system_in, reversed(file.path.absolute().parts[-3:-1]))
+    name = system or next(filter(None, by_folder), None)
+    trials = Trials(file.path, "terminal-bench", "terminal-bench", name)
     trials.run_id = text(file.document.get("id"))
     attempts = read_whole(about.get("n_attempts")) or 0
     rows = file.document["results"] if whole_run else [file.document]
@@ -52,8 +55,8 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         trials.add(_record(row, failed, repeat), input=row.get("instruction"))
     if whole_run:
         listed = about.get("task_ids")
-        names = [as_text(name) for name in listed] if isinstance(listed, list) else []
-        tasks = [*trials.cases, *(name for name in names if "*" not in name)]
+        names = [as_text(task) for task in listed] if isinstance(listed, list) else []
+        tasks = [*trials.cases, *(task for task in names if "*" not in task)]
         trials.planned = dict.fromkeys(tasks, attempts)
         figure = read_number(file.document.get("accuracy"))
         trials.compare_with("Terminal-Bench", figure, "its total doesn't match its own results")

@@ -39,7 +39,7 @@ def join(parts: Sequence[Source], *, renumber: bool) -> Source:
         format=first.format,
         experiment_id=first.experiment_id,
         read=read,
-        system=first.system,
+        system=next(filter(None, (part.system for part in parts)), None),
         planned=first.planned,
         cases={id: case for part in reversed(parts) for id, case in part.cases.items()},
         manifest=_manifest(parts),

@@ -42,7 +42,7 @@ def _by_system(sources: list[Source]) -> list[list[Source]]:
             other
             for other in groups
             if other != key
-            and other[0] == key[0]
+            and (other[0] == key[0] or key[1] is not None)
             and all(mine in (None, theirs) for mine, theirs in zip(key, other, strict=True))
         ]
         if len(fuller) == 1:
@@ -129,10 +129,11 @@ def _pooled(parts: list[Source]) -> Source:
             f"The pooled sources give different inputs for {listing(changed)}. Trials with one "
             "case id count as repeats all the same.",
         )
-    if any(not part.system and not _setup(part) for part in parts):
+    if unnamed := [part.path for part in parts if not part.system and not _setup(part)]:
         pooled.notify(
             "system_assumed",
-            f"Nothing says which system {paths} are of, so they were pooled as repeats of one.",
+            f"No system is named in {listing(unnamed, 4)}, so all were pooled as repeats of one. "
+            "If they are different systems, use `compare`.",
         )
     return pooled
 

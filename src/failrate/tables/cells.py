@@ -12,6 +12,7 @@ from failrate.jsondata import Json, as_text
 _INVISIBLE = "\ufeff\u200b\u200c\u200d\u2060\ufe0f\x00"
 _PADDING = " \t\r\n\xa0\u3000\u2009\u202f\ufeff\u200b\x00"
 _NOTHING = {"", "-", "--", "—", "–", "?", "na", "n/a", "nan", "null", "none", "nil", "<na>"}
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "avg", "mean", "overall", "summe")
 _YES = """true t yes y pass passed passing success succeeded successful correct ok okay resolved
     solved ✓ ✔ ✅ ☑ wahr vrai verdadero vero verdadeiro waar ja oui si sí sim"""
 _NO = """false f no n fail failed failing failure unsuccessful incorrect wrong ko nok unresolved
@@ -49,6 +50,11 @@ def is_blank(cell: Json) -> bool:
         return False
     text = word(cell)
     return text in _NOTHING or bool(re.fullmatch(r"#(n/a|[a-z/0]+[!?])", text))
+
+
+def names_a_total(cell: Json) -> bool:
+    """Whether a cell could head the row in which a spreadsheet sums up the others."""
+    return word(cell).rstrip(":") in _TOTALS
 
 
 def read_truth(cell: Json) -> bool | None:
