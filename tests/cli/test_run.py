@@ -77,6 +77,13 @@ def test_a_run_that_is_mostly_invalid_passes_no_gate(project):
     assert sorted(case["state"] for case in summary["cases"]) == ["passing", "unmeasured"]
 
 
+def test_a_closed_pipe_does_not_change_the_exit_code(project):
+    with project.start("demo", "--trials=2") as process:
+        process.stdout.close()
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 0
+
+
 def test_an_unknown_command_gets_a_suggestion(project):
     assert "Did you mean `report`?" in project.failrate("reprot", code=2).err
 

@@ -202,6 +202,22 @@ def test_only_slots_without_a_result_are_filled_again(project):
     assert summary["invalid_by_stage"] == {"reset": 1, "measure": 1}
 
 
+def test_a_system_that_never_answered_may_be_mended(project):
+    def system(_):
+        if model == "wrong":
+            raise failrate.RunAborted("unknown_model", "there is no such model.")
+        return "ok"
+
+    model = "wrong"
+    with pytest.raises(failrate.RunAborted, match="no such model"):
+        failrate.run(quick({"python": system, "model": model}), "out", concurrency=1)
+    model = "right"
+    run = failrate.run(quick({"python": system, "model": model}), "out", resume=True)
+    assert run.summary()["trials"]["valid"] == 10
+    assert run.summary()["invalid_by_stage"] == {"aborted": 1}
+    assert run.source.manifest["controlled"]["labels"] == {"model": "right"}
+
+
 def test_two_writers_never_share_a_folder(project, file):
     with project.start(*RUN, env={"HANG_FROM": "0"}) as process:
         wait_until((project.path / "hanging-a").exists)

@@ -46,6 +46,8 @@ def test_records_need_only_three_keys(tmp_path, saved):
         ('{"condition_id": "a", "status": "ok"}', "neither valid nor invalid"),
         ('{"condition_id": "a", "status": "valid", "measurement": {}}', "true or false"),
         ('{"condition_id": "a", "status": "invalid", "evidence": "x"}', "isn't a JSON object"),
+        ('{"condition_id": "a", "status": "invalid", "perturbation": {"id": 7}}', "isn't text"),
+        ('{"condition_id": "a", "status": "invalid", "measurement": {"checks": [1]}}', "name"),
         ('{"format": 2, "condition_id": "a", "status": "invalid"}', "Upgrade failrate"),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -50,6 +51,10 @@ class _Stored:
         return (shard["index"], shard["count"]) if shard else None
 
 
+def _records_in(path: Path) -> Iterable[Record]:
+    return read_records(path / store.RECORDS) if store.is_run_folder(path) else ()
+
+
 class Launch:
     """Checks everything that can be checked, then holds the run's folder until it is closed."""
 
@@ -84,9 +89,14 @@ class Launch:
         seed = self._choose_seed(stored.seed, sharded)
         planned = plan_trials(design, options, store.planned_in(stored.manifest))
         self.manifest = build_manifest(design, seed, planned, shard)
-        if self.resumed:
+        if path is not None and self.resumed:
+            has_results = any(
+                record.valid or record.execution.get("executed") for record in _records_in(path)
+            )
             try:
-                self.manifest, self._notices = continue_manifest(stored.manifest, self.manifest)
+                self.manifest, self._notices = continue_manifest(
+                    stored.manifest, self.manifest, has_results
+                )
             except BadInput as error:
                 error.file = str(path)
                 raise
@@ -102,8 +112,7 @@ class Launch:
         self.path = path or store.new_run_path(design.experiment_id)
         if self._folder is None:
             self._hold(self.path)
-        if self.resumed and store.is_run_folder(self.path):
-            self._replay()
+        self._replay()
 
     def _choose_seed(self, stored: int | None, sharded: bool) -> int:
         in_spec, baseline = self.design.seed, self.gate.baseline
@@ -127,7 +136,7 @@ class Launch:
 
     def _replay(self) -> None:
         rule, settled = self._engine.rule, None
-        for record in read_records(self.path / store.RECORDS):
+        for record in _records_in(self.path):
             self.schedule.add(record)
             self._observations.add(record)
             self._spending.add(record, stored=True)

@@ -25,7 +25,7 @@ from failrate.text import inert, percent, plural
 if TYPE_CHECKING:
     from rich.console import Console
 
-_NO_GATE = "No gate is set, so no failure rate fails this run. To set one: --max-failure-rate 5%"
+_NO_GATE = "No gate is set. To pass or fail the run, add: --max-failure-rate 5%"
 
 
 def run_and_print(

@@ -49,13 +49,15 @@ class Output:
     def emit(self, data: Mapping[str, Any], render: Callable[[Console], None]) -> None:
         """Print `data` under `--json`, and otherwise let `render` write for people."""
         self.emitted = True
-        if self.as_json:
-            self.file.write(pretty(dict(data)).decode())
-        else:
-            from failrate.report.console import make_console
+        # A reader that has had enough, such as `head`, must not change the exit code.
+        with contextlib.suppress(BrokenPipeError):
+            if self.as_json:
+                self.file.write(pretty(dict(data)).decode())
+            else:
+                from failrate.report.console import make_console
 
-            render(make_console(self.file))
-        self.file.flush()
+                render(make_console(self.file))
+            self.file.flush()
 
     def fail(self, code: Exit, message: str, /, **fields: object) -> Exit:
         message = redact(message)
@@ -82,8 +84,6 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
             code = output.fail(Exit.NOT_MEASURED, str(error), code=error.code)
         except KeyboardInterrupt:
             code = output.fail(Exit.INTERRUPTED, "interrupted.")
-        except BrokenPipeError:
-            code = Exit.NOT_MEASURED
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             code = output.fail(Exit.NOT_MEASURED, f"{place}{error.strerror or error}.")

@@ -24,6 +24,10 @@ class _InertConsole(Console):
         for part in super().render(renderable, options):
             yield part if part.control else Segment(inert(redact(part.text)), part.style)
 
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which reads as a failed gate."""
+        raise BrokenPipeError
+
 
 def make_console(file: IO[str]) -> Console:
     """Markup is off: style with `rich.text.Text`. NO_COLOR and pipes get no escapes at all."""

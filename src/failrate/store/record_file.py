@@ -15,8 +15,9 @@ import orjson
 
 from failrate.errors import BadInput, RunAborted
 from failrate.jsondata import JsonObject, to_json
-from failrate.records import FORMAT, Record, Source
-from failrate.text import clip
+from failrate.records import Record, Source
+from failrate.store.record_shape import as_record
+from failrate.store.record_shape import refuse_newer as refuse_newer
 from failrate.textfile import read_text, unreadable
 
 MAX_LINE = 256_000_000
@@ -26,18 +27,7 @@ MAX_UNSTREAMED = 200_000_000
 _BLOCK = 1 << 16
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 _NOT_A_LINE_EACH = re.compile(rb"\xff\xfe|\xfe\xff|\0?[\[{]\0|\s*(\[|\{\s*\n)")
-_FAILURES = {"true": True, "false": False, "1": True, "0": False}
 _RESTORE = "Restore the line from a copy, or delete it: --resume then runs that trial again."
-
-
-def refuse_newer(version: object, path: Path, line: int | None = None) -> None:
-    if version is not None and version != FORMAT:
-        raise BadInput(
-            f"this is format {clip(str(version), 20)}, and this failrate reads format {FORMAT}.",
-            "Upgrade failrate to open it.",
-            file=path,
-            line=line,
-        )
 
 
 def open_record_file(path: Path) -> Source:
@@ -57,18 +47,11 @@ def open_record_file(path: Path) -> Source:
 def read_records(path: Path, source: Source | None = None) -> Iterator[Record]:
     """Stream the records. A torn last line is a notice on `source`; other damage is an error."""
     for number, data in read_objects(path, source):
-        record = Record(data)
-        measurement = data.get("measurement")
-        if not (
-            type(data.get("condition_id")) is str
-            and data.get("status") == "valid"
-            and type(measurement) is dict
-            and type(measurement.get("failure")) is bool
-            and data.get("format") == FORMAT
-            and type(data.get("execution_metadata")) is dict
-            and type(data.get("evidence")) is dict
-        ):
-            _normalise(record, path, number)
+        try:
+            record = as_record(data)
+        except BadInput as error:
+            error.file, error.line = str(path), number
+            raise
         yield record
 
 
@@ -130,30 +113,6 @@ def _read_whole(path: Path) -> Iterator[tuple[int, JsonObject]]:
         if not isinstance(data, dict):
             raise BadInput("this isn't a JSON object.", _RESTORE, file=path, line=line)
         yield line, to_json(data, MAX_LINE)
-
-
-def _normalise(record: Record, path: Path, line: int) -> None:
-    def refuse(cause: str) -> BadInput:
-        needs = "A record needs condition_id, status and, if it is valid, measurement.failure."
-        return BadInput(cause, needs, file=path, line=line)
-
-    refuse_newer(record.get("format"), path, line)
-    for key in ("condition_id", "case_id"):
-        if type(record.get(key)) in (int, float):
-            record[key] = str(record[key])
-    if not isinstance(record.get("condition_id"), str):
-        raise refuse("this record has no condition_id.")
-    for key in ("system_metadata", "execution_metadata", "evidence", "measurement"):
-        if not isinstance(record.get(key) or {}, dict):
-            raise refuse(f"this record's {key} isn't a JSON object.")
-    status = record["status"] = str(record.get("status")).strip().lower()
-    if status not in ("valid", "invalid"):
-        raise refuse(f"the status `{clip(status, 40)}` is neither valid nor invalid.")
-    if status == "valid":
-        failure = _FAILURES.get(str(record.measurement.get("failure")).strip().lower())
-        if failure is None:
-            raise refuse("this record is valid, but measurement.failure isn't true or false.")
-        record["measurement"]["failure"] = failure
 
 
 class RecordWriter:

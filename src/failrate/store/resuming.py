@@ -12,9 +12,16 @@ _MUST_MATCH = ("system", "cases", "checks", "perturbations")
 _ABSENT = object()
 
 
-def continue_manifest(stored: JsonObject, current: JsonObject) -> tuple[JsonObject, list[Notice]]:
-    """The manifest of the continued run. A changed environment is allowed, with a warning,
-    since mending a broken reset is the usual reason to resume."""
+def continue_manifest(
+    stored: JsonObject, current: JsonObject, has_results: bool
+) -> tuple[JsonObject, list[Notice]]:
+    """The manifest of the continued run.
+
+    A changed environment is allowed, with a warning, since mending a broken reset is the usual
+    reason to resume. So is a changed system until it has given a result, as after a wrong model.
+    """
+    if not has_results:
+        stored = _with_system_of(current, stored)
     changes = [change for section in _MUST_MATCH for change in _changes(stored, current, section)]
     changes += _differences("", _settings(stored), _settings(current))
     if changes:
@@ -32,6 +39,17 @@ def continue_manifest(stored: JsonObject, current: JsonObject) -> tuple[JsonObje
         notices.append(Notice("environment_changed", message))
     updated = {key: current[key] for key in ("spec", "spec_path", "conditions", "hashes")}
     return {**stored, **updated}, notices
+
+
+def _with_system_of(current: JsonObject, stored: JsonObject) -> JsonObject:
+    hashes = stored.get("hashes", {})
+    return {
+        **stored,
+        "controlled": current["controlled"],
+        "latent": current["latent"],
+        "spec": {**stored.get("spec", {}), "system": current["spec"]["system"]},
+        "hashes": {**hashes, "code": {**hashes.get("code", {}), "system": {}}},
+    }
 
 
 def _settings(manifest: JsonObject) -> JsonObject:
