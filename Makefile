@@ -11,6 +11,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
 
 test-real: $(VENV)/.dev
+	$(BIN)/pip install -q -r examples/frameworks/requirements.txt
 	$(BIN)/pytest -q -m real
 
 lint: $(VENV)/.dev
@@ -18,6 +19,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python docs/generate.py --check
+
+docs: $(VENV)/.dev
+	$(BIN)/python docs/generate.py
 
 fmt: $(VENV)/.dev
 	$(BIN)/ruff check --fix .
