@@ -196,7 +196,7 @@ def _call(call: JsonObject, where: Where) -> JsonObject:
 def _tool(entry: object, where: Where, environment: EnvironmentKind | None) -> UserCode | str:
     if not isinstance(entry, str) or ":" in entry:
         return where.load(entry)
-    if environment is None or environment.kind != "python":
+    if environment is None or (environment.kind != "python" and not environment.handle_type):
         raise where.error(
             f"the tool `{entry}` would be a method of a Python environment, and there is none.",
             f"Write file.py:{entry} for a function, or add `environment: {{python: ...}}`.",

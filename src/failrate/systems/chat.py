@@ -34,7 +34,6 @@ class ChatSystem(System):
         self.toolbox = toolbox
         self.max_steps = max_steps
         self.runs_on_loop = toolbox.is_async
-        self.runs_user_code = bool(toolbox.names)
 
     async def run(self, input: Json, trial: Trial, env: object) -> object:
         messages = list(self.opening)
