@@ -100,3 +100,20 @@ def test_workers_send_the_same_inputs_for_the_same_seed(project):
         sent.append({(r["condition_id"], r["repeat"]): r["evidence"]["input"] for r in records})
     assert len(sent[0]) == 15
     assert sent[0] == sent[1]
+
+
+def test_the_gate_and_the_summary_agree_on_a_faults_drop(tmp_path):
+    def gives_up_every_other_time(order):
+        return "no" if failrate.current_trial().repeat % 2 else shipper(order)
+
+    experiment = failrate.Experiment(
+        experiment_id="e",
+        cases=[{"id": "parcel", "input": ORDER}],
+        system=gives_up_every_other_time,
+        checks=[{"contains": "shipped"}],
+        perturbations=[{"id": "slow", "tool_fault": "timeout", "max_drop": "60%"}],
+    )
+    done = failrate.run(experiment, out=tmp_path / "out", trials=60)
+    # Against all the plain trials the drop would be 50 points, and within the limit.
+    assert done.summary()["perturbations"]["slow"]["drop"] == 1
+    assert failrate.gate(done)["outcome"] == "fail"
