@@ -69,17 +69,26 @@ def extended(rng, before, after, sizes, margin=NEVER_PASSES):
     return outcome, any(test.p_value <= ALPHA for test in tests)
 
 
-def advised(rng, before, after, first=2, most_looks=6):
-    """Start small, and do as the gate advises. Gives the outcome and the number of looks."""
+def advised(rng, before, after, first=2, most_looks=6, from_file=False):
+    """Start small, and do as the gate advises. Gives the outcome and the number of looks.
+
+    A baseline `from_file` has no history. It is run afresh, and the gate then holds the
+    candidate's earlier sizes to the new one.
+    """
     old, new, tests = draw(rng, before, first), draw(rng, after, first), []
+    sizes = []
     while True:
         look = against_baseline(paired(old, new), MARGIN, earlier=tests)
         tests.append(look.test)
+        sizes.append(new)
         if look.outcome != "inconclusive" or len(tests) == most_looks:
             return look.outcome, len(tests)
         more = to_decide_baseline(look.test, MARGIN, look.next_levels)
         new = draw(rng, after, max(more.repeats, new[0][1]), new)
-        if more.baseline_too:
+        if more.baseline_too and from_file:
+            old = draw(rng, before, more.repeats)
+            tests = [paired(old, size) for size in sizes]
+        elif more.baseline_too:
             old = draw(rng, before, more.repeats, old)
 
 
@@ -193,6 +202,12 @@ class Study:
                 self.share(name, second) if len(second) >= 100 else "-",
             ]
 
+    def replaced(self):
+        yield ["Unchanged suite", "Extended as advised, with a new baseline file"]
+        for name, rates in SUITES.items():
+            results = self.repeat(f"{name} 2", advised, rates, rates, from_file=True)
+            yield [name, self.alarms(name, [outcome for outcome, _ in results])]
+
     def power(self):
         yield ["Change to the mostly stable suite", "Caught", "Caught with early stop"]
         for name, after, target in (
@@ -256,7 +271,7 @@ class Study:
 
 
 def main():
-    tables = ["baseline", "power", "limit", "sequential", "coverage"]
+    tables = ["baseline", "replaced", "power", "limit", "sequential", "coverage"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=4000, help="simulated runs for each setting")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)

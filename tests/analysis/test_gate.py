@@ -227,3 +227,12 @@ def test_a_pass_survives_every_invalid_trial_turning_out_a_failure(candidate, ba
     else:
         assert decision["reasons"]
         assert (decision["next"] is not None) == (decision["outcome"] == "inconclusive")
+
+
+@pytest.mark.parametrize(("lost", "outcome"), [(0, "pass"), (3, "inconclusive"), (6, "fail")])
+def test_repeats_under_pinned_decoding_count_once(lost, outcome):
+    def probed(passing):
+        suite = {str(number): "PPP" if number < passing else "FFF" for number in range(45)}
+        return planned_run(suite, manifest={"spec": {"metadata": {"battery_version": "1"}}})
+
+    assert decision_on(probed(32 - lost), probed(32))["outcome"] == outcome

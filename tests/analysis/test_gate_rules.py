@@ -46,3 +46,18 @@ def test_a_perturbation_is_judged_on_the_trials_where_it_applied(key, letters, o
     decision = decision_on(perturbed_run(letters, **{key: 0.1}))
     assert decision["outcome"] == outcome
     assert "under fault" in decision["sentence"]
+
+
+def test_a_tool_fault_is_compared_with_the_plain_trials_that_reached_its_call():
+    """An agent that gives up half the time, and otherwise survives the fault in 3 of 5 trials."""
+    records = []
+    for repeat in range(200):
+        reached = repeat % 2 == 0
+        events = [{"type": "tool_call", "tool": "book"}] * reached
+        records.append(outcome_record("a", not reached, evidence={"events": events}))
+        faulty = outcome_record("a", not reached or repeat % 10 >= 6)
+        faulty.update(condition_id="a@fault", perturbation={"id": "fault", "applied": reached})
+        records.append(faulty)
+    fault = {"id": "fault", "tool_fault": {"tool": "book"}, "max_drop": 0.1}
+    decision = decision_on(source_from(records, manifest={"spec": {"perturbations": [fault]}}))
+    assert (decision["outcome"], decision["rules"][0]["estimate"]) == ("fail", pytest.approx(0.4))

@@ -9,9 +9,9 @@ STEADY_SUITE = {f"case-{number}": 1 for number in range(10)}
 
 def follow(project, decision, code):
     """Type the commands that an inconclusive gate suggests. Gives the last one's decision."""
-    *first, last = (shlex.split(line)[1:] for line in decision["next"]["command"].split(" && "))
-    for words in first:
-        project.failrate(*words)
+    if first := decision["next"]["baseline_command"]:
+        project.failrate(*shlex.split(first)[1:])
+    last = shlex.split(decision["next"]["command"])[1:]
     return project.failrate(*last, "--json", code=code).json["gate"]
 
 
@@ -83,3 +83,13 @@ def test_compare_shows_where_a_long_setting_differs(project):
     words = project.failrate("compare", "old", "new").words
     assert "Answer politely. -> …" in words
     assert "Answer rudely." in words
+
+
+def test_another_tools_results_are_extended_with_a_second_file(project):
+    for name, passes in (("first.csv", 20), ("more.csv", 39)):
+        project.write(name, "task,good\n" + "only,true\n" * passes)
+    options = ["--case-column", "task", "--outcome-column", "good", "--max-failure-rate", "5%"]
+    decision = project.failrate("gate", "first.csv", *options, "--json", code=3).json
+    assert decision["next"]["more_repeats"] == 39
+    words = shlex.split(decision["next"]["command"].replace("MORE_RESULTS", "more.csv"))
+    assert project.failrate(*words[1:], "--json").json["rules"][0]["look"] == 2

@@ -11,7 +11,7 @@ from failrate.analysis.gate_baseline import BaselineRule
 from failrate.analysis.gate_finding import Finding, Rule, as_sentence, names
 from failrate.analysis.gate_next import next_step
 from failrate.analysis.gate_rules import limit_rules
-from failrate.analysis.gate_side import Side, spec_of
+from failrate.analysis.gate_side import Side, Violation, spec_of
 from failrate.analysis.gate_warnings import gate_warnings
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT
@@ -91,13 +91,9 @@ class Gate:
     def _violations(self) -> Iterator[Finding]:
         for found in self.candidate.violations.values():
             if not self.candidate.is_advisory(found.case_id):
-                name = f'the constraint "{clip(found.check, 60)}"'
-                place = f"{plural(found.trials, 'trial')} of {clip(found.condition_id, 60)}"
-                reason = f"{name}, of high severity, was violated in {place}"
+                name = f'the constraint "{found.check}" holds in {found.condition_id}'
                 figures = {"case": found.condition_id, "violation": asdict(found)}
-                yield Finding(
-                    "constraint", f"{name} holds in {found.condition_id}", "fail", reason, figures
-                )
+                yield Finding("constraint", name, "fail", _violated([found]), figures)
 
     @cached_property
     def _unfilled(self) -> tuple[int, int]:
@@ -184,11 +180,18 @@ class Gate:
 
 
 def _in_brief(findings: Sequence[Finding]) -> list[str]:
-    """The findings' reasons, with a long list of cases' own limits folded into one clause."""
+    """The findings' reasons, with those that differ only in their case folded together."""
     own = [item for item in findings if item.kind == "case_limit"]
-    if len(own) < _REASONS_IN_A_SENTENCE:
-        own = []
-    clauses = [item.reason for item in findings if not own or item.kind != "case_limit"]
+    own = own if len(own) >= _REASONS_IN_A_SENTENCE else []
+    by_check: dict[str, list[Violation]] = {}
+    clauses = []
+    for item in findings:
+        if item.kind == "constraint":
+            found = Violation(**item.figures["violation"])
+            by_check.setdefault(found.check, []).append(found)
+        elif item.kind != "case_limit" or not own:
+            clauses.append(item.reason)
+    clauses[:0] = map(_violated, by_check.values())
     if len(clauses) > _REASONS_IN_A_SENTENCE + 1:
         rest = len(clauses) - _REASONS_IN_A_SENTENCE
         clauses[_REASONS_IN_A_SENTENCE:] = [f"and likewise for {plural(rest, 'more rule')}"]
@@ -197,6 +200,14 @@ def _in_brief(findings: Sequence[Finding]) -> list[str]:
         ids = names([item.cases[0] for item in own])
         clauses.append(f"{ids} are {state[own[0].outcome]} their own limits")
     return clauses or ["no constraint of high severity was violated"]
+
+
+def _violated(violations: Sequence[Violation]) -> str:
+    trials = plural(sum(found.trials for found in violations), "trial")
+    return (
+        f'the constraint "{clip(violations[0].check, 60)}", of high severity, was violated in '
+        f"{trials} of {names([found.condition_id for found in violations])}"
+    )
 
 
 def _counts(counts: Counts | None) -> JsonObject | None:
@@ -215,7 +226,7 @@ def _describe(side: Side) -> JsonObject:
     counts = side.recorded.values()
     return {
         "path": side.source.path,
-        "paths": side.paths,
+        "arguments": [*side.paths, *side.flags],
         "experiment_id": side.source.experiment_id,
         "system": side.source.system,
         "cases": len(counts),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from failrate.analysis.gate_finding import (
     Finding,
@@ -13,6 +13,7 @@ from failrate.analysis.gate_finding import (
     standing_failure,
 )
 from failrate.analysis.gate_side import Side, Table
+from failrate.analysis.repeats import battery_version
 from failrate.jsondata import JsonObject
 from failrate.stats.advice import to_decide_baseline
 from failrate.stats.gate import ALPHA, BaselineLook, against_baseline
@@ -110,9 +111,10 @@ class BaselineRule:
     def _look(self) -> BaselineLook | None:
         if not self.pairs:
             return None
-        *earlier, now = map(PairedTest, self._looks)
+        test = partial(PairedTest, pinned=battery_version(self.candidate.source) is not None)
+        *earlier, now = map(test, self._looks)
         filled = self._worst_case()
-        worst_case = PairedTest(filled) if filled else None
+        worst_case = test(filled) if filled else None
         return against_baseline(now, self.margin, worst_case=worst_case, earlier=earlier)
 
     @cached_property

@@ -72,7 +72,8 @@ class LimitRule:
         return Finding(self.kind, name, look.outcome, reason, figures, cases, extension, *flags)
 
     def clears_early(self, least_p: float) -> bool:
-        return all(
+        # A drop depends on which trials reached a fault, which a running count doesn't keep.
+        return self.plain is None and all(
             rows and clears_limit_early(_estimate(rows), self.limit)
             for rows in (self._rows(self.tables[-1]), self._worst_case())
         )

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from failrate.analysis.counts import Counts
-from failrate.analysis.gate_finding import Finding, as_sentence
+from failrate.analysis.gate_finding import Finding, as_sentence, names
 from failrate.analysis.gate_side import Side
 from failrate.analysis.repeats import battery_version
-from failrate.jsondata import JsonObject
+from failrate.jsondata import Json, JsonObject
 from failrate.records import Stage
 from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.text import plural
@@ -25,6 +25,7 @@ def next_step(
 ) -> JsonObject:
     """`more_repeats` is for the case that needs most; it is null where repeats can't decide."""
     flags = [word for path in (baseline.paths if baseline else ()) for word in ("--baseline", path)]
+    flags += baseline.flags if baseline else []
     flags += [] if max_failure_rate is None else ["--max-failure-rate", f"{max_failure_rate:.15g}"]
     flags += ["--margin", f"{margin:.15g}"] if baseline and margin != DEFAULT_MARGIN else []
     undecided = [item for item in findings if item.outcome == "inconclusive"]
@@ -35,14 +36,24 @@ def next_step(
     return _extend(undecided, candidate, baseline, flags)
 
 
-def _step(advice: str, commands: Sequence[Sequence[str]] = (), **figures: int) -> JsonObject:
-    lines = [shlex.join(["failrate", *words]) for words in commands]
-    return {
-        "advice": advice,
-        **dict.fromkeys(["more_repeats", "more_trials", "repeats", "baseline_repeats"]),
-        **figures,
-        "command": " && ".join(lines) or None,
-    }
+def _step(advice: str, commands: Sequence[Sequence[str]] = (), **figures: Json) -> JsonObject:
+    keys = "more_repeats", "repeats", "baseline_repeats", "baseline_command"
+    return {"advice": advice, **dict.fromkeys(keys), **figures, "command": _typed(commands)}
+
+
+def _typed(commands: Sequence[Sequence[str]]) -> str | None:
+    return "; ".join(shlex.join(["failrate", *words]) for words in commands) or None
+
+
+def _run_and_gate(candidate: Side, resume: list[str], flags: list[str]) -> list[list[str]]:
+    """`run` gates by itself, unless the sources must be read in a way that only `gate` offers."""
+    needs_gate = flags.count("--baseline") > 1 or any("-system=" in flag for flag in flags)
+    if not candidate.flags and not needs_gate:
+        return [[*resume, *flags, *["--early-stop"] * candidate.may_stop_early]]
+    path, commands = candidate.source.path, [resume]
+    if measurement := candidate.source.manifest.get("measurement"):
+        commands.append(["remeasure", path, "--name", measurement, "--resume"])
+    return [*commands, ["gate", path, *candidate.flags, *flags]]
 
 
 def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> JsonObject:
@@ -50,15 +61,13 @@ def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> Json
     advice, commands = [], []
     if baseline and any(item.id not in candidate.counts for item in baseline.deciding()):
         advice.append("Restore the missing cases, or make a baseline without them.")
-    unchecked = sum(item.invalid_by_stage.get(Stage.MEASURE, 0) for item in short)
-    unfilled = sum(item.unfilled for item in short)
-    if unchecked:
-        advice.append("Mend the check that broke, then measure the trials again.")
-        commands.append(["show", *candidate.paths, "--invalid"])
-    elif unfilled:
-        advice.append(f"Fill the {plural(unfilled, 'unmeasured slot')} first.")
+    if candidate.is_own_run and any(Stage.MEASURE in item.invalid_by_stage for item in short):
+        advice.append("Mend the check that broke, then use `failrate remeasure`.")
+        commands.append(["show", *candidate.paths, *candidate.flags, "--invalid"])
+    elif short:
+        advice.append("Fill the unmeasured slots first.")
         if resume := _resume(candidate, {}):
-            commands.append([*resume, *flags, *["--early-stop"] * candidate.may_stop_early])
+            commands += _run_and_gate(candidate, resume, flags)
     return _step(" ".join(advice) or "More repeats would not change that.", commands)
 
 
@@ -73,12 +82,13 @@ def _extend(
             baseline_repeats = max(baseline_repeats, extension.repeats * extension.baseline_too)
     targets = _targets(candidate, everywhere, own)
     more = [targets[item.case_id] - item.slots for item in _raised(candidate, targets)]
-    figures = {"more_repeats": max(more, default=0), "more_trials": sum(more)}
+    figures: JsonObject = {"more_repeats": max(more, default=0)}
     figures["repeats"] = max([everywhere, *own.values()])
     needs = []
     if more:
         which = "each case" if len(candidate.counts) > 1 else "the case"
-        which = which if len(more) == len(candidate.counts) else plural(len(targets), "case")
+        if len(more) < len(candidate.deciding()):
+            which = names(list(targets), 3)
         needs.append(
             f"{'about' if len(set(more)) == 1 else 'up to'} {plural(max(more), 'more repeat')} "
             f"of {which} ({figures['repeats']:,} in all)"
@@ -91,17 +101,18 @@ def _extend(
     advice = as_sentence(f"{wanted} would probably decide")
     if baseline and baseline_repeats:
         if resume := _resume(baseline, _targets(baseline, baseline_repeats, {})):
-            commands.append(resume)
+            figures["baseline_command"] = _typed([resume])
             advice += " Extend the baseline with the baseline's own code."
         else:
             advice += " Make that baseline first."
     if resume := _resume(candidate, targets):
-        commands.append([*resume, *flags, *["--early-stop"] * candidate.may_stop_early])
+        commands = _run_and_gate(candidate, resume, flags)
     elif candidate.is_own_run and not candidate.source.parts:
         advice += f" Run it again with the same `out`, resume=True and trials={figures['repeats']}."
     elif more:
         advice += " Run them, and gate both results together with --extended."
-        commands.append(["gate", *candidate.paths, "MORE_RESULTS", "--extended", *flags])
+        sources = [*candidate.paths, "MORE_RESULTS", "--extended", *candidate.flags]
+        commands = [["gate", *sources, *flags]]
     return _step(advice, commands, **figures)
 
 
@@ -126,12 +137,14 @@ def _resume(side: Side, targets: Mapping[str, int]) -> list[str] | None:
     if not spec or source.parts or not side.is_own_run:
         return None
     words = ["run", _as_typed(spec), "--out", source.path, "--resume"]
+    # `--trials` is always given, or the spec's own number could extend cases that need no more.
     by_default = {
-        item.case_id
-        for item in side.deciding()
-        if "trials" not in source.cases.get(item.case_id, {})
+        plan.case_id: targets.get(plan.case_id, plan.trials)
+        for plan in source.planned
+        if "trials" not in source.cases.get(plan.case_id, {})
     }
-    default = min((targets.get(case, 0) for case in by_default), default=0)
+    deciding = [trials for case, trials in by_default.items() if not side.is_advisory(case)]
+    default = min(deciding or by_default.values(), default=0)
     if default:
         words += ["--trials", str(default)]
     for case, trials in targets.items():

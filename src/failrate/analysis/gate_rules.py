@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from failrate.analysis.gate_finding import Rule
 from failrate.analysis.gate_limits import LimitRule, SequentialRule
 from failrate.analysis.gate_side import Side, spec_of
-from failrate.jsondata import JsonObject
+from failrate.analysis.robustness import perturbation_specs
 from failrate.records import Source
 from failrate.stats.gate import ALPHA
 from failrate.text import clip, parse_rate
@@ -15,7 +15,7 @@ from failrate.text import clip, parse_rate
 
 def has_own_limits(source: Source) -> bool:
     """Whether any case or perturbation carries a limit, which gates the run without a flag."""
-    holders = [*source.cases.values(), *_perturbations(source)]
+    holders = [*source.cases.values(), *perturbation_specs(source).values()]
     return any(
         item.get(key) is not None for item in holders for key in ("max_failure_rate", "max_drop")
     )
@@ -60,17 +60,13 @@ def _case_rules(side: Side) -> Iterator[LimitRule]:
 
 def _perturbation_rules(side: Side) -> Iterator[LimitRule]:
     """A trial in which the fault never fired says nothing about the perturbation."""
-    perturbations = _perturbations(side.source)
-    if not perturbations:
-        return
-    tables = [side.table(stage, applied_only=True) for stage in range(side.stages)]
     deciding = side.deciding()
     plain_of = {item.case_id: item.id for item in deciding if item.perturbation is None}
-    for perturbation in perturbations:
-        name = perturbation.get("id")
+    for name, perturbation in perturbation_specs(side.source).items():
         conditions = [item for item in deciding if item.perturbation == name]
         if not conditions:
             continue
+        tables = [side.table(stage, under=name) for stage in range(side.stages)]
         if (limit := perturbation.get("max_failure_rate")) is not None:
             subject = f"the failure rate under {name}"
             yield LimitRule("perturbation_limit", subject, conditions, tables, parse_rate(limit))
@@ -80,8 +76,3 @@ def _perturbation_rules(side: Side) -> Iterator[LimitRule]:
             yield LimitRule(
                 "perturbation_drop", subject, conditions, tables, parse_rate(drop), plain=plain
             )
-
-
-def _perturbations(source: Source) -> list[JsonObject]:
-    listed = (source.manifest.get("spec") or {}).get("perturbations") or []
-    return [item for item in listed if isinstance(item, dict)]

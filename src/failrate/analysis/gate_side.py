@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.repeats import independent_counts
+from failrate.analysis.robustness import faults_out_of_reach, perturbation_specs
 from failrate.jsondata import JsonObject
 from failrate.records import Record, Source
 from failrate.stats.scores import Count
@@ -37,8 +38,12 @@ class Side:
     With `extended`, each source that was pooled into this one is a further stage.
     """
 
-    def __init__(self, source: Source, *, extended: bool = False) -> None:
+    def __init__(
+        self, source: Source, *, extended: bool = False, flags: Sequence[str] = ()
+    ) -> None:
         self.source = source
+        self.flags = list(flags)
+        """Whatever else a command needs to read the source in the same way."""
         self.violations: dict[tuple[str, str], Violation] = {}
         self.first_failure: dict[str, JsonObject] = {}
         self.labels: JsonObject = (source.manifest.get("controlled") or {}).get("labels") or {}
@@ -52,7 +57,8 @@ class Side:
         self._earlier = {plan.id: plan.earlier for plan in source.planned if plan.earlier}
         stages = 1 + max(map(len, self._earlier.values()), default=0)
         self._added = [_Tally() for _ in range(stages)]
-        self._not_applied = [_Tally() for _ in range(stages)]
+        self._set_aside: list[dict[str, _Tally]] = [defaultdict(_Tally) for _ in range(stages)]
+        self._perturbations = perturbation_specs(source)
         self._reached: dict[str, int] = {}
         self._ended = [""] * stages
 
@@ -82,7 +88,10 @@ class Side:
         self._added[stage].add(condition, failed)
         perturbation = record.get("perturbation")
         if perturbation and perturbation.get("applied") is False:
-            self._not_applied[stage].add(condition, failed)
+            self._set_aside[stage][perturbation["id"]].add(condition, failed)
+        elif self._perturbations and not perturbation:
+            for name in faults_out_of_reach(self._perturbations, record):
+                self._set_aside[stage][name].add(condition, failed)
         self._ended[stage] = max(self._ended[stage], str(record.execution.get("started_at") or ""))
 
     @property
@@ -99,14 +108,18 @@ class Side:
         """Whether failrate ran it, so that its manifest is whole."""
         return self.source.format == "failrate" and "spec" in self.source.manifest
 
-    def table(self, stage: int | None = None, *, applied_only: bool = False) -> Table:
-        """The counts up to the end of a stage, or of the whole run."""
+    def table(self, stage: int | None = None, *, under: str | None = None) -> Table:
+        """The counts up to the end of a stage, or of the whole run.
+
+        `under` a perturbation, it leaves out the trials where that didn't apply, and the plain
+        ones where it wouldn't have.
+        """
         end = self.stages if stage is None else stage + 1
         total = _Tally()
         for tally in self._added[:end]:
             total.passed.update(tally.passed)
             total.valid.update(tally.valid)
-        for tally in self._not_applied[:end] if applied_only else ():
+        for tally in (stage[under] for stage in self._set_aside[:end]) if under else ():
             total.passed.subtract(tally.passed)
             total.valid.subtract(tally.valid)
         counts = {
@@ -138,7 +151,7 @@ class Side:
     def _stage_by_part(self) -> None:
         parts = [Side(part) for part in self.source.parts]
         self._added = [tally for part in parts for tally in part._added]
-        self._not_applied = [tally for part in parts for tally in part._not_applied]
+        self._set_aside = [tallies for part in parts for tallies in part._set_aside]
         self._ended = [ended for part in parts for ended in part._ended]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from failrate.analysis.compare import differences
@@ -89,6 +89,8 @@ class Request:
     max_failure_rate: float | None
     margin: float
     extended: bool = False
+    options: ImportOptions = field(default_factory=ImportOptions)
+    baseline_system: str | None = None
 
     @classmethod
     def of(
@@ -103,6 +105,7 @@ class Request:
         baseline_system: str | None = None,
     ) -> Request:
         """Open the sources, and fill in from the candidate's spec whatever wasn't given."""
+        options = options or ImportOptions()
         source = only_source(sources_of(candidate, options))
         in_spec = spec_of(source, "gate")
         if baseline is None and max_failure_rate is None:
@@ -115,9 +118,9 @@ class Request:
         margin = in_spec.get("margin", DEFAULT_MARGIN) if margin is None else margin
         before = None
         if baseline is not None:
-            before = _open_baseline(baseline, options or ImportOptions(), baseline_system)
+            before = _open_baseline(baseline, options, baseline_system)
         limit = None if max_failure_rate is None else parse_rate(max_failure_rate)
-        return cls(source, before, limit, parse_rate(margin), extended)
+        return cls(source, before, limit, parse_rate(margin), extended, options, baseline_system)
 
     def decide(self) -> JsonObject:
         return self._gate().to_dict()
@@ -137,8 +140,9 @@ class Request:
     def _gate(self) -> Gate:
         if self.baseline is not None:
             check_comparable(self.baseline, self.candidate, self.margin)
-        candidate = Side(self.candidate, extended=self.extended)
-        baseline = Side(self.baseline) if self.baseline else None
+        candidate = Side(self.candidate, extended=self.extended, flags=as_flags(self.options))
+        chosen = [f"--baseline-system={self.baseline_system}"] if self.baseline_system else []
+        baseline = Side(self.baseline, flags=chosen) if self.baseline else None
         return Gate(candidate, baseline, self.max_failure_rate, self.margin)
 
 
@@ -155,6 +159,11 @@ def check_comparable(baseline: Source, candidate: Source, margin: float) -> None
             f"version {new or 'none'}, so their figures can't be compared.",
             "Probe both with one version of failrate.",
         )
+
+
+def as_flags(options: ImportOptions) -> list[str]:
+    given = {name: value for name, value in asdict(options).items() if value is not None}
+    return [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
 
 
 def _baseline_in(source: Source) -> Path | None:

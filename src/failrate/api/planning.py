@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 from failrate.analysis.gate_finding import points
 from failrate.analysis.past_run import PastRun
@@ -14,14 +13,12 @@ from failrate.jsondata import JsonObject
 from failrate.records import FORMAT
 from failrate.sources import ImportOptions
 from failrate.stats import planning
-from failrate.stats.gate import Outcome
 from failrate.text import percent, plural
 
 _SMALLEST_RATE = 1e-9
-_MOST_GATE_REPEATS = 2000
 
 # Simulated runs for each size that is tried: fewer for large suites, where each takes longer.
-_MOST_RUNS, _FEWEST_RUNS, _CASES_SIMULATED = 1000, 100, 50_000
+_MOST_RUNS, _FEWEST_RUNS, _CASES_SIMULATED = 500, 100, 50_000
 
 
 def past_run(paths: Sequence[str], options: ImportOptions) -> PastRun:
@@ -147,23 +144,19 @@ def plan_gate(
     _inside(power, "--power")
     before, after = past.rates, _after_drop(past.rates, drop, cases)
     runs = max(_FEWEST_RUNS, min(_MOST_RUNS, _CASES_SIMULATED // len(before)))
-
-    @cache
-    def chances(repeats: int) -> dict[Outcome, float]:
-        return planning.outcome_chances(before, after, repeats, margin, runs)
-
-    repeats = planning.smallest(lambda n: chances(n)["fail"] >= power, 1, _MOST_GATE_REPEATS)
-    if repeats is None:
+    found = planning.repeats_to_catch(before, after, power, runs)
+    if found is None:
         raise BadInput(
-            f"not even {_MOST_GATE_REPEATS:,} repeats would catch so small a drop on this suite.",
+            f"not even {planning.MOST_GATE_REPEATS:,} repeats would catch so small a drop.",
             "Plan for a larger --drop, or add cases.",
         )
+    repeats, caught = found
     unchanged = planning.outcome_chances(before, before, repeats, margin, runs)
     where = "the suite's success" if cases is None else f"each of {plural(cases, 'case')}"
     sentence = (
         f"Run {plural(repeats, 'repeat')} of each case, for the baseline and for the candidate. "
         f"The gate then catches a drop of {points(drop)} in {where} about "
-        f"{chances(repeats)['fail']:.0%} of the time. An unchanged system passes about "
+        f"{caught:.0%} of the time. An unchanged system passes about "
         f"{unchanged['pass']:.0%} of the time, and is inconclusive {unchanged['inconclusive']:.0%}."
     )
     figures: JsonObject = {
@@ -172,7 +165,7 @@ def plan_gate(
         "drop": drop,
         "cases": cases,
     }
-    figures |= {"power": chances(repeats)["fail"], "margin": margin, "simulated_runs": runs}
+    figures |= {"power": caught, "margin": margin, "simulated_runs": runs}
     return _plan("gate", sentence, {**figures, "unchanged": unchanged}, past, repeats)
 
 

@@ -32,8 +32,9 @@ def print_decision(console: Console, decision: Decision) -> None:
     print_hanging(
         console, "", Text.assemble((f"{word}:", _STYLES[decision["outcome"]]), safe(rest))
     )
-    if decision["next"] and (command := decision["next"]["command"]):
-        console.print(Text.assemble("Next: ", (safe(command), "cyan")), soft_wrap=True)
+    for lead, key in (("For the baseline: ", "baseline_command"), ("Next: ", "command")):
+        if decision["next"] and (command := decision["next"][key]):
+            console.print(Text.assemble(lead, (safe(command), "cyan")), soft_wrap=True)
 
 
 def print_gate(console: Console, decision: Decision) -> None:
@@ -65,7 +66,7 @@ def print_gate(console: Console, decision: Decision) -> None:
             console,
             "Read the failures:",
             "show",
-            *decision["candidate"]["paths"],
+            *decision["candidate"]["arguments"],
             "--failed",
             *only,
         )

@@ -57,8 +57,9 @@ def _decision(decision: Decision) -> Iterator[str]:
     outcome, name = decision["outcome"], decision["candidate"]["experiment_id"]
     yield f"## {_MARKS[outcome]} failrate gate: {outcome} ({_text(name)})"
     yield _text(decision["sentence"], 4000)
-    if decision["next"] and (command := decision["next"]["command"]) and len(command) < 4000:
-        yield _code(command)
+    for key in ("baseline_command", "command"):
+        if decision["next"] and (command := decision["next"][key]) and len(command) < 4000:
+            yield _code(command)
     if rules := other_rules(decision, _MOST_ROWS):
         yield "\n".join(f"- Also ({rule['outcome']}): {_text(rule['reason'])}." for rule in rules)
     sides = {name: decision[name] for name in ("baseline", "candidate") if decision[name]}

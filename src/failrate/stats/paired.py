@@ -11,6 +11,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from statistics import pvariance
 
 from failrate.stats.discrete import TIE, Distribution, hypergeometric, total
 from failrate.stats.estimates import Drop, FailureRate
@@ -24,14 +25,21 @@ _WRONGLY_NAMED_SHARE = 0.10
 
 
 class PairedTest:
-    """The evidence that the candidate is worse. Every count needs at least one valid trial."""
+    """The evidence that the candidate is worse. Every count needs at least one valid trial.
 
-    def __init__(self, pairs: Sequence[Pair]) -> None:
+    `pinned` is for runs whose repeats aren't independent, so that a case has no spread of its
+    own to show. The drop's spread is then that of the cases' differences.
+    """
+
+    def __init__(self, pairs: Sequence[Pair], *, pinned: bool = False) -> None:
         self._pairs = pairs
         self._groups = Counter(pairs)
         self.baseline = FailureRate.of([before for before, _ in pairs])
         self.candidate = FailureRate.of([after for _, after in pairs])
         self.drop = Drop(self.baseline, self.candidate)
+        if pinned:
+            falls = [s0 / n0 - s1 / n1 for (s0, n0), (s1, n1) in pairs]
+            self.drop.variance = pvariance(falls) / len(pairs)
         self._nulls: Counter[Distribution] = Counter()
         self._fisher: dict[Pair, float] = {}
         for pair, cases in self._groups.items():

@@ -6,16 +6,19 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import cast
+from functools import cache
 
 from failrate.stats._numeric import numpy
 from failrate.stats.discrete import TIE, binomial, binomial_at_least, total
-from failrate.stats.gate import ALPHA, Outcome, against_baseline
+from failrate.stats.gate import ALPHA, DEFAULT_MARGIN, Outcome, against_baseline
 from failrate.stats.intervals import normal_quantile
 from failrate.stats.paired import PairedTest
 from failrate.stats.scores import these_cases_interval
 
+MOST_GATE_REPEATS = 1000
+
 _MOST_TRIALS = 10**12
+_QUICK_RUNS = 40
 
 
 def miss_chance(fault_rate: float, trials: int) -> float:
@@ -120,12 +123,34 @@ def outcome_chances(
 ) -> dict[Outcome, float]:
     """How the gate ends when both sides get this many repeats, by seeded simulation."""
     generator = numpy().random.default_rng(repeats)
-    outcomes = dict.fromkeys(cast("list[Outcome]", ["pass", "fail", "inconclusive"]), 0)
+    outcomes: dict[Outcome, int] = {"pass": 0, "fail": 0, "inconclusive": 0}
     for _ in range(runs):
         passes = generator.binomial(repeats, [before, after]).T.tolist()
         pairs = [((s0, repeats), (s1, repeats)) for s0, s1 in passes]
         outcomes[against_baseline(PairedTest(pairs), margin).outcome] += 1
     return {outcome: count / runs for outcome, count in outcomes.items()}
+
+
+def repeats_to_catch(
+    before: Sequence[float], after: Sequence[float], power: float, runs: int
+) -> tuple[int, float] | None:
+    """The repeats on each side with which the gate fails that often, and how often it does.
+
+    Sizes are tried in steps of a tenth, since the simulation can't tell closer ones apart.
+    """
+    steps = math.ceil(math.log(MOST_GATE_REPEATS, 1.1))
+    sizes = sorted({min(MOST_GATE_REPEATS, round(1.1**step)) for step in range(steps + 1)})
+
+    @cache
+    def caught(repeats: int, runs: int) -> float:
+        return outcome_chances(before, after, repeats, DEFAULT_MARGIN, runs)["fail"]
+
+    def enough(index: int) -> bool:
+        hopeless = caught(sizes[index], _QUICK_RUNS) < power - 1.5 / math.sqrt(_QUICK_RUNS)
+        return not hopeless and caught(sizes[index], runs) >= power
+
+    index = smallest(enough, 0, len(sizes) - 1)
+    return None if index is None else (sizes[index], caught(sizes[index], runs))
 
 
 def smallest(enough: Callable[[int], bool], low: int, high: int) -> int | None:
