@@ -80,6 +80,7 @@ def test_a_gate_counts_changed_probes_and_not_their_repeats():
     worse = failrate.gate("lost-7", baseline="lost-0")
     assert worse.outcome == "fail"
     assert worse.p_value == pytest.approx(2 * 0.5**7)  # A sign test, doubled as the gate's is.
+    assert failrate.gate("lost-7", baseline="lost-7").outcome == "pass"
     # 270 clean trials would show a rate under 5%. 45 don't.
     assert failrate.gate("lost-0", max_failure_rate=0.05).outcome == "inconclusive"
 
