@@ -57,6 +57,9 @@ def _run_and_gate(candidate: Side, resume: list[str], flags: list[str]) -> list[
 
 
 def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> JsonObject:
+    source = candidate.source
+    if source.incomplete and any(part.manifest.get("shard") for part in (source, *source.parts)):
+        return _step("Gate all of the run's shards together, each once and complete.")
     short = [item for item in candidate.deciding() if item.unfilled]
     advice, commands = [], []
     if baseline and any(item.id not in candidate.counts for item in baseline.deciding()):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from rich.console import Console
 from rich.text import Text
 
@@ -22,10 +24,16 @@ _MOST_RULES = 6
 _MOST_DIFFERENCES = 15
 
 
-def print_decision(console: Console, decision: Decision) -> None:
-    """The outcome alone, as it ends a run: the sentence, warnings, and what to type next."""
+def print_decision(
+    console: Console, decision: Decision, already_said: Container[str] = ("stopped_early",)
+) -> None:
+    """The outcome alone, as it ends a run: the sentence, warnings, and what to type next.
+
+    `already_said` holds the codes of warnings that the summary above it has given.
+    """
     for warning in decision["warnings"]:
-        print_warning(console, warning["message"])
+        if warning["code"] not in already_said:
+            print_warning(console, warning["message"])
     for rule in other_rules(decision, _MOST_RULES):
         print_hanging(console, f"Also ({rule['outcome']}): ", f"{rule['reason']}.")
     word, _, rest = decision["sentence"].partition(":")
@@ -54,7 +62,7 @@ def print_gate(console: Console, decision: Decision) -> None:
         console.print()
         print_table(console, heads, rows)
     console.print()
-    print_decision(console, decision)
+    print_decision(console, decision, already_said=())
     if decision["outcome"] == "fail" and decision["candidate"]["failed"]:
         blamed = [
             *decision["regressed_cases"],
