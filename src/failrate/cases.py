@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from failrate.errors import BadInput
@@ -18,7 +18,6 @@ from failrate.tables.cells import (
     read_truth,
     read_whole,
     trim,
-    undo_defuse,
 )
 from failrate.tables.datafile import DataFile
 from failrate.tables.json_text import parse_json
@@ -106,9 +105,8 @@ def _table_rows(path: Path) -> Iterator[_Row]:
             if len(twins := table.find(key)) > 1:
                 cause = f"it has {len(twins)} columns named `{key}`."
                 raise table.error(cause, "Rename or delete all but one.")
-        defused = table.format != "xlsx" and _is_export(table.columns)
-        for line, row in table:
-            yield line, {k: undo_defuse(v) for k, v in row.items()} if defused else row, True
+        for line, row in table.as_exported() if is_export(table.columns) else table:
+            yield line, row, True
     for notice in file.notices:
         raise BadInput(notice.message.replace(", and left out", ""), "Complete it.", file=path)
 
@@ -131,7 +129,8 @@ def _json_rows(file: DataFile) -> Iterator[_Row]:
             yield line, row, False
 
 
-def _is_export(names: tuple[str, ...] | list[str]) -> bool:
+def is_export(names: Sequence[str]) -> bool:
+    """Whether these are the columns of `export --what cases`."""
     return set(RESULT_COLUMNS) <= set(names)
 
 
@@ -147,7 +146,7 @@ def _keys_for(names: tuple[str, ...]) -> dict[str, str]:
         found = listing([f"`{clip(name, 40)}`" for name in names], 12)
         remedy = "Give each case an `id`: its trials are grouped, and runs are paired, by that."
         raise BadInput(f"there is no `id` among {found}.", remedy)
-    ignored = (*RESULT_COLUMNS, "state", "system") if _is_export(names) else ()
+    ignored = (*RESULT_COLUMNS, "state", "system") if is_export(names) else ()
     for name in names:
         head, dot, rest = name.partition(".")
         if dot and rest and column_key(head) in ("input", "expected", "metadata"):

@@ -21,6 +21,7 @@ _MARKS = (
 _CHUNK = 1 << 20
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _OTHER_CODE_PAGES = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
+_WESTERN_PUNCTUATION = "€…‘’“”•–—\xa0«»".encode("cp1252")
 _STRAY_BYTES = "failrate-stray-bytes"
 
 
@@ -125,10 +126,14 @@ def _only_torn(chunk: bytes) -> bool:
 
 def _code_page(chunk: bytes, path: Path) -> str:
     """Western text has its accents one or two at a time; other scripts have long runs of them."""
-    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", chunk[:_CHUNK])]
-    impossible = re.search(rb"[\x81\x8d\x8f\x90\x9d]", chunk)
-    if not impossible and sum(run for run in runs if run > 3) <= sum(runs) / 3:
-        return "cp1252"
+    letters = chunk[:_CHUNK].translate(None, _WESTERN_PUNCTUATION)
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", letters)]
+    if sum(run for run in runs if run > 3) <= sum(runs) / 3:
+        # The small accented letters of old Macs lie where Windows has capitals such as Ž.
+        if re.search(rb"[a-z][\x8a\x8c\x8e\x8f\x9f]", chunk):
+            return "mac_roman"
+        if not re.search(rb"[\x81\x83\x8d\x8f\x90\x9d]", chunk):
+            return "cp1252"
     from charset_normalizer import from_bytes
 
     sample = b"\n".join(line for line in chunk[:_CHUNK].splitlines() if not line.isascii())

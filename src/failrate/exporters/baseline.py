@@ -15,6 +15,7 @@ from failrate.records import FORMAT, Record, Source
 
 class _Tally:
     def __init__(self) -> None:
+        self.kind: str | None = None
         self.planned: int | None = None
         self.counts: Counter[str] = Counter()
         self.not_applied: Counter[str] = Counter()
@@ -22,6 +23,8 @@ class _Tally:
         self.violated: set[str] = set()
 
     def add(self, record: Record) -> None:
+        perturbation = record.get("perturbation") or {}
+        self.kind = self.kind or perturbation.get("kind")
         self.violated.update(
             str(check.get("name"))
             for check in record.checks
@@ -34,11 +37,12 @@ class _Tally:
         outcome = {"valid": 1, "failed": int(record.failed)}
         self.counts.update(outcome)
         self.counts["crashed"] += bool(record.failed and record.execution.get("error"))
-        if (record.get("perturbation") or {}).get("applied") is False:
+        if perturbation.get("applied") is False:
             self.not_applied.update(outcome)
 
     def to_dict(self) -> JsonObject:
         return present(
+            kind=self.kind,
             planned=self.planned,
             valid=self.counts["valid"],
             failed=self.counts["failed"],

@@ -26,6 +26,7 @@ _AGAIN = "Export the baseline again."
 @dataclass(frozen=True)
 class _Condition:
     plan: Planned
+    kind: str | None
     groups: list[tuple[int, bool | None, bool, str]]
     """How many trials, whether they failed, whether a perturbation applied, and their stage."""
     crashed: int
@@ -96,7 +97,9 @@ def _condition(
     id = case_id if perturbation is None else f"{case_id}@{perturbation}"
     plan = Planned(id, case_id, count(counts.get("planned", 0), "planned"), perturbation)
     crashed = count(counts.get("crashed", 0), "crashed")
-    return _Condition(plan, groups, crashed, read_tags(counts.get("violated") or []))
+    return _Condition(
+        plan, text(counts.get("kind")), groups, crashed, read_tags(counts.get("violated") or [])
+    )
 
 
 def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Record]:
@@ -113,7 +116,11 @@ def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Recor
                 record = outcome_record(plan.case_id, failed, repeat=repeat, stage=stage)
                 record.update(trial_id=trial_id, condition_id=plan.id, system_metadata=labels)
                 if plan.perturbation is not None:
-                    record["perturbation"] = {"id": plan.perturbation, "applied": applied}
+                    record["perturbation"] = {
+                        "id": plan.perturbation,
+                        "kind": item.kind,
+                        "applied": applied,
+                    }
                 if failed and repeat < item.crashed:
                     record.execution["error"] = error("error", "the system crashed")
                 if failed is not False:

@@ -12,7 +12,7 @@ from failrate.importers.spool import Batches, Spool
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.records import FORMAT, Planned, Record, Source
 from failrate.store.record_file import refuse_newer
-from failrate.tables.cells import column_key, is_blank, read_truth, read_whole, undo_defuse, word
+from failrate.tables.cells import column_key, is_blank, read_truth, read_whole, word
 from failrate.tables.json_text import parse_json
 from failrate.tables.table import Table
 from failrate.text import clip
@@ -70,13 +70,10 @@ def _rows(table: Table) -> Iterator[tuple[int | None, JsonObject]]:
     """Each row's filled cells, under our names."""
     ours = {column_key(name): name for name in COLUMNS}
     places = [(ours.get(column_key(name)), place) for place, name in enumerate(table.columns)]
-    defused = table.format in ("csv", "tsv")
-    for line, cells in table.rows():
+    for line, cells in table.as_exported().rows():
         row = {
             name: cells[place] for name, place in places if name and cells[place] not in ("", None)
         }
-        if defused:
-            row = {name: undo_defuse(c) if c[0] == "'" else c for name, c in row.items()}
         for name in _AS_JSON:
             if isinstance(row.get(name), str):
                 try:

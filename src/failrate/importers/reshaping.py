@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from failrate.cases import is_export
 from failrate.importers.columns import REPEATS, VERDICTS, Sample, named, spellings
 from failrate.importers.options import ImportOptions
 from failrate.importers.outcomes import OutcomeColumn
@@ -78,7 +79,7 @@ def _sums_up(table: Table, cells: list[Json], above: list[Json]) -> bool:
     if any(read_number(cell) is None and read_truth(cell) is not None for cell in cells):
         return False
     return label.strip()[0].isupper() != above[place].strip()[:1].isupper() or any(
-        read_truth(before) is not None and read_truth(cell) is None
+        read_truth(before) is not None and read_number(cell) not in (None, 0, 1)
         for before, cell in zip(above, cells, strict=True)
     )
 
@@ -118,7 +119,7 @@ def from_counts(table: Table, sample: Sample, options: ImportOptions) -> Table |
     opposite = [i for i in counted if OutcomeColumn(table, i, [], None).inverted != inverted]
     many = max((number for index in counted for number in numbers(index)), default=0) > 1
     totals = table.find(*_TOTALS, *(_MAYBE_TOTALS if many else ()))
-    totals = [i for i in totals if max(numbers(i), default=0) > 1 or table.find("success_low")]
+    totals = [i for i in totals if max(numbers(i), default=0) > 1 or is_export(table.columns)]
     if not parts or not (totals or (many and opposite)):
         return None
     invalid = table.find("invalid")

@@ -29,6 +29,16 @@ _NOT_THE_SYSTEMS = re.compile(r"infra|set.?up|grader|judge|scorer", re.IGNORECAS
 
 _WITH_UNIT = re.compile(r"\s*([\d.,]+)\s*(ms|s|sec|seconds|USD)\s*")
 
+# Copying this and filling it in is quicker than passing keywords.
+_VALID = {
+    "format": FORMAT,
+    "trial_id": 0,
+    "condition_id": "",
+    "case_id": "",
+    "repeat": 0,
+    "status": "valid",
+}
+
 _Reader = Callable[[Json], Json]
 
 
@@ -74,6 +84,8 @@ class RowRecords:
         comma = has_decimal_comma(cells[index] for cells in self._sample if index < len(cells))
 
         def read(cell: Json) -> float | None:
+            if type(cell) is str and not comma and cell.replace(".", "", 1).isdecimal():
+                return plain / scale if (plain := float(cell)) < 1e15 else None
             number, divisor = read_number(cell, decimal_comma=comma), scale
             if number is None and cell and (found := _WITH_UNIT.fullmatch(as_text(cell))):
                 number = read_number(found[1], decimal_comma=comma)
@@ -124,17 +136,13 @@ class RowRecords:
         execution: JsonObject = {"stage": "complete"}
         evidence: JsonObject = {}
         measurement: JsonObject = {"failure": outcome != 0}
-        record = Record(
-            format=FORMAT,
-            trial_id=trial_id,
-            condition_id=case,
-            case_id=case,
-            repeat=repeat,
-            status="valid",
-            execution_metadata=execution,
-            evidence=evidence,
-            measurement=measurement,
-        )
+        record = Record(_VALID)
+        record["trial_id"] = trial_id
+        record["condition_id"] = record["case_id"] = case
+        record["repeat"] = repeat
+        record["execution_metadata"] = execution
+        record["evidence"] = evidence
+        record["measurement"] = measurement
         if not cells:
             if outcome > 1:
                 self._mark(record, Outcome(outcome), None)
@@ -142,7 +150,9 @@ class RowRecords:
         for key, index in self._texts:
             evidence[key] = cells[index]
         if self._others:
-            evidence["columns"] = {name: cells[index] for name, index in self._others}
+            others = evidence["columns"] = {}
+            for name, index in self._others:
+                others[name] = cells[index]
         if self._messages is not None:
             evidence["events"] = _events(cells[self._messages])
         for key, index, read in self._execution:
@@ -173,7 +183,11 @@ class RowRecords:
 
 
 def _known(readers: list[tuple[str, int, _Reader]], cells: list[Json]) -> JsonObject:
-    return {key: value for key, index, read in readers if (value := read(cells[index])) is not None}
+    values = {}
+    for key, index, read in readers:
+        if (value := read(cells[index])) is not None:
+            values[key] = value
+    return values
 
 
 def _events(cell: Json) -> list[JsonObject]:

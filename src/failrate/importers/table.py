@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from shlex import quote
 
+from failrate.cases import is_export
 from failrate.errors import BadInput
 from failrate.importers import exported, reshaping
 from failrate.importers.columns import USUAL_NAMES, Columns, Sample, choose_columns
@@ -21,6 +22,8 @@ from failrate.tables.datafile import DataFile
 from failrate.tables.table import Table
 from failrate.text import plural
 
+# Small enough that reading a batch back never sets off the garbage collector.
+_BATCH = 250
 _WARNINGS = {
     "BLANK": (
         "blank_outcomes",
@@ -46,13 +49,15 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     table = file.table(known, options.sheet)
     if exported.recognises(table) and not options.columns:
         return exported.read(table)
+    if is_export(table.columns):
+        table = table.as_exported()
     table, sample, columns = _lay_out(table, options)
     if table.structured and any(type(row[i]) is float for row in sample for i in columns.case):
         table, sample, columns = _lay_out(file.table(as_typed=True), options)
     while True:
         width = len(table.columns)
         records = RowRecords(table, columns, sample)
-        survey = Survey(table, columns, records, batch=len(sample))
+        survey = Survey(table, columns, records, batch=min(len(sample), _BATCH))
         if len(table.columns) == width:
             break
         # A key such as `error` first came up late in the file.

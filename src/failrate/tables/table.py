@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
 from failrate.errors import BadInput
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.records import Notice
-from failrate.tables.cells import column_key, trim
+from failrate.tables.cells import column_key, trim, undo_defuse
 from failrate.text import clip, listing
 
 Row: TypeAlias = tuple[int | None, list[Json]]
@@ -73,6 +73,15 @@ class Table:
             if (size := size + len(as_text(cells))) > _SAMPLE_SIZE:
                 break
         return rows
+
+    def as_exported(self) -> Table:
+        """For a table that we wrote: without the apostrophes that keep formulas from running."""
+
+        def rows() -> Iterator[Row]:
+            for line, cells in self.rows():
+                yield line, [undo_defuse(cell) if cell[:1] == "'" else cell for cell in cells]
+
+        return replace(self, rows=rows) if self.format in ("csv", "tsv") else self
 
     def error(self, cause: str, remedy: str = "", line: int | None = None) -> BadInput:
         return BadInput(cause, remedy, file=self.path, line=line)
