@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PEERS := .venv-peers
 
 .PHONY: demo test test-real lint fmt docs check bench
 
@@ -30,6 +31,9 @@ fmt: $(VENV)/.dev
 
 check: lint test
 
+bench: $(VENV)/.core $(PEERS)/.peers
+	$(BIN)/python benchmarks/peers/bench.py $(PEERS)/bin/python $(BENCH)
+
 $(VENV)/.core: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e .
@@ -39,3 +43,8 @@ $(VENV)/.dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $(VENV)/.core $@
+
+$(PEERS)/.peers: benchmarks/peers/requirements.txt | $(VENV)/.core
+	test -x $(PEERS)/bin/pip || $(BIN)/python -m venv $(PEERS)
+	$(PEERS)/bin/pip install -q -r $<
+	touch $@
