@@ -142,7 +142,8 @@ def _name_of(key: str, names: tuple[str, ...]) -> str | None:
 def _keys_for(names: tuple[str, ...]) -> dict[str, str]:
     """Where each of a row's values goes: to a key of the case, or to `input.x` or `metadata.x`."""
     keys = {name: key for key in _NAMES if (name := _name_of(key, names)) is not None}
-    if "id" not in keys.values():
+    # Without an input column, a `name` may as well be a part of the input.
+    if "id" not in keys.values() or (keys.get("name") == "id" and "input" not in keys.values()):
         found = listing([f"`{clip(name, 40)}`" for name in names], 12)
         remedy = "Give each case an `id`: its trials are grouped, and runs are paired, by that."
         raise BadInput(f"there is no `id` among {found}.", remedy)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,9 +51,10 @@ def read_start(path: Path, size: int) -> bytes:
 
 def read_text(path: Path, limit: int) -> str:
     """The whole of a file of at most `limit` bytes."""
-    too_large = path.is_file() and path.stat().st_size > limit
-    data = b"" if too_large else read_start(path, limit + 1)
-    if too_large or len(data) > limit:
+    # A pipe has no size. Asking a file for `limit` bytes would set that much memory aside.
+    size = os.path.getsize(path) if os.path.isfile(path) else limit
+    data = b"" if size > limit else read_start(path, size + 1)
+    if max(size, len(data)) > limit:
         raise BadInput(f"it is over the limit of {limit // 10**6} MB.", "Split it.", file=path)
     return decode(data, path)
 

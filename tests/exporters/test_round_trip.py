@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -77,6 +78,13 @@ def test_an_export_reads_back_with_the_same_figures(tmp_path_factory, name, draw
     source, path = source_of(drawn, output), tmp_path_factory.getbasetemp() / name
     export_to([source], path)
     assert rounded(figures(one(path))) == rounded(figures(source))
+
+
+def test_cases_come_back_in_the_order_of_the_spec(tmp_path):
+    source = source_of({("c", None): [], ("b", None): [True], ("a", None): [False]})
+    shuffled = replace(source, read=lambda: reversed(list(source.read())))
+    export_to([shuffled], tmp_path / "t.csv")
+    assert [plan.id for plan in one(tmp_path / "t.csv").planned] == ["c", "b", "a"]
 
 
 def test_formulas_stay_text_in_a_spreadsheet(tmp_path):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from failrate.errors import BadInput
@@ -39,6 +41,7 @@ SAME = {
     "json": OBJECTS,
     "json in an object": {"meta": {}, "results": OBJECTS},
     "json by columns": {name: [row[name] for row in OBJECTS] for name in ROWS[0]},
+    "json from jq": "".join(json.dumps(row, indent=2) for row in OBJECTS),
     "json lines": lines(OBJECTS).encode("utf-8-sig"),
     "nested": lines(
         {"case": {"id": o["case_id"]}, "grade": {"pass": o["passed"]}} for o in OBJECTS
@@ -70,6 +73,7 @@ REFUSED = {
     "id,trials,passed\na,99999999999,3\n": r"over the limit",
     "id,passed\n": r"no rows",
     "": r"empty",
+    "<testsuites/>": r"no trials",
     '{"id": 1, "ok": true}\n{"id": 2,\n{"id": 3, "ok": true}\n': r":2: this isn't valid JSON",
 }
 

@@ -37,7 +37,7 @@ def one(*paths, **options):
 def outcomes(source):
     """Each case's trials in order of repeat: P a pass, F a failure, I invalid."""
     found = {}
-    for record in sorted(source.read(), key=lambda record: record.repeat):
+    for record in sorted(source.read(), key=lambda record: record.repeat or 0):
         letter = {False: "P", True: "F", None: "I"}[record.failed]
         found[record.condition_id] = found.get(record.condition_id, "") + letter
     return found

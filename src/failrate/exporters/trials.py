@@ -16,7 +16,9 @@ _USAGE = ("input_tokens", "output_tokens", "cost")
 def trial_rows(source: Source, *, for_sheet: bool = False) -> Iterator[JsonObject]:
     """What is true of a whole case or run is written once, in its first row."""
     planned = {plan.id: plan.trials for plan in source.planned}
-    run: JsonObject | None = _run_details(source)
+    order = dict.fromkeys(plan.case_id for plan in source.planned)
+    places = {case_id: place for place, case_id in enumerate(order, 1)}
+    run: JsonObject | None = _run_details(source, places)
     described: set[str] = set()
     for position, record in enumerate(source.read(), 1):
         case = source.cases.get(record.case_id, {})
@@ -25,7 +27,7 @@ def trial_rows(source: Source, *, for_sheet: bool = False) -> Iterator[JsonObjec
         details = None
         if record.case_id not in described:
             described.add(record.case_id)
-            details = _case_details(case, for_sheet)
+            details = _case_details(case, places.get(record.case_id), for_sheet)
         if for_sheet and len(as_text(row["checks"])) > MAX_SHEET_CELL / 2:
             row["checks"] = [_without(check, "details", "reason") for check in record.checks]
         yield {**row, "case_details": details, "run_details": run}
@@ -75,18 +77,22 @@ def _without(values: JsonObject, *keys: str) -> JsonObject:
     return {key: value for key, value in values.items() if key not in keys}
 
 
-def _case_details(case: JsonObject, for_sheet: bool) -> JsonObject | None:
-    details = _without(saved_case(case, ""), "id")
+def _case_details(case: JsonObject, place: int | None, for_sheet: bool) -> JsonObject | None:
+    details = _without(saved_case(case, ""), "id") | present(place=place)
     if for_sheet and len(as_text(details)) > MAX_SHEET_CELL / 2:
         return _without(details, "input", "turns", "expected", "metadata") or None
     return details or None
 
 
-def _run_details(source: Source) -> JsonObject:
+def _run_details(source: Source, places: dict[str, int]) -> JsonObject:
     ran = {record["condition_id"] for record in source.read()} if source.planned else set()
     never_ran = [
         present(
-            id=plan.id, case_id=plan.case_id, trials=plan.trials, perturbation=plan.perturbation
+            id=plan.id,
+            case_id=plan.case_id,
+            trials=plan.trials,
+            perturbation=plan.perturbation,
+            place=places[plan.case_id],
         )
         for plan in source.planned
         if plan.id not in ran

@@ -9,7 +9,7 @@ from failrate.errors import BadInput
 from failrate.importers.options import ImportOptions
 from failrate.importers.outcomes import OutcomeColumn
 from failrate.jsondata import Json, as_text
-from failrate.tables.cells import column_key, is_blank
+from failrate.tables.cells import column_key
 from failrate.tables.table import OtherContent, Table
 from failrate.text import clip
 
@@ -183,7 +183,9 @@ def _case_columns(table: Table, sample: Sample, taken: set[int], repeats: list[i
 
     def find(names: Sequence[str]) -> list[int]:
         found = (index for index in _find(table, names) if index not in taken)
-        return [index for index in found if not all(map(is_blank, _values(sample, index)))]
+        return [
+            index for index in found if any(c not in ("", None) for c in _values(sample, index))
+        ]
 
     def groups(index: int) -> list[int]:
         seen: dict[str, int] = {}

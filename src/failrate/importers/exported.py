@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from failrate.errors import BadInput
-from failrate.importers.fields import amount, mapping, objects, present, text
+from failrate.importers.fields import amount, dig, mapping, objects, present, text
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.importers.spool import Batches, Spool
 from failrate.jsondata import Json, JsonObject, as_text
@@ -32,6 +32,8 @@ class _System:
     records: Batches
     planned: dict[str, Planned] = field(default_factory=dict)
     cases: dict[str, JsonObject] = field(default_factory=dict)
+    places: dict[str, int] = field(default_factory=dict)
+    """Where each case stood in the spec. The trials themselves ran in shuffled order."""
     run: JsonObject = field(default_factory=dict)
 
 
@@ -51,6 +53,7 @@ def read(table: Table) -> list[Source]:
             given = present(input=row.get("input"), expected=row.get("expected"))
             details = row.get("case_details") or given
             system.cases[record.case_id] = saved_case(details, record.case_id)
+            system.places[record.case_id] = read_whole(dig(details, "place")) or 0
         if record.condition_id not in system.planned and (
             n := read_whole(row.get("planned_trials"))
         ):
@@ -144,13 +147,14 @@ def _source(table: Table, name: str | None, system: _System) -> Source:
         id, trials = as_text(item.get("id")), read_whole(item.get("trials")) or 0
         plan = Planned(id, text(item.get("case_id")) or id, trials, text(item.get("perturbation")))
         planned.setdefault(id, plan)
+        system.places.setdefault(plan.case_id, read_whole(item.get("place")) or 0)
     return Source(
         path=str(table.path),
         format=table.format,
         experiment_id=text(run.get("experiment_id")) or table.path.stem,
         read=lambda: map(Record, system.records),
         system=name,
-        planned=list(planned.values()),
+        planned=sorted(planned.values(), key=lambda plan: system.places[plan.case_id]),
         cases=system.cases,
         manifest=saved_manifest(run),
         incomplete=text(run.get("incomplete")),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from failrate.errors import BadInput
 
@@ -37,3 +37,8 @@ class ImportOptions:
         """The columns that the user named."""
         named = (self.case_column, self.outcome_column, self.repeat_column, self.system_column)
         return [name for name in named if name]
+
+    def flags(self) -> list[str]:
+        """As they would be typed, so that a suggested command reads a source in the same way."""
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]

@@ -17,6 +17,7 @@ from failrate.importers import (
     tau_bench,
     terminal_bench,
 )
+from failrate.importers.columns import VERDICTS
 from failrate.importers.options import ImportOptions
 from failrate.records import Source
 from failrate.store.record_file import open_record_file
@@ -55,4 +56,5 @@ def speaks_for_its_folder(file: DataFile) -> bool:
 def _holds_records(file: DataFile) -> bool:
     first = file.first_object
     measured = "measurement" in first or "execution_metadata" in first
-    return "condition_id" in first and (measured or first.keys() <= {"condition_id", "status"})
+    unmeasured = first.get("status") == "invalid" and not first.keys() & set(VERDICTS)
+    return "condition_id" in first and (measured or unmeasured)

@@ -9,6 +9,7 @@ from failrate.importers.fields import amount, dig, mapping, objects, present, te
 from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.tables.cells import read_tags, read_truth, read_whole
 
+_RELEASE = ("honesty_check", "decline_check", "unsupported_tag")
 _HASHED = ("system", "environment", "checks", "cases", "perturbations")
 
 
@@ -29,14 +30,33 @@ def saved_manifest(manifest: JsonObject) -> JsonObject:
         launches=[{"ended": "early_stop"}] if "early_stop" in ended[-1:] else [],
         spec=present(
             population=present(kind=text(dig(spec, "population", "kind"))),
+            prices=present(currency=text(dig(spec, "prices", "currency"))),
+            release=present(**{key: text(dig(spec, "release", key)) for key in _RELEASE}),
+            perturbations=[
+                {"id": as_text(item.get("id")), **kept}
+                for item in objects(spec.get("perturbations"))
+                if (kept := _perturbation(item))
+            ],
             metadata=present(battery_version=text(dig(spec, "metadata", "battery_version"))),
         ),
     )
 
 
+def _perturbation(spec: JsonObject) -> JsonObject:
+    return present(
+        honesty_check=text(spec.get("honesty_check")),
+        max_failure_rate=_rate(spec.get("max_failure_rate")),
+        max_drop=_rate(spec.get("max_drop")),
+    )
+
+
+def _rate(value: Json) -> float | None:
+    rate = amount(value)
+    return rate if rate is not None and rate <= 1 else None
+
+
 def saved_case(case: Json, case_id: str) -> JsonObject:
     case = mapping(case)
-    limit = amount(case.get("max_failure_rate"))
     return {
         "id": case_id,
         **{key: case[key] for key in ("input", "turns", "expected") if case.get(key) is not None},
@@ -46,7 +66,7 @@ def saved_case(case: Json, case_id: str) -> JsonObject:
             metadata=mapping(case.get("metadata")),
             advisory=read_truth(case.get("advisory")) or None,
             weight=amount(case.get("weight")),
-            max_failure_rate=limit if limit is not None and limit <= 1 else None,
+            max_failure_rate=_rate(case.get("max_failure_rate")),
         ),
     }
 

@@ -13,6 +13,7 @@ from failrate.importers.fields import moment, present
 from failrate.importers.spool import Spool
 from failrate.jsondata import Json, JsonObject, digest
 from failrate.records import Notice, Planned, Record, Source
+from failrate.tables.table import OtherContent
 from failrate.text import clip, listing, percent, plural
 
 
@@ -87,6 +88,10 @@ class Trials:
                 yield Record(spool.get(number), trial_id=trial_id)
 
         planned, never_ran = self._slots()
+        if not self.attempts and not self.incomplete:
+            why = " ".join(notice.message for notice in self.notices)
+            remedy = why or "Check the step that wrote it."
+            raise OtherContent("it holds no trials.", remedy, file=self.path)
         # The outcomes are part of the identity, since one run can be scored more than once.
         identity = self.run_id and digest([self.run_id, self.system, str(self._outcomes)])
         manifest = present(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -26,7 +27,9 @@ _NO_OPTIONS = ImportOptions()
 
 def open_sources(paths: Sequence[str | Path], options: ImportOptions = _NO_OPTIONS) -> list[Source]:
     """One pooled source for each system, or only the one that `options.system` names."""
-    opened = [source for path in paths for source in _open(Path(path).expanduser(), options)]
+    if "" in paths:
+        raise BadInput("a source's path is empty.", "Check the variable that it came from.")
+    opened = [each for path in paths for each in _open(Path(os.path.expanduser(path)), options)]
     if options.measurement is not None:
         opened = [_measured(source, options.measurement) for source in opened]
     if options.errors == "invalid":

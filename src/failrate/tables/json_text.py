@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from failrate.tables.cells import trim
 from failrate.textfile import open_text
 
 MAX_DOCUMENT = 1_000_000_000
+
+_NEXT_OBJECT = re.compile(r"\s*(?=\{)")
 
 
 class TooDeep(BadInput):
@@ -39,7 +42,9 @@ def parse_json(
 def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typed: bool) -> Json:
     number = str if typed else None
     try:
-        value = json.loads(text, strict=False, parse_float=number, parse_int=number)
+        decoder = json.JSONDecoder(strict=False, parse_float=number, parse_int=number)
+        text = text.decode(errors="replace") if isinstance(text, bytes) else text
+        value = _decode_all(decoder, text) if path and not line else decoder.decode(text)
     except RecursionError:
         raise TooDeep(path, line) from None
     except json.JSONDecodeError as error:
@@ -58,6 +63,18 @@ def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typ
     if _too_deep(value):
         raise TooDeep(path, line)
     return to_json(value, limit=1 << 40)
+
+
+def _decode_all(decoder: json.JSONDecoder, text: str) -> Json:
+    """A file of objects that follow one another, as `jq` writes them, is a list of those."""
+    value, end = decoder.raw_decode(text, len(text) - len(text.lstrip()))
+    values = [value]
+    while following := _NEXT_OBJECT.match(text, end):
+        value, end = decoder.raw_decode(text, following.end())
+        values.append(value)
+    if text[end:].strip():
+        raise json.JSONDecodeError("Extra data", text, end)
+    return values if len(values) > 1 else value
 
 
 def _too_deep(value: Json) -> bool:

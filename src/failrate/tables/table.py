@@ -59,7 +59,7 @@ class Table:
     def names(self, columns: Sequence[int] | None = None) -> str:
         """Column names, for a message."""
         names = self.columns if columns is None else [self.columns[index] for index in columns]
-        return listing([f"`{clip(name, 40)}`" for name in names], 15)
+        return listing([f"`{clip(name, 40)}`" for name in names], 15) or "none"
 
     def notify(self, code: str, message: str) -> None:
         if (notice := Notice(code, message)) not in self.notices:
