@@ -12,7 +12,6 @@ from failrate.stats.judges import Confusion, corrected_rate, kappa
 from failrate.stats.variance import split_variance
 
 TARGET_COVERAGE = 0.94
-FEWEST_ANSWERS = 200  # Below this, a setting's own coverage is mostly simulation noise.
 
 
 def planted_components(rng, runs):
@@ -63,21 +62,19 @@ def corrected_coverage(rng, runs):
     judges = [(0.95, 0.98), (0.9, 0.9), (0.7, 0.95), (0.95, 0.7), (0.75, 0.75)]
     sizes = [(200, 50), (200, 200), (1000, 100), (20_000, 100), (20_000, 500)]
     settings = list(itertools.product([0.02, 0.1, 0.3, 0.6], judges, sizes, [0, 0.1]))
-    coverage, raw, covered_in_all, answered_in_all = [], [], 0, 0
+    coverage = []
     for rate, judge, size, crash_rate in settings:
         truth = crash_rate + (1 - crash_rate) * rate
-        results = [calibrate_once(rng, rate, *judge, *size, crash_rate)[1] for _ in range(runs)]
-        hits = [low <= truth <= high for low, high in (r.interval for r in results if r)]
-        covered_in_all, answered_in_all = covered_in_all + sum(hits), answered_in_all + len(hits)
-        raw.append(1 - (len(hits) - sum(hits)) / runs)
-        if len(hits) >= FEWEST_ANSWERS:
-            coverage.append((np.mean(hits), len(hits), rate, judge, size, crash_rate))
+        # Refusals don't count as covered, and every setting gets the same number of intervals.
+        tries = (calibrate_once(rng, rate, *judge, *size, crash_rate)[1] for _ in itertools.count())
+        intervals = [found.interval for found in itertools.islice(filter(None, tries), runs)]
+        covered = np.mean([low <= truth <= high for low, high in intervals])
+        coverage.append((covered, rate, judge, size, crash_rate))
     worst = min(coverage)
     print(
-        f"Corrected rate, {len(settings)} settings: {covered_in_all / answered_in_all:.1%} of "
-        f"intervals covered. Worst of the {len(coverage)} settings with {FEWEST_ANSWERS} answers "
-        f"or more: {worst[0]:.1%} of {worst[1]} (rate, judge, trials and labels, crashes: "
-        f"{worst[2:]}). A wrong interval came in at most {1 - min(raw):.1%} of a setting's runs."
+        f"Corrected rate, {len(settings)} settings: mean coverage "
+        f"{np.mean([each[0] for each in coverage]):.1%}, worst {worst[0]:.1%} "
+        f"(rate, judge, trials and labels, crashes: {worst[1:]})."
     )
     return worst[0] >= TARGET_COVERAGE
 

@@ -233,6 +233,16 @@ def test_vote_figures_rest_on_single_votes_and_broken_judgings_are_no_noise(reme
     assert [row["score"] for row in study["votes"][:2]] == pytest.approx([2 / 3, 20 / 27])
 
 
+def test_too_few_repeats_give_no_hint_and_more_can_be_added(remeasure):
+    run_of(OUT, {"a": "ok"})
+    with MockLLM(FAIL, PASS) as mock:
+        few = remeasure(judge(mock), repeats=2)
+        more = remeasure(resume=True, repeats=10)
+    assert [warning["code"] for warning in few["warnings"]] == ["few_judgings"]
+    hints = [study["unstable_cases"][0]["hint"] for study in (few, more)]
+    assert hints == ["too_few_repeats", "rare_flip"] and len(mock.requests) == 10
+
+
 def test_a_measurement_of_format_1_opens(project):
     """These files are as the first release wrote them. Never edit them to suit a change."""
     project.write("out/manifest.json", '{"format": 1, "experiment_id": "old"}')

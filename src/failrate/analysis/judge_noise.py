@@ -19,7 +19,7 @@ from failrate.text import clip
 
 _VOTES = (1, 3, 5)
 _RARE_DISSENT = 0.2
-_FEWEST_FOR_A_HINT = 5
+FEWEST_FOR_A_HINT = 5
 _LONGEST_REASON = 1000
 _REMEDIES = {"judge": "more votes", "system": "more repeats", "cases": "more cases"}
 
@@ -244,7 +244,7 @@ def _unstable_row(name: str, case: _Unstable) -> JsonObject:
     judgings = sum(output.judgings for output in case.outputs)
     dissent = sum(map(_dissent, case.outputs)) / judgings
     hint = "ambiguous_rubric" if dissent > _RARE_DISSENT else "rare_flip"
-    enough = max(output.judgings for output in case.outputs) >= _FEWEST_FOR_A_HINT
+    enough = max(output.judgings for output in case.outputs) >= FEWEST_FOR_A_HINT
     return {
         "id": name,
         "case_id": case.case_id,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from failrate.analysis.judge_noise import JudgeNoise, votes_in
+from failrate.analysis.judge_noise import FEWEST_FOR_A_HINT, JudgeNoise, votes_in
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Notice, Record, Source
 from failrate.store.measurements import Measurement, crashed, has_evidence, remeasured
@@ -27,6 +27,14 @@ def study_measurement(
         noise.add(record, judgings)
     repeated = repeats > 1
     per_call = {name: used / tally.calls for name, used in tally.usage.items() if tally.calls}
+    unstable = noise.unstable_cases() if repeated else None
+    notices = [*source.notices, *tally.notices(measurement)]
+    if unstable and repeats < FEWEST_FOR_A_HINT:
+        message = (
+            f"In {repeats} repeats any flip looks like an even split, so votes seem to help less "
+            f"than they may. Add repeats: {measurement.resume_command} --repeats 10"
+        )
+        notices.append(Notice("few_judgings", message))
     return {
         "format": FORMAT,
         "experiment_id": source.experiment_id,
@@ -47,11 +55,11 @@ def study_measurement(
         "usage": dict(tally.usage),
         "currency": measurement.manifest.get("currency"),
         "score": noise.score(),
-        "unstable_cases": noise.unstable_cases() if repeated else None,
+        "unstable_cases": unstable,
         "votes": noise.votes(per_call, threshold) if repeated else None,
         "threshold": noise.threshold(threshold) if repeated else None,
         "variance": noise.variance(),
-        "warnings": [notice.to_dict() for notice in [*source.notices, *tally.notices(measurement)]],
+        "warnings": [notice.to_dict() for notice in notices],
     }
 
 
