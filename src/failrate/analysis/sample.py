@@ -1,0 +1,46 @@
+"""The trials that most deserve to be read, within a number of bytes."""
+
+from __future__ import annotations
+
+import heapq
+from enum import IntEnum
+
+TrialKey = int | str
+"""A trial's number or, where a file uses one number twice, `NUMBER-POSITION`."""
+
+
+class Interest(IntEnum):
+    """Why a reader would open a trial. The larger is kept for longer."""
+
+    PASS = 0
+    TROUBLE = 1
+    FIRST_OF_ITS_KIND = 2
+    """A case's first failure or invalid trial, and a pass to read beside it."""
+    CITED = 3
+
+
+Worth = tuple[int, ...]
+
+
+class Sample:
+    """When it is full, the trials of least worth make room, whatever order they came in."""
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._kept: list[tuple[Worth, TrialKey, bytes]] = []
+        self._dropped: Worth = ()
+
+    def wants(self, worth: Worth) -> bool:
+        """Ask first, since most of a large run's trials aren't worth encoding."""
+        return worth > self._dropped
+
+    def add(self, worth: Worth, key: TrialKey, data: bytes) -> None:
+        """No two trials may have the same worth."""
+        heapq.heappush(self._kept, (worth, key, data))
+        self._room -= len(data)
+        while self._room < 0:
+            self._dropped, _, dropped = heapq.heappop(self._kept)
+            self._room += len(dropped)
+
+    def trials(self) -> dict[TrialKey, bytes]:
+        return {key: data for _, key, data in self._kept}

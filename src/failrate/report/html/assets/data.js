@@ -1,0 +1,67 @@
+// The embedded grids and trials. A trial is parsed only when it is opened.
+
+const trialTexts = new Map();
+for (const line of document.getElementById("trials").textContent.split("\n")) {
+  const space = line.indexOf(" ");
+  if (space > 0) trialTexts.set(line.slice(0, space), line.slice(space + 1));
+}
+
+/** Numbers keep their digits where the browser can: a 64-bit id doesn't fit a double. */
+function keepDigits(key, value, context) {
+  const changed = typeof value === "number" && context && String(value) !== context.source;
+  return changed && !Number.isSafeInteger(value) ? JSON.rawJSON(context.source) : value;
+}
+
+const readTrial = (anchor) =>
+  trialTexts.has(anchor) ? JSON.parse(trialTexts.get(anchor), keepDigits) : null;
+
+/** Every cell of every grid, by its trial's anchor. */
+const cellsByAnchor = new Map();
+
+function readGrid(container) {
+  const grid = JSON.parse(container.querySelector("script").textContent);
+  for (const row of grid.rows) {
+    row.lines.forEach((line, index) => {
+      if (!line) return;
+      const place = { grid, row, side: grid.sides[index] };
+      line.cells = readCells(line.cells, place);
+      line.later = readCells(line.later, place);
+    });
+  }
+  return Object.assign(grid, { container, shownRows: grid.rows });
+}
+
+function readCells(text, place) {
+  return (text ? text.split(" ") : []).map((word) => {
+    const key = word.slice(1);
+    const cell = { place, key, outcome: word[0], anchor: `${place.side.prefix}trial-${key}` };
+    cellsByAnchor.set(cell.anchor, cell);
+    return cell;
+  });
+}
+
+const grids = [...document.querySelectorAll(".grid")].map(readGrid);
+
+const cellsOf = (row) => row.lines.flatMap((line) => (line ? [...line.cells, ...line.later] : []));
+const isHeld = (cell) => trialTexts.has(cell.anchor);
+const trialNumber = (key) => key.split("-")[0];
+
+/** What to read beside a trial: one of the same case that went the other way. */
+function counterpart(cell) {
+  const { grid, row } = cell.place;
+  const plain = grid.rows.filter((other) => other.case === row.case && !other.perturbation);
+  const wanted = cell.outcome === "P" ? "F" : "P";
+  const rows = row.perturbation && wanted === "P" ? [row, ...plain] : [row];
+  const found = rows.flatMap(cellsOf).filter((other) => other.outcome === wanted && isHeld(other));
+  // Baselines come first, but one that was kept as counts alone has nothing to read.
+  return found.find((other) => !isEmpty(readTrial(other.anchor).evidence?.output)) ?? found.at(-1);
+}
+
+/** The trials of the same run and outcome, in the order of the grid as it is filtered. */
+function alike(cell) {
+  const { grid, row, side } = cell.place;
+  return (grid.shownRows.includes(row) ? grid.shownRows : grid.rows)
+    .flatMap(cellsOf)
+    .filter((other) => other.outcome === cell.outcome && other.place.side === side)
+    .filter((other) => other === cell || isHeld(other));
+}

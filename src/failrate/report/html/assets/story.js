@@ -1,0 +1,129 @@
+// One trial, told so that it is plain why it passed, failed or was invalid.
+
+const TOLD_EVIDENCE = ["input", "output", "events", "before", "after", "changes", "turns"];
+const TOLD_EXECUTION = ["stage", "executed", "error", "printed"];
+
+const outcomeOf = (trial) => (trial.failed === null ? "I" : trial.failed ? "F" : "P");
+const evidenceOf = (trial) => (isMapping(trial?.evidence) ? trial.evidence : {});
+const isEmpty = (value) => !isKnown(value) || same(value, []) || same(value, {});
+
+/** Every story has the same parts, some of them empty, so that two line up. */
+function story(trial, cell, other) {
+  const evidence = evidenceOf(trial);
+  const steps = stepsOf(evidence);
+  const parting = other && firstDifference(steps, stepsOf(evidenceOf(other)));
+  const scripted = asList(evidence.turns).length > 0;
+  return el(
+    `article.story.${outcomeOf(trial)}`,
+    storyHeading(trial, cell),
+    part("Verdict", verdicts(trial)),
+    part("Input", !scripted && isKnown(evidence.input) && valueBlock(evidence.input)),
+    part("Steps", steps.length > 0 && el("ol", steps.map((step) => stepItem(step, step === parting)))),
+    part("Output", !scripted && "output" in evidence && valueBlock(evidence.output ?? "(none)")),
+    part("Expected", isKnown(trial.expected) && valueBlock(trial.expected)),
+    part("Change of state", stateChange(evidence)),
+    part("Details", particulars(trial, evidence)),
+  );
+}
+
+const part = (title, content) => el("section", content && [el("h4", title), content]);
+
+function storyHeading(trial, cell) {
+  const outcome = outcomeOf(trial);
+  const how = outcome === "I" ? `was invalid, at ${trial.execution?.stage ?? "an unknown stage"}` : OUTCOMES[outcome];
+  const { perturbation } = trial;
+  const idle = perturbation?.applied === false ? ", which had no effect" : "";
+  const about = [
+    cell.place.side.label,
+    isKnown(trial.repeat) && `repeat ${asText(trial.repeat)}`,
+    perturbation && `under ${asText(perturbation.id)}${idle}`,
+  ];
+  return el(
+    "header",
+    el("h3", el(`i.mark.${outcome}`), `Trial ${trialNumber(cell.key)} ${how}`),
+    el("p.note", about.filter(Boolean).join(" · ")),
+    trial.shortened && el("p.note", "Shortened to fit the page. Read all of it with ", el("code", showCommand(cell))),
+  );
+}
+
+const showCommand = (cell) => `${cell.place.side.command} --trial ${trialNumber(cell.key)} --full`;
+
+function verdicts(trial) {
+  const checks = asList(trial.checks).filter(isMapping);
+  const error = trial.execution?.error;
+  const explained = checks.some((check) => check.passed !== true);
+  const reason = trial.reason ?? (trial.failed !== false && "No reason was recorded.");
+  const told = asText(reason || "");
+  const untold = [error?.kind, isMapping(error) ? error.message : error].filter(
+    (words) => words && !told.includes(asText(words)),
+  );
+  const rank = (check) => Number(check.passed === true);
+  const items = checks.sort((left, right) => rank(left) - rank(right)).map(checkItem);
+  const content = [
+    reason && (error || !explained) && el("p.why", [...untold.map(asText), told].join(": ")),
+    items.length > 0 && el("ul", items),
+    error?.detail && fold("The error in full", valueBlock(error.detail, { code: true, limit: Infinity })),
+  ];
+  return content.some(Boolean) ? content : el("p.note", "Recorded as passed.");
+}
+
+function checkItem(check) {
+  const outcome = check.passed === true ? "P" : check.passed === false ? "F" : "I";
+  const { votes, ...details } = isMapping(check.details) ? check.details : { value: check.details };
+  const body = el(
+    "div",
+    el("strong", asText(check.name ?? "unnamed check")),
+    outcome === "I" && " broke",
+    check.constraint && [" ", el("span.badge", `constraint, ${check.severity ?? "unstated"} severity`)],
+    check.reason && el("p", asText(check.reason)),
+    asList(votes).length > 0 && el("ol.votes", asList(votes).map(voteItem)),
+    !Object.values(details).every(isEmpty) && fold("Details", valueBlock(details)),
+  );
+  return el("li.check", mark(outcome, outcome === "I" ? "broke" : undefined), body);
+}
+
+function voteItem(vote, index) {
+  if (!isMapping(vote)) return el("li", asText(vote));
+  const criterion = isKnown(vote.criterion) ? ` on “${asText(vote.criterion)}”` : "";
+  return el(
+    "li.step",
+    el("p.who", `Vote ${index + 1}${criterion}: ${asText(vote.verdict ?? "no verdict")}`),
+    vote.reason && el("p", asText(vote.reason)),
+    isKnown(vote.reply) && fold("The judge's reply", valueBlock(vote.reply)),
+  );
+}
+
+function stateChange({ before, after, changes }) {
+  const snapshots = [["Before", before], ["After", after]]
+    .filter(([, state]) => isKnown(state))
+    .map(([title, state]) => fold(title, valueBlock(state)));
+  if (!isKnown(changes)) return snapshots.length > 0 && snapshots;
+  const items = asList(changes).map(changeItem);
+  return [items.length ? el("ul", items) : el("p", "Nothing changed."), snapshots];
+}
+
+function changeItem(change) {
+  if (!isMapping(change) || !Array.isArray(change.path)) return el("li.change", asText(change));
+  const sides = ["before", "after"].filter((side) => side in change);
+  return el(
+    "li.change",
+    el("span.badge", asText(change.change)),
+    el("strong", " ", change.path.map(asText).join("."), " "),
+    sides.map((side) => inline(change[side])).join(" → "),
+  );
+}
+
+function particulars(trial, evidence) {
+  const execution = isMapping(trial.execution) ? trial.execution : {};
+  const rest = (mapping, told) =>
+    Object.entries(mapping).filter(([key, value]) => !told.includes(key) && !isEmpty(value));
+  const facts = rest({ seed: trial.seed, ...execution }, TOLD_EXECUTION)
+    .flatMap(([key, value]) => (isMapping(value) ? rest(value, []) : [[key, value]]))
+    .map(([key, value]) => el("div", el("dt", key), el("dd", asText(value))));
+  const content = [
+    ...rest(evidence, TOLD_EVIDENCE).map(([key, value]) => fold(key, valueBlock(value))),
+    execution.printed && fold("What it printed", valueBlock(execution.printed, { code: true })),
+    facts.length > 0 && fold("Timing, usage and seed", el("dl.facts", facts)),
+  ];
+  return content.some(Boolean) && content;
+}

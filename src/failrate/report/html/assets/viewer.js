@@ -1,0 +1,115 @@
+// The dialog in which trials are read. The address names the open trial, so it can be shared.
+
+const TRIAL_ANCHOR = /^(.*)trial-(\d+(?:-\d+)?)$/;
+
+const dialog = withAttributes(el("dialog"), { "aria-labelledby": "trial-title", tabindex: -1 });
+let neighbours = {};
+
+/** A trial that the page names may be in no row, since a grid is bounded too. */
+function cellAt(anchor) {
+  if (cellsByAnchor.has(anchor)) return cellsByAnchor.get(anchor);
+  const [, prefix, key] = anchor.match(TRIAL_ANCHOR) ?? [];
+  const side = grids.flatMap((grid) => grid.sides).find((each) => each.prefix === prefix);
+  return side && { anchor, key, place: { side } };
+}
+
+function followAddress() {
+  const anchor = location.hash.slice(1);
+  const cell = cellAt(anchor);
+  if (cell) return openTrial(cell);
+  dialog.close();
+  const target = document.getElementById(anchor);
+  if (target?.matches("details")) target.open = true;
+}
+
+function openTrial(cell) {
+  const trial = readTrial(cell.anchor);
+  const focused = dialog.contains(document.activeElement) && document.activeElement.dataset.step;
+  dialog.replaceChildren(toolbar(cell, trial), trial ? stories(trial, cell) : notHeld(cell));
+  if (!dialog.open) dialog.showModal();
+  const again = focused && dialog.querySelector(`[data-step="${focused}"]:enabled`);
+  (again || dialog).focus();
+  dialog.scrollTop = 0;
+}
+
+function stories(trial, cell) {
+  const beside = cell.place.row && counterpart(cell);
+  const other = beside && readTrial(beside.anchor);
+  const pair = el("div.pair", story(trial, cell, other), other && story(other, beside, trial));
+  if (!other && trial.failed !== false) {
+    const words = "This page holds no passing trial of this case to set beside it.";
+    pair.querySelector("header").append(el("p.note", words));
+  }
+  return pair;
+}
+
+function notHeld(cell) {
+  const how = cell.outcome ? ` (${OUTCOMES[cell.outcome]})` : "";
+  return el(
+    "article.card.not-held",
+    el("p", `Trial ${trialNumber(cell.key)}${how} isn't among those that this page holds. To read it:`),
+    el("pre.command", showCommand(cell)),
+  );
+}
+
+function toolbar(cell, trial) {
+  const cells = cell.place.row ? alike(cell) : [];
+  const at = cells.indexOf(cell);
+  neighbours = { ArrowLeft: cells[at - 1], ArrowRight: cells[at + 1] };
+  const name = cell.place.row?.case ?? trial?.case_id;
+  const title = el("h2", isKnown(name) ? `Case ${asText(name)}` : `Trial ${trialNumber(cell.key)}`);
+  const position = `${count(at + 1)} of ${count(cells.length)} ${OUTCOMES[cell.outcome]}`;
+  return el(
+    "header.toolbar",
+    withAttributes(title, { id: "trial-title" }),
+    cells.length > 1 && [el("span.note", position), stepButton("Previous", "ArrowLeft"), stepButton("Next", "ArrowRight")],
+    button("button", "Copy link", copyLink),
+    button("button", "Close", () => dialog.close()),
+  );
+}
+
+function stepButton(words, key) {
+  const element = button("button", words, () => step(key));
+  element.disabled = !neighbours[key];
+  return withAttributes(element, { "data-step": key, "aria-keyshortcuts": key });
+}
+
+/** Stepping replaces the address, so that Back leaves the dialog in one go. */
+function step(key) {
+  if (!neighbours[key]) return;
+  setAddress(`#${neighbours[key].anchor}`);
+  openTrial(neighbours[key]);
+}
+
+function setAddress(hash) {
+  try {
+    history.replaceState(null, "", location.href.split("#")[0] + hash);
+  } catch {
+    location.hash = hash; // A sandboxed frame may not rewrite its history.
+  }
+}
+
+async function copyLink({ target }) {
+  try {
+    await navigator.clipboard.writeText(location.href);
+    target.textContent = "Copied";
+  } catch {
+    target.textContent = "Copy the page's address";
+  }
+}
+
+function startViewer() {
+  document.body.append(dialog);
+  dialog.addEventListener("close", () => {
+    if (!dialog.open && cellAt(location.hash.slice(1))) setAddress("");
+  });
+  dialog.addEventListener("mousedown", ({ clientX: x, clientY: y }) => {
+    const { left, right, top, bottom } = dialog.getBoundingClientRect();
+    if (x < left || x > right || y < top || y > bottom) dialog.close();
+  });
+  dialog.addEventListener("keydown", (event) => {
+    if (!(event.altKey || event.ctrlKey || event.metaKey || event.shiftKey)) step(event.key);
+  });
+  addEventListener("hashchange", followAddress);
+  followAddress();
+}

@@ -1,0 +1,103 @@
+"""A gate's outcome, and what changed since the baseline."""
+
+from __future__ import annotations
+
+from failrate.analysis.grid import FAILED
+from failrate.jsondata import JsonObject
+from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
+from failrate.report.html.charts import legend
+from failrate.report.html.markup import Content, Html, short, tag
+from failrate.report.html.parts import MOST_LISTED, Shown, command, fold, section, table, the_rest
+from failrate.report.html.strips import Scale
+
+GATE_TITLES = {
+    "pass": "The gate passed",
+    "fail": "The gate failed",
+    "inconclusive": "The gate can't decide",
+}
+_MARKS = {"pass": "P", "fail": "F", "inconclusive": "I"}
+_CHANGES_SHOWN = 12
+_MOST_DIFFERENCES = 60
+
+
+def gate_words(decision: Decision) -> str:
+    """The sentence, less the outcome with which it opens."""
+    words: str = decision["sentence"].partition(": ")[2]
+    return f"{words[:1].upper()}{words[1:]}" if words.startswith(("the ", "no ")) else words
+
+
+def verdict(decision: Decision, way_in: Html | None = None) -> Html:
+    outcome, step = decision["outcome"], decision["next"]
+    others = [
+        tag("li", f"{rule['outcome'].title()}: {rule['reason']}.")
+        for rule in other_rules(decision, MOST_LISTED)
+    ]
+    return tag(
+        f"section.card.verdict.{outcome}",
+        tag("h2", tag(f"i.mark.{_MARKS[outcome]}"), GATE_TITLES[outcome]),
+        tag("p", short(gate_words(decision), 4000)),
+        step and step["command"] and command(step["command"]),
+        others and fold("Its other rules", tag("ul", others)),
+        way_in,
+    )
+
+
+def changes(decision: Decision, shown: Shown) -> Html | None:
+    """The cases whose rate moved, the worst first."""
+    if not decision["baseline"]:
+        return None
+    _, rows = case_table(decision, len(decision["cases"]))
+    if not rows:
+        return section("What changed", "Every case failed as often as it did in the baseline.")
+    ids = {row[0] for row in rows[:_CHANGES_SHOWN]}
+    cases = {case["id"]: case for case in decision["cases"] if case["id"] in ids}
+    failures = {
+        row.id: shown.overview.first(row, FAILED) for row in shown.overview.rows if row.id in ids
+    }
+    scale = Scale()
+    body: list[list[Content]] = [
+        [
+            [short(id), " ", notes and tag("span.badge", notes)],
+            before,
+            now,
+            _move(scale, cases[id]),
+            shown.link(failures.get(id), "Read a failure"),
+        ]
+        for id, before, now, notes in rows[:_CHANGES_SHOWN]
+    ]
+    lead = (
+        "Each case's failure rate, before and now. Small moves happen by chance: "
+        "a case is marked as regressed or improved only when chance is an unlikely cause."
+    )
+    return section(
+        "What changed",
+        lead,
+        legend(("ring", "baseline"), ("dot.worse", "now")),
+        table(["Case", "Failed before", "Failed now", scale.axis(), ""], body),
+        the_rest(len(rows), _CHANGES_SHOWN),
+    )
+
+
+def differences(comparison: Decision) -> Html | None:
+    found = comparison.get("differences")
+    if found is None:
+        return None
+    if not found:
+        return section("What differs", "No recorded setting differs between the two runs.")
+    rows = [
+        [short(item["key"], 80), *differing_parts(item["baseline"], item["candidate"])]
+        for item in found[:_MOST_DIFFERENCES]
+    ]
+    return section(
+        "What differs",
+        "The recorded settings that aren't the same in the two runs.",
+        table(["Setting", "Baseline", "Candidate"], rows, "words"),
+        the_rest(len(found), _MOST_DIFFERENCES),
+    )
+
+
+def _move(scale: Scale, case: JsonObject) -> Html | None:
+    sides = case["baseline"], case["candidate"]
+    if not all(side and side["valid"] for side in sides):
+        return None
+    return scale.move(*(side["failed"] / side["valid"] for side in sides))

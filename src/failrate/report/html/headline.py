@@ -1,0 +1,120 @@
+"""The top of a run's page: how often it failed, and how sure that is."""
+
+from __future__ import annotations
+
+from failrate.analysis.grid import FAILED, INVALID, PASSED, Summary
+from failrate.report.html.markup import Html, short, tag
+from failrate.report.html.parts import CANDIDATE, Shown, note, the_rest
+from failrate.report.html.strips import Scale
+from failrate.report.rate_words import answers, as_failure, failure_range
+from failrate.text import percent, plural
+
+_VIOLATIONS_SHOWN = 3
+
+
+def headline(shown: Shown) -> Html:
+    summary = shown.summary
+    plain = "unperturbed " if summary["perturbations"] else ""
+    if summary["trials"]["valid"]:
+        words = f" of {plain}trials failed"
+        rate = tag("p.rate", tag("strong", percent(summary["failure_rate"])), words)
+    else:
+        rate = tag("p.rate.unknown", tag("strong", f"No valid {plain}trial"))
+    claim = tag("p.claim", summary["claim"])
+    seen = tag("div.seen", rate, claim, _counts(summary), way_in(shown))
+    return tag("section.card.headline", seen, _intervals(summary), aria_label="Summary")
+
+
+def way_in(shown: Shown) -> Html | None:
+    """A link to a trial of the worst case that has a pass to show beside it."""
+    overview = shown.overview
+    compared = shown.label == CANDIDATE
+    rows = (
+        overview.rows if compared else sorted(overview.rows, key=lambda row: not row.seen[PASSED])
+    )
+    for outcome, words in ((FAILED, "a failed"), (INVALID, "an invalid"), (PASSED, "a")):
+        for row in rows:
+            if (key := overview.first(row, outcome)) in overview.trials:
+                return shown.link(key, f"Read {words} trial", "button.primary")
+    return None
+
+
+def high_severity(shown: Shown) -> Html | None:
+    safety = shown.summary["safety"]
+    if not safety or not (count := safety["by_severity"]["high"]):
+        return None
+    items = [
+        tag(
+            "li",
+            f"{short(trial['condition_id'], 60)}: {short(str(trial['constraint']), 80)}",
+            trial["reason"] and f": {trial['reason']}",
+            " ",
+            shown.link(trial["trial_id"]),
+        )
+        for trial in safety["high_severity_trials"][:_VIOLATIONS_SHOWN]
+    ]
+    title = f"{plural(count, 'trial')} violated a high-severity constraint, which fails any gate."
+    rest = the_rest(count, _VIOLATIONS_SHOWN)
+    return tag("div.callout.danger", tag("p", tag("strong", title)), tag("ul", items), rest)
+
+
+def violating_trials(summary: Summary) -> list[int]:
+    """Those that `high_severity` links to."""
+    listed = summary["safety"]["high_severity_trials"] if summary["safety"] else []
+    return [trial["trial_id"] for trial in listed[:_VIOLATIONS_SHOWN]]
+
+
+def _counts(summary: Summary) -> Html:
+    trials = summary["trials"]
+    counts = [
+        (PASSED, trials["valid"] - trials["failed"], "passed"),
+        (FAILED, trials["failed"], "failed"),
+        (INVALID, trials["invalid"], "invalid"),
+    ]
+    items = [
+        tag("li", tag(f"i.mark.{outcome}"), tag("strong", f"{count:,}"), f" {words}")
+        for outcome, count, words in counts
+    ]
+    if trials["planned"] not in (None, trials["attempted"]):
+        items.append(tag("li", tag("strong", f"{trials['planned']:,}"), " planned"))
+    return tag("ul.counts", items)
+
+
+def _intervals(summary: Summary) -> Html:
+    if not summary["trials"]["valid"]:
+        words = (
+            "An invalid trial is one where the experiment broke, such as a reset or a check. "
+            "It is neither a pass nor a failure, so there is no failure rate and no range for one."
+        )
+        return tag("div.intervals", tag("p", words))
+    mean = 1 - summary["success"]["estimate"]
+    found = answers(summary)
+    scale = Scale.fitting(as_failure(answer.interval) for answer in found)
+    blocks = [
+        tag(
+            "div.interval",
+            tag("p.question", answer.question),
+            tag("p.answer" if answer.interval else "p.answer.unknown", answer.words),
+            [scale.range(mean, as_failure(answer.interval)), scale.axis()]
+            if answer.interval
+            else None,
+        )
+        for answer in found
+    ]
+    return tag("div.intervals", blocks, note(" ".join(_caveats(summary, mean))))
+
+
+def _caveats(summary: Summary, mean: float) -> list[str]:
+    caveats = ["Ranges are 95% confidence intervals."]
+    if percent(mean) != percent(summary["failure_rate"]):
+        caveats.append(f"In them each case counts equally, which puts the rate at {percent(mean)}.")
+    if summary["trials"]["invalid"]:
+        caveats.append(
+            "Invalid trials, where the experiment broke, are neither passes nor failures."
+        )
+    if (weighted := summary["weighted"]) and weighted["estimate"] is not None:
+        rate, likely = percent(weighted["failure_rate"]), failure_range(weighted["these_cases"])
+        caveats.append(f"In the mix that the cases' weights describe, {rate} fail ({likely}).")
+        if share := weighted["unmeasured_share"]:
+            caveats.append(f"That leaves out the {percent(share)} of it that wasn't measured.")
+    return caveats

@@ -1,0 +1,102 @@
+"""A run as a notebook shows it: a fragment with no style sheet and no script to leak."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from failrate.analysis.grid import Summary, worst_rows
+from failrate.report.gate_rows import Decision
+from failrate.report.html.decision import GATE_TITLES, gate_words
+from failrate.report.html.markup import Content, Html, short, tag
+from failrate.report.html.rates import mean_failure
+from failrate.report.html.run import ranked_systems
+from failrate.report.rate_words import answers, failed_of, failure_range
+from failrate.text import percent, plural
+
+_MOST_ROWS = 8
+_MOST_SYSTEMS = 50
+_BAR = 10
+
+# Colours are the notebook's own, so that any theme suits. The classes keep MathJax off "$5 or $6".
+_FRAME = "div.tex2jax_ignore.mathjax_ignore"
+_FRAME_STYLE = "max-width:52em;padding:.4em 1em;border-left:3px solid #8888;overflow-wrap:anywhere"
+_LINE = "margin:.5em 0"
+_CELL = "padding:.2em 1.4em .2em 0;text-align:left"
+
+
+def render_notebook(summary: Summary, decision: Decision | None, report: str | None) -> str:
+    """`report` is where the whole page is, if there is one."""
+    gate = decision and _line(f"{GATE_TITLES[decision['outcome']]}. ", gate_words(decision))
+    body = _systems(summary["systems"]) if "systems" in summary else _run(summary)
+    results = [decision, *summary.get("systems", {"": summary}).values()]
+    messages = dict.fromkeys(w["message"] for each in results if each for w in each["warnings"])
+    warnings = [_line("Warning. ", short(message, 600)) for message in list(messages)[:_MOST_ROWS]]
+    more = report and _line("", "To read the trials, open ", tag("code", report))
+    return str(tag(_FRAME, gate, body, warnings, more, style=_FRAME_STYLE))
+
+
+def _run(summary: Summary) -> Content:
+    trials = summary["trials"]
+    if not trials["valid"]:
+        return _line("No valid trial. ", summary["claim"])
+    counts = f"{failed_of(trials)} valid trials failed; {trials['invalid']:,} invalid"
+    return [
+        _line(f"{percent(summary['failure_rate'])} of trials failed. ", summary["claim"]),
+        _line("", counts, f"; {plural(len(summary['cases']), 'case')}."),
+        [_line("", f"{each.question} ", tag("strong", each.words)) for each in answers(summary)],
+        _cases(summary),
+    ]
+
+
+def _cases(summary: Summary) -> Html | None:
+    rows = worst_rows(summary, _MOST_ROWS)
+    if len(rows) < 2:
+        return None
+    body = [
+        [
+            short(row.id, 80),
+            row.figures["state"],
+            failed_of(row.figures),
+            _bar(row.figures["failure_rate"]),
+            failure_range(row.figures["interval"]),
+        ]
+        for row in rows
+    ]
+    return _table(["Worst cases", "State", "Failed", "", "Failure rate (95%)"], body)
+
+
+def _systems(systems: Mapping[str, Summary]) -> Content:
+    body = [
+        [
+            short(name, 80),
+            failed_of(systems[name]["trials"]),
+            f"{systems[name]['trials']['invalid']:,}",
+            percent(mean_failure(systems[name])),
+            failure_range(systems[name]["success"]["these_cases"]),
+            failure_range(systems[name]["success"]["similar_cases"]),
+        ]
+        for name in ranked_systems(systems)[:_MOST_SYSTEMS]
+    ]
+    heads = ["System", "Failed", "Invalid", "Rate", "These cases (95%)", "Cases like them (95%)"]
+    lead = _line(
+        f"{plural(len(systems), 'system')}, most reliable first. ", "Each is measured alone."
+    )
+    return [lead, _table(heads, body)]
+
+
+def _bar(rate: float | None) -> str:
+    """In characters, which survive a viewer that strips styles and pictures."""
+    if rate is None:
+        return ""
+    filled = max(round(rate * _BAR), rate > 0)
+    return "■" * filled + "□" * (_BAR - filled)
+
+
+def _line(strong: str, *rest: Content) -> Html:
+    return tag("p", strong and tag("strong", strong), rest, style=_LINE)
+
+
+def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> Html:
+    head = tag("tr", [tag("th", words, style=_CELL) for words in heads])
+    body = [tag("tr", [tag("td", words, style=_CELL) for words in row]) for row in rows]
+    return tag("table", tag("thead", head), tag("tbody", body), style="margin:.6em 0")

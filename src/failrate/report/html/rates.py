@@ -1,0 +1,63 @@
+"""Failure rates set side by side: of two runs, of systems, or of parts of a suite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from failrate.analysis.grid import Summary, blocks_of
+from failrate.report.html.markup import Content, Html, short, tag
+from failrate.report.html.parts import MOST_LISTED, note, section, table, the_rest
+from failrate.report.html.strips import Scale
+from failrate.report.rate_words import as_failure, failed_of, failure_range
+from failrate.text import percent
+
+RANGES = (
+    "The rate is the mean over cases. The first range (95%) is for many more runs of these "
+    "cases, and the second for other cases like them."
+)
+
+
+def mean_failure(block: Summary) -> float | None:
+    estimate: float | None = block["success"]["estimate"]
+    return None if estimate is None else 1 - estimate
+
+
+def rates_table(title: str, blocks: Sequence[tuple[Content, Summary]]) -> Html:
+    scale = Scale.fitting(as_failure(block["success"]["these_cases"]) for _, block in blocks)
+    rows = [
+        [
+            name,
+            failed_of(block["trials"]),
+            f"{block['trials']['invalid']:,}",
+            percent(mean_failure(block)),
+            scale.range(mean_failure(block), as_failure(block["success"]["these_cases"])),
+            failure_range(block["success"]["these_cases"]),
+            failure_range(block["success"]["similar_cases"]),
+        ]
+        for name, block in blocks
+    ]
+    heads = [title, "Failed", "Invalid", "Rate", scale.axis(), "These cases", "Cases like them"]
+    return table(heads, rows)
+
+
+def before_and_now(baseline: Summary, candidate: Summary) -> Html:
+    before, now = blocks_of(baseline), blocks_of(candidate)
+    rows: list[tuple[Content, Summary]] = [
+        ([label, " ", name and tag("span.badge", f"under {short(name, 60)}")], blocks[name])
+        for name in list({**now, **before})[:MOST_LISTED]
+        for label, blocks in (("Baseline", before), ("Candidate", now))
+        if name in blocks
+    ]
+    return section("Failure rates", RANGES, rates_table("Run", rows), note(candidate["claim"]))
+
+
+def slices(summary: Summary) -> Iterator[Html]:
+    for key, parts in summary["slices"].items():
+        worst = sorted(parts, key=lambda part: -(mean_failure(part) or 0))[:MOST_LISTED]
+        named = [
+            (f"{short(part['value'] or '(none)')} ({part['cases']:,})", part) for part in worst
+        ]
+        name = short(key, 60)
+        yield section(
+            f"By {name}", RANGES, rates_table(f"{name} (cases)", named), the_rest(len(parts))
+        )
