@@ -42,7 +42,7 @@ def recognises(file: DataFile) -> bool:
     if file.kind == "zip":
         return inspect_archive.is_log(file.archive)
     about = mapping(dig(file.document, "eval")) if file.kind == "json" else {}
-    return "task" in about and "model" in about
+    return "task" in about or "model" in about
 
 
 def read(file: DataFile, options: ImportOptions) -> list[Source]:

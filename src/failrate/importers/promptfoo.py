@@ -33,11 +33,9 @@ _LONGEST_ID = 80
 def recognises(file: DataFile) -> bool:
     rows = _results(file)
     row = file.first_object if rows is None else mapping(dig(rows, 0))
-    marks = {"provider", "prompt", "vars", "testCase", "promptIdx", "gradingResult"} & row.keys()
     nested = isinstance(row.get("provider"), dict) or isinstance(row.get("testCase"), dict)
-    return ("success" in row and nested and len(marks) > 2) or (
-        rows == [] and "evalId" in file.document
-    )
+    tested = "success" in row and bool({"vars", "testCase", "promptIdx"} & row.keys())
+    return (tested and (nested or rows is not None)) or (rows == [] and "evalId" in file.document)
 
 
 def _results(file: DataFile) -> Json:
@@ -147,7 +145,9 @@ def _record(case_id: str, row: JsonObject, failed: bool | None) -> Record:
     broken = next((g for g in _gradings(grading) if dig(g, "metadata", "graderError")), None)
     # `error` is also set for a plain failed assertion, and old versions have no failureReason.
     crashed = row.get("failureReason") == _ERROR or bool(row.get("error") and not grading)
-    crashed = crashed and row.get("failureReason") != 1 and not broken
+    crashed = (
+        crashed and row.get("failureReason") != 1 and not broken and row["success"] is not True
+    )
     failed = None if broken else True if crashed else failed
     reason = text(dig(broken, "reason") or row.get("error") or dig(grading, "reason"))
     fresh = mapping(None if _is_cached(row) else row)

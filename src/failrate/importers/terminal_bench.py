@@ -31,7 +31,10 @@ _NO_ERROR = (None, "unset", "none")
 def recognises(file: DataFile) -> bool:
     document = file.document if file.kind == "json" else None
     row = mapping(dig(document, "results", 0) or document)
-    return "trial_name" in row and "task_id" in row and "agent_info" not in row
+    marks = {"trial_name", "is_resolved", "failure_mode"} & row.keys()
+    return (
+        ("is_resolved" in marks or len(marks) > 1) and "task_id" in row and "agent_info" not in row
+    )
 
 
 def read(file: DataFile, options: ImportOptions) -> list[Source]:
