@@ -12,6 +12,7 @@ from failrate.api.options import RunKeywords, RunOptions
 from failrate.api.runs import Run
 from failrate.errors import RunAborted
 from failrate.jsondata import JsonObject, pretty
+from failrate.llm.variables import keys_elsewhere
 from failrate.records import Source
 from failrate.runner.looping import run_blocking
 from failrate.spec.experiment import Experiment
@@ -48,7 +49,8 @@ def prepare(
 ) -> Launch:
     checked = Where(Path.cwd(), keys=("run",)).parse(RunOptions, options)
     if not isinstance(experiment, Experiment):
-        experiment = Experiment.from_file(experiment)
+        with keys_elsewhere(checked.dask is not None):
+            experiment = Experiment.from_file(experiment)
     return Launch(experiment.design, checked, default_isolation)
 
 

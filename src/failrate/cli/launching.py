@@ -88,6 +88,7 @@ def _trouble(launch: Launch, ending: Ending, summary: JsonObject) -> str | None:
             "--out",
             str(launch.path),
             "--resume",
+            *(["--dask", launch.options.dask] if launch.options.dask else []),
         ]
     )
     if ending.error is not None:

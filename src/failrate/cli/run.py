@@ -88,6 +88,9 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 def run(output: Output, spec: Path, allow_inconclusive: bool, **options: Any) -> int:
     """Run the experiment in SPEC (experiment.yaml by default)."""
     from failrate.cli.launching import run_and_print
+    from failrate.llm.variables import keys_elsewhere
     from failrate.spec.experiment import Experiment
 
-    return run_and_print(output, Experiment.from_file(spec), options, allow_inconclusive)
+    with keys_elsewhere(options["dask"] is not None):
+        experiment = Experiment.from_file(spec)
+    return run_and_print(output, experiment, options, allow_inconclusive)

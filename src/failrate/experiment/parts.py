@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from failrate.experiment.case import Case, Evidence, Verdict
 from failrate.experiment.trial import Trial
@@ -180,3 +180,5 @@ class Design:
     spec_path: str | None = None
     code: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each section of the spec, the hash of each file that it rests on."""
+    recipe: tuple[JsonObject, Any] | None = field(default=None, repr=False)
+    """The spec's data and its `Where`, from which another machine builds the same design."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from urllib.parse import parse_qsl, quote, unquote
 
 from failrate.errors import BadInput
@@ -20,10 +22,24 @@ _LONG_ENOUGH_FOR_A_KEY = 20
 CONTROL = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 """What would let a value break out of its header."""
 
+_ELSEWHERE = ContextVar("failrate_keys_elsewhere", default=False)
 
-def read_variable(name: str, *, secret: bool = True) -> str:
+
+@contextmanager
+def keys_elsewhere(active: bool) -> Iterator[None]:
+    """Let keys be unset, for a cluster's driver, which builds the parts but never runs them."""
+    token = _ELSEWHERE.set(active)
+    try:
+        yield
+    finally:
+        _ELSEWHERE.reset(token)
+
+
+def read_variable(name: str, *, secret: bool = True, stand_in: str = "1") -> str:
     """A variable's value, without the line ending that a file of keys leaves on it."""
     value = os.environ.get(name, "").strip()
+    if not value and secret and _ELSEWHERE.get():
+        return stand_in
     if not value:
         state = "empty" if name in os.environ else "not set"
         raise BadInput(
@@ -49,7 +65,8 @@ def expand(text: str, *, secret: bool = True, in_url: bool = False) -> str:
         name, default = found.groups()
         if default is not None and not os.environ.get(name, "").strip():
             return default
-        value = read_variable(name, secret=secret)
+        stand_in = "1" if found.start() else "http://unset.invalid"
+        value = read_variable(name, secret=secret, stand_in=stand_in)
         if in_url and text.endswith("=", 0, found.start()):
             value = quote(value, safe="")
             register_secret(value)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 
 from failrate.experiment.parts import Condition, Design, EnvironmentKind
@@ -25,6 +25,8 @@ class _Seeded(Model):
 
 
 def build_design(data: JsonObject, where: Where) -> Design:
+    if isinstance(data.get("cases"), Iterator):
+        data = {**data, "cases": list(data["cases"])}
     spec = where.parse(ExperimentSpec, data)
     spec.system = as_block(spec.system)
     # First, so that a key written out in these is masked in any message that follows.
@@ -60,6 +62,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
         spec=redact_json(_resolved(spec, settings, conditions, where)),
         spec_path=str(path.absolute()) if path else None,
         code=hash_sources(where.sources, where.base),
+        recipe=(data, where),
     )
 
 
