@@ -150,6 +150,15 @@ def test_more_trials_extend_a_finished_run(project, file):
     }
 
 
+def test_a_plain_resume_keeps_the_size_until_the_spec_changes_it(project, file):
+    failrate.run("spec.yaml", "out", trials=2)
+    failrate.run("spec.yaml", "out", resume=True)
+    assert valid_slots(project) == every_slot(2)
+    project.write("spec.yaml", SPEC.replace("target_trials: 4", "target_trials: 5"))
+    failrate.run("spec.yaml", "out", resume=True)
+    assert valid_slots(project) == every_slot(5)
+
+
 def test_resume_without_a_folder_takes_the_latest(project, file):
     first = failrate.run("spec.yaml")
     assert failrate.run("spec.yaml", resume=True, trials=5).path == first.path

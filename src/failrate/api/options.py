@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
+from failrate.jsondata import JsonObject
 from failrate.records import Planned
 from failrate.spec.model import MAX_TRIALS, Concurrency, Seed, Trials
 from failrate.spec.parsing import Model, Rate
@@ -80,14 +81,21 @@ class RunOptions(Model):
     dask: str | None = None
 
 
-def plan_trials(design: Design, options: RunOptions, stored: Sequence[Planned]) -> list[Planned]:
+def plan_trials(
+    design: Design,
+    options: RunOptions,
+    stored: Sequence[Planned],
+    stored_spec: JsonObject | None = None,
+) -> list[Planned]:
     """How many trials each condition gets. A stored run can grow, but never shrink."""
     by_case = options.trials_for or {}
     cases = {condition.case.id for condition in design.conditions}
     for name in by_case.keys() - cases:
         raise BadInput(f"--trials-for names `{name}`, which isn't a case.", suggest(name, cases))
     before = {plan.id: plan for plan in stored}
-    default = options.trials or design.target_trials
+    # A plain resume keeps the run's size, unless the spec's own number has been changed since.
+    unchanged = (stored_spec or {}).get("trial", {}).get("target_trials") == design.target_trials
+    default = options.trials or (0 if unchanged else design.target_trials)
     wanted = {
         condition.id: max(
             by_case.get(condition.case.id) or condition.case.trials or default,
