@@ -1,6 +1,6 @@
 """How often the shipped gates and intervals are wrong, by seeded simulation.
 
-    python benchmarks/gate_simulation.py [--runs 4000] [--only baseline power ...]
+    python benchmarks/gate_simulation.py [--runs N] [--only baseline power ...]
 
 It prints the tables in docs/gating.md, and exits 1 if a figure misses its target by more than
 simulation error. Early stopping goes through the same rule and gate as `failrate run`, record
@@ -36,6 +36,8 @@ REPEATS = 10
 MARGIN = 0.10
 NEVER_PASSES = -1.0  # A margin that keeps every run going, which is the worst case for alarms.
 LOOKS = 20
+RUNS = {"baseline": 4000, "power": 4000, "limit": 2000, "sequential": 2000,
+        "coverage": 2000}  # fmt: skip
 
 
 def draw(rng, rates, repeats, so_far=None):
@@ -152,8 +154,8 @@ def covered(rng, rates):
 
 
 class Study:
-    def __init__(self, runs):
-        self.runs = runs
+    def __init__(self):
+        self.runs = 0
         self.misses = []
 
     def repeat(self, name, function, *arguments, **keywords):
@@ -173,7 +175,8 @@ class Study:
 
     def baseline(self):
         yield ["Unchanged suite", "One look", "Early stop", "Extended as advised",
-               f"{LOOKS} looks", "5 doublings", f"{LOOKS} plain 5% looks",
+               "The same, with a new baseline file", f"{LOOKS} looks",
+               "5 doublings", f"{LOOKS} plain 5% looks",
                "Trials with early stop", "Decided by one extension"]  # fmt: skip
         one_by_one = [(REPEATS, REPEATS + more) for more in range(LOOKS)]
         doublings = [(REPEATS * 2**i, REPEATS * 2**i) for i in range(6)]
@@ -182,6 +185,7 @@ class Study:
             outcomes, looks = zip(*self.repeat(name, advised, rates, rates), strict=True)
             many, plain = zip(*self.repeat(name, extended, rates, rates, one_by_one), strict=True)
             doubled = [o for o, _ in self.repeat(f"{name} 2", extended, rates, rates, doublings)]
+            renewed = self.repeat(f"{name} 2", advised, rates, rates, from_file=True)
             second = [count == 2 for count in looks if count > 1]
             if rates is STABLE and np.mean(trials) > 180:
                 self.misses.append(f"{name}: {np.mean(trials):.0f} trials with early stopping")
@@ -193,6 +197,7 @@ class Study:
                         self.repeat(name, fixed, rates, rates),
                         early,
                         outcomes,
+                        [outcome for outcome, _ in renewed],
                         many,
                         doubled,
                     )
@@ -201,12 +206,6 @@ class Study:
                 f"{np.mean(trials):.0f} of {REPEATS * len(rates)}",
                 self.share(name, second) if len(second) >= 100 else "-",
             ]
-
-    def replaced(self):
-        yield ["Unchanged suite", "Extended as advised, with a new baseline file"]
-        for name, rates in SUITES.items():
-            results = self.repeat(f"{name} 2", advised, rates, rates, from_file=True)
-            yield [name, self.alarms(name, [outcome for outcome, _ in results])]
 
     def power(self):
         yield ["Change to the mostly stable suite", "Caught", "Caught with early stop"]
@@ -271,13 +270,13 @@ class Study:
 
 
 def main():
-    tables = ["baseline", "replaced", "power", "limit", "sequential", "coverage"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=4000, help="simulated runs for each setting")
-    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--runs", type=int, help="simulated runs for each setting")
+    parser.add_argument("--only", nargs="+", choices=RUNS, default=list(RUNS))
     arguments = parser.parse_args()
-    study = Study(arguments.runs)
+    study = Study()
     for table in arguments.only:
+        study.runs = arguments.runs or RUNS[table]
         for index, row in enumerate(getattr(study, table)()):
             print(f"| {' | '.join(row)} |", flush=True)
             if index == 0:

@@ -15,6 +15,9 @@ from failrate.records import Stage
 from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.text import plural
 
+# Past this many cases, a command that can be read is worth some trials that aren't needed.
+_MOST_NAMED = 20
+
 
 def next_step(
     findings: Sequence[Finding],
@@ -148,6 +151,8 @@ def _resume(side: Side, targets: Mapping[str, int]) -> list[str] | None:
     }
     deciding = [trials for case, trials in by_default.items() if not side.is_advisory(case)]
     default = min(deciding or by_default.values(), default=0)
+    if sum(trials > default for trials in deciding) > _MOST_NAMED:
+        default = max(deciding)
     if default:
         words += ["--trials", str(default)]
     for case, trials in targets.items():

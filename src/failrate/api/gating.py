@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from failrate.analysis.compare import differences
@@ -140,7 +140,7 @@ class Request:
     def _gate(self) -> Gate:
         if self.baseline is not None:
             check_comparable(self.baseline, self.candidate, self.margin)
-        candidate = Side(self.candidate, extended=self.extended, flags=as_flags(self.options))
+        candidate = Side(self.candidate, extended=self.extended, flags=self.options.flags())
         chosen = [f"--baseline-system={self.baseline_system}"] if self.baseline_system else []
         baseline = Side(self.baseline, flags=chosen) if self.baseline else None
         return Gate(candidate, baseline, self.max_failure_rate, self.margin)
@@ -159,11 +159,6 @@ def check_comparable(baseline: Source, candidate: Source, margin: float) -> None
             f"version {new or 'none'}, so their figures can't be compared.",
             "Probe both with one version of failrate.",
         )
-
-
-def as_flags(options: ImportOptions) -> list[str]:
-    given = {name: value for name, value in asdict(options).items() if value is not None}
-    return [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
 
 
 def _baseline_in(source: Source) -> Path | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from statistics import NormalDist
 
@@ -27,7 +28,7 @@ def clopper_pearson(successes: float, trials: float, alpha: float = 0.05) -> Int
 
 def beta_quantile(a: float, b: float, probability: float) -> float:
     """The value that Beta(a, b) falls below with the given probability."""
-    if b == 1:  # A closed form, so that a run with no failures never has to load scipy.
+    if math.isclose(b, 1):  # A closed form, so that a run with no failures never loads scipy.
         return float(probability ** (1 / a))
     return float(special().betaincinv(a, b, probability))
 
