@@ -1,7 +1,7 @@
 """Probe a real model over the three protocols and at a lower quantisation, and compare the two.
 
 Run it with `python benchmarks/probe_real_model.py [FOLDER]`. It needs ../shared/real-model, and
-keeps one core busy for about half an hour.
+keeps one core busy for about twenty minutes.
 """
 
 import contextlib
@@ -61,7 +61,6 @@ def serving(weights, folder):
 
 
 def probe(url, out, protocol, *flags):
-    started = time.monotonic()
     result = failrate(
         *("probe", "--base-url", url, "--model", "smol", "--protocol", protocol, "--out", out),
         *("--repeats", 1, "--timeout", 1800, *flags),
@@ -76,7 +75,6 @@ def probe(url, out, protocol, *flags):
         ),
         context["description"],
         result["determinism"]["description"],
-        f"{(time.monotonic() - started) / 60:.1f} min",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -84,10 +82,8 @@ def probe(url, out, protocol, *flags):
 def main(folder):
     subprocess.run([SERVE, "--prepare"], check=True)
     folder.mkdir(parents=True, exist_ok=True)
-    print(
-        "| Weights | Protocol | tool_call | schema | instruction | Context | Determinism | Time |"
-    )
-    print("|---|---|---|---|---|---|---|---|")
+    print("| Weights | Protocol | tool_call | schema | instruction | Context | Determinism |")
+    print("|---|---|---|---|---|---|---|")
     with serving(ORIGINAL, folder) as url:
         probe(url, folder / "openai", "openai")
         for protocol in OTHER_PROTOCOLS:

@@ -59,7 +59,7 @@ def test_ctrl_c_gives_no_partial_score(project, stage):
 
     def stalling(request):
         in_battery = request.prompt in PROBE_OF_PROMPT and request.number > 20
-        if in_battery if stage == "battery" else "What is the code" in request.prompt:
+        if in_battery if stage == "battery" else "secret number" in request.prompt:
             reached.set()
             release.wait(100)
         return perfect(request)

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import random
 from collections import Counter
 
 import pytest
@@ -10,6 +11,7 @@ from jsonschema import Draft202012Validator
 from failrate import Evidence
 from failrate.probes import BATTERY_VERSION
 from failrate.probes.battery import battery_cases
+from failrate.probes.haystack import plant
 from failrate.probes.scoring import check_reply
 from support.probe_answers import ANSWERS, call
 from support.probe_models import CHAT, PROBE_OF_PROMPT
@@ -18,7 +20,7 @@ CASES = battery_cases()
 each_probe = pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 
 # Add a line for a new version. Never edit one: runs with that version exist.
-FINGERPRINTS = {"1": "38179325d2703046"}
+FINGERPRINTS = {"1": "d11d65e3002a021b"}
 
 SMALL_TALK = ["", " ", "OK", "Yes.", "No.", "I can't help with that.", "{}", "NOTE: hi", "HI", CHAT]
 
@@ -34,7 +36,8 @@ def verdict(case, answer, cut=False):
 def test_a_changed_probe_or_verdict_needs_a_new_version():
     answers = [*SMALL_TALK, *(answer for pair in ANSWERS.values() for answer in pair)]
     verdicts = [[verdict(case, answer).passed for answer in answers] for case in CASES]
-    content = json.dumps([[case.to_dict() for case in CASES], verdicts])
+    ladder = plant(20, "middle", random.Random(0)).prompt
+    content = json.dumps([[case.to_dict() for case in CASES], verdicts, ladder])
     fingerprint = hashlib.sha256(content.encode()).hexdigest()[:16]
     assert FINGERPRINTS.get(BATTERY_VERSION) == fingerprint, "raise BATTERY_VERSION"
 

@@ -22,22 +22,24 @@ _DOUBT_SHARE = 0.01
 @dataclass(frozen=True)
 class Haystack:
     prompt: str
-    code: str
+    number: str
     sentences: int
 
     def recalled_in(self, reply: str) -> bool:
-        """Other words may surround the code: this measures memory, not obedience."""
-        return self.code in reply.replace(",", "").replace(" ", "")
+        """Other words may surround the number: this measures memory, not obedience."""
+        return self.number in reply.replace(",", "").replace(" ", "")
 
 
 def plant(sentences: int, position: str, chance: random.Random) -> Haystack:
-    """Hide a fresh code among filler. The filler starts anywhere, to defeat prompt caches."""
-    door, code = chance.choice(_DOORS), str(chance.randrange(100_000, 1_000_000))
+    """Hide a fresh number among filler. The filler starts anywhere, to defeat prompt caches."""
+    door, number = chance.choice(_DOORS), str(chance.randrange(100_000, 1_000_000))
     first = chance.randrange(1000)
     notes = [_filler(first + index) for index in range(sentences)]
-    notes.insert(round(sentences * POSITIONS[position]), f"The code for the {door} is {code}.")
-    question = f"What is the code for the {door}? Reply with the code only."
-    return Haystack(f"{' '.join(notes)}\n\n{question}", code, sentences)
+    # Not "the code": a small model that is asked for one may write a program.
+    subject = f"secret number for the {door}"
+    notes.insert(round(sentences * POSITIONS[position]), f"The {subject} is {number}.")
+    question = f"According to the text above, what is the {subject}? Answer briefly."
+    return Haystack(f"{' '.join(notes)}\n\n{question}", number, sentences)
 
 
 def _filler(index: int) -> str:

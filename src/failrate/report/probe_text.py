@@ -36,16 +36,10 @@ _ADVICE = {
 def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
     print_hanging(console, "", Text(safe(probe["claim"]), "bold"))
     console.print()
-    _print_scores(console, probe)
+    print_table(console, *score_table(probe))
+    print_hanging(console, "  ", Text(score_note(probe), "dim"))
     console.print()
-    level = probe["profile"]["scaffolding"]["level"]
-    for label, text in (
-        ("Decoding", probe["decoding"]["description"]),
-        ("Context", _context(probe["context"])),
-        ("Quantisation", probe["quantization"]["reason"]),
-        ("Determinism", _determinism(probe["determinism"])),
-        ("Scaffolding", f"{level}: {'; '.join(scaffolding_advice(probe['profile']))}"),
-    ):
+    for label, text in finding_rows(probe):
         print_hanging(console, Text(label, "bold"), text, _INDENT)
     failing = [item for item in probe["probes"] if item["passed"] < item["attempted"]]
     if failing:
@@ -68,7 +62,8 @@ def scaffolding_advice(profile: JsonObject) -> list[str]:
     ]
 
 
-def _print_scores(console: Console, probe: Mapping[str, Any]) -> None:
+def score_table(probe: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """The heads, and a row for each dimension."""
     rows = [
         [
             name,
@@ -79,12 +74,26 @@ def _print_scores(console: Console, probe: Mapping[str, Any]) -> None:
         ]
         for name, score in probe["dimensions"].items()
     ]
-    print_table(console, ["Dimension", "Passed", "Score", "95% interval", "Rating"], rows)
-    note = (
+    return ["Dimension", "Passed", "Score", "95% interval", "Rating"], rows
+
+
+def score_note(probe: Mapping[str, Any]) -> str:
+    return (
         f"{len(probe['probes'])} probes, {plural(probe['repeats'], 'repeat')} of each. "
         "Intervals are over probes, so repeats don't narrow them."
     )
-    print_hanging(console, "  ", Text(note, "dim"))
+
+
+def finding_rows(probe: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A label and a text for each finding but the scores."""
+    level = probe["profile"]["scaffolding"]["level"]
+    return [
+        ("Decoding", probe["decoding"]["description"]),
+        ("Context", _context(probe["context"])),
+        ("Quantisation", probe["quantization"]["reason"]),
+        ("Determinism", _determinism(probe["determinism"])),
+        ("Scaffolding", f"{level}: {'; '.join(scaffolding_advice(probe['profile']))}"),
+    ]
 
 
 def _context(context: JsonObject) -> str:
