@@ -19,7 +19,7 @@ from failrate.pricing import make_pricer
 from failrate.records import Notice, Record
 from failrate.redaction import redact
 from failrate.runner.engine import Ending, Engine
-from failrate.runner.lanes import Placement
+from failrate.runner.lanes import LocalPlacement, Placement
 from failrate.runner.limits import Limits, Spending
 from failrate.runner.services import Services
 from failrate.runner.slots import Schedule
@@ -55,17 +55,23 @@ def _records_in(path: Path) -> Iterable[Record]:
     return read_records(path / store.RECORDS) if store.is_run_folder(path) else ()
 
 
+def _place(design: Design, options: RunOptions, isolation: str) -> tuple[Placement, list[Notice]]:
+    if options.dask is None:
+        placed = LocalPlacement.choose(design, options.isolation or isolation, options.concurrency)
+        return placed, []
+    from failrate.api.cluster import place_on_cluster
+
+    return place_on_cluster(design, options)
+
+
 class Launch:
     """Checks everything that can be checked, then holds the run's folder until it is closed."""
 
     def __init__(self, design: Design, options: RunOptions, isolation: str) -> None:
         self.design = design
         self.options = options
-        self.placement = Placement.choose(
-            design, options.isolation or isolation, options.concurrency
-        )
+        self.placement, self._notices = _place(design, options, isolation)
         self.ending: Ending | None = None
-        self._notices: list[Notice] = []
         self._folder: store.RunFolder | None = None
         try:
             self._prepare()
@@ -87,19 +93,22 @@ class Launch:
         shard = options.shard or stored.shard
         sharded = shard is not None and shard[1] > 1
         seed = self._choose_seed(stored.seed, sharded)
-        planned = plan_trials(design, options, store.planned_in(stored.manifest))
+        planned = plan_trials(
+            design, options, store.planned_in(stored.manifest), stored.manifest.get("spec", {})
+        )
         self.manifest = build_manifest(design, seed, planned, shard)
         if path is not None and self.resumed:
             has_results = any(
                 record.valid or record.execution.get("executed") for record in _records_in(path)
             )
             try:
-                self.manifest, self._notices = continue_manifest(
+                self.manifest, changes = continue_manifest(
                     stored.manifest, self.manifest, has_results
                 )
             except BadInput as error:
                 error.file = str(path)
                 raise
+            self._notices += changes
         self.gate.write_into(self.manifest)
         self.schedule = Schedule(design.conditions, planned, seed, shard)
         self._spending = Spending(Limits(options.max_cost, options.max_tokens, options.max_time))
@@ -159,6 +168,7 @@ class Launch:
             "reason": None,
             "isolation": self.placement.isolation,
             "concurrency": self.placement.concurrency,
+            "dask": self.options.dask is not None,
             "early_stop": self._engine.rule is not None,
             "warnings": [notice.to_dict() for notice in self._notices],
         }

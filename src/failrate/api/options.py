@@ -85,7 +85,7 @@ def plan_trials(
     design: Design,
     options: RunOptions,
     stored: Sequence[Planned],
-    stored_spec: JsonObject | None = None,
+    stored_spec: JsonObject,
 ) -> list[Planned]:
     """How many trials each condition gets. A stored run can grow, but never shrink."""
     by_case = options.trials_for or {}
@@ -94,7 +94,7 @@ def plan_trials(
         raise BadInput(f"--trials-for names `{name}`, which isn't a case.", suggest(name, cases))
     before = {plan.id: plan for plan in stored}
     # A plain resume keeps the run's size, unless the spec's own number has been changed since.
-    unchanged = (stored_spec or {}).get("trial", {}).get("target_trials") == design.target_trials
+    unchanged = stored_spec.get("trial", {}).get("target_trials") == design.target_trials
     default = options.trials or (0 if unchanged else design.target_trials)
     wanted = {
         condition.id: max(

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import Protocol
 
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
@@ -16,18 +18,31 @@ _DEFAULT_CONCURRENCY = 8
 _FILES_FOR_A_LANE = 8
 
 
+class Placement(Protocol):
+    """Where a run's trials execute."""
+
+    isolation: str
+    concurrency: int
+
+    def open(self, services: Services, most: int) -> AbstractAsyncContextManager[Sequence[Lane]]:
+        """At most `most` lanes. Whoever runs a lane closes it."""
+
+
+def choose_concurrency(design: Design, asked: int | None, usual: int = _DEFAULT_CONCURRENCY) -> int:
+    shares_state = design.environment is not None and design.environment.may_share_state
+    return asked or design.concurrency or (1 if shares_state else usual)
+
+
 @dataclass
-class Placement:
+class LocalPlacement:
     design: Design
     isolation: str
     concurrency: int
 
     @classmethod
-    def choose(cls, design: Design, isolation: str, concurrency: int | None) -> Placement:
+    def choose(cls, design: Design, isolation: str, concurrency: int | None) -> LocalPlacement:
         environment = design.environment
-        shares_state = environment is not None and environment.may_share_state
-        concurrency = concurrency or design.concurrency
-        concurrency = concurrency or (1 if shares_state else _DEFAULT_CONCURRENCY)
+        concurrency = choose_concurrency(design, concurrency)
         if isolation == "process" and not CAN_FORK:
             raise BadInput(
                 "process isolation needs a POSIX system.", "Use --isolation none, or run in WSL."
@@ -54,13 +69,17 @@ class Placement:
         return LocalLane(self.design, services, WorkerHost(self._shipment, services))
 
     @contextlib.asynccontextmanager
-    async def open(self, services: Services, most: int) -> AsyncIterator[list[Lane]]:
-        """At most `most` lanes. Whoever runs a lane closes it."""
-        count = min(self.concurrency, most)
-        _allow_open_files(count * _FILES_FOR_A_LANE + 256)
+    async def open(self, services: Services, most: int) -> AsyncIterator[Sequence[Lane]]:
+        async with self.hosting():
+            yield [self.lane(services) for _ in range(min(self.concurrency, most))]
+
+    @contextlib.asynccontextmanager
+    async def hosting(self) -> AsyncIterator[None]:
+        """Make this process fit to run lanes, and release the parts' connections afterwards."""
+        _allow_open_files(self.concurrency * _FILES_FOR_A_LANE + 256)
         try:
             with routing_prints():
-                yield [self.lane(services) for _ in range(count)]
+                yield
         finally:
             await self.design.system.close()
             for check in {check for item in self.design.conditions for check in item.checks}:
