@@ -53,12 +53,11 @@ def _send(target: int, number: int) -> None:
 
 def _family(leader: int) -> set[int]:
     """The leader, the members of its group and session, and all their descendants."""
-    children: dict[int, list[int]] = {}
-    waiting = []
-    for pid, parent, group, session in _process_table():
-        children.setdefault(parent, []).append(pid)
-        if leader in (pid, group, session):
-            waiting.append(pid)
+    names = os.listdir("/proc") if os.path.isdir("/proc") else []
+    everyone = [int(name) for name in names if name.isdigit()]
+    waiting = [pid for pid in everyone if _follows(pid, leader)]
+    # Reading every process's parent is slow, and most that are killed have started nothing.
+    children = {} if all(map(_is_childless, waiting)) else _by_parent(everyone)
     family = set()
     while waiting:
         family.add(pid := waiting.pop())
@@ -66,10 +65,32 @@ def _family(leader: int) -> set[int]:
     return family
 
 
-def _process_table() -> list[tuple[int, int, int, int]]:
-    table = []
-    for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
-            parent, group, session = map(int, file.read().rpartition(b")")[2].split()[1:4])
-            table.append((int(name), parent, group, session))
-    return table
+def _follows(pid: int, leader: int) -> bool:
+    try:
+        return leader in (pid, os.getpgid(pid), os.getsid(pid))
+    except OSError:
+        return False
+
+
+def _is_childless(pid: int) -> bool:
+    """False also where the kernel doesn't say."""
+    try:
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as file:
+                if file.read(1):
+                    return False
+    except OSError:
+        return False
+    return True
+
+
+def _by_parent(pids: list[int]) -> dict[int, list[int]]:
+    children: dict[int, list[int]] = {}
+    for pid in pids:
+        with (
+            contextlib.suppress(OSError, ValueError, IndexError),
+            open(f"/proc/{pid}/stat", "rb", buffering=0) as file,
+        ):
+            parent = int(file.read().rpartition(b")")[2].split()[1])
+            children.setdefault(parent, []).append(pid)
+    return children

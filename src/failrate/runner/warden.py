@@ -69,8 +69,9 @@ def _serve(control: socket.socket, groups: set[int]) -> None:
 
 def _fork_worker(fds: list[int], ours: tuple[socket.socket, ...]) -> int:
     """The worker's pid, or minus the error number."""
-    from failrate.runner.worker import run_worker
+    from failrate.runner.worker import prepare_to_fork, run_worker
 
+    prepare_to_fork()
     try:
         pid = os.fork()
     except OSError as error:

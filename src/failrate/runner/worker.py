@@ -11,6 +11,9 @@ import atexit
 import contextlib
 import contextvars
 import faulthandler
+import functools
+import gc
+import importlib
 import os
 import pickle
 import signal
@@ -33,6 +36,13 @@ from failrate.runner.threads import Outcome, attempt, settle
 
 LENGTH = struct.Struct("<Q")
 _PR_SET_PDEATHSIG = 1
+_USUAL_MODULES = (
+    "failrate.checks.python",
+    "failrate.environments.python",
+    "failrate.experiment.tools",
+    "failrate.systems.python",
+    "random",  # It seeds itself again in each forked process.
+)
 
 _prctl: Any = None
 if sys.platform == "linux":
@@ -45,6 +55,17 @@ if sys.platform == "linux":
 def frame(*message: object) -> bytes:
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(data)) + data
+
+
+@functools.cache
+def prepare_to_fork() -> None:
+    """Do once, in the warden, what every worker would otherwise do for itself."""
+    for name in _USUAL_MODULES:
+        importlib.import_module(name)
+    importlib.invalidate_caches()  # From Python 3.11.9, its first call imports some 50 modules.
+    register_environment_secrets()
+    # A worker's collector would write to every object that it inherits, and so copy its page.
+    gc.freeze()
 
 
 def run_worker(channel: int, output: int) -> None:
@@ -109,7 +130,6 @@ class _Worker:
 
     def load(self, path: list[str], argv: list[str], parts: bytes) -> None:
         sys.path[:], sys.argv[:] = path, argv
-        register_environment_secrets()
         system, environment, self.checks = pickle.loads(parts)
         self.host = LocalHost(system, environment)
 
