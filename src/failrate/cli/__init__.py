@@ -8,6 +8,7 @@ import sys
 import click
 
 from failrate._version import __version__
+from failrate.cli.tuning import tune_for_analysis
 
 _COMMANDS = {
     "demo": "Run a small built-in experiment.",
@@ -23,6 +24,7 @@ _COMMANDS = {
     "probe": "Measure whether a model can drive an agent loop.",
     "export": "Write trials, cases, a baseline or a labelling sheet.",
 }
+_RUN_NO_USER_CODE = {"report", "show", "compare", "gate", "plan", "calibrate", "export"}
 
 
 class _LazyGroup(click.Group):
@@ -48,13 +50,16 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="failrate")
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """How often an LLM application fails, and how sure that figure is.
 
     \b
     Exit codes: 0 done, and any gate passed; 1 a gate failed; 2 bad input;
     3 a gate is inconclusive; 4 couldn't measure; 130 interrupted.
     """
+    if context.invoked_subcommand in _RUN_NO_USER_CODE:
+        tune_for_analysis()
 
 
 def main() -> None:

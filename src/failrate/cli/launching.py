@@ -13,6 +13,7 @@ import click
 from failrate.api.launching import Launch
 from failrate.api.running import conclude, prepare
 from failrate.cli.shell import Exit, Output
+from failrate.cli.tuning import tune_for_analysis
 from failrate.jsondata import JsonObject
 from failrate.report.progress import Progress
 from failrate.runner.engine import Ending
@@ -37,6 +38,7 @@ def run_and_print(
     isolation = "process" if experiment.design.system.kind == "python" and CAN_FORK else "none"
     with contextlib.closing(prepare(experiment, isolation, **options)) as launch:
         ending = run_with_progress(launch)
+        tune_for_analysis()
         _, summary = conclude(launch)
     output.emit(summary, lambda console: _print(console, summary, launch))
     if trouble := _trouble(launch, ending, summary):

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from failrate.cli.shell import RATE, Output, command
+from failrate.cli.tuning import lasting_imports
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
@@ -87,9 +88,10 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 @command
 def run(output: Output, spec: Path, allow_inconclusive: bool, **options: Any) -> int:
     """Run the experiment in SPEC (experiment.yaml by default)."""
-    from failrate.cli.launching import run_and_print
-    from failrate.llm.variables import keys_elsewhere
-    from failrate.spec.experiment import Experiment
+    with lasting_imports():
+        from failrate.cli.launching import run_and_print
+        from failrate.llm.variables import keys_elsewhere
+        from failrate.spec.experiment import Experiment
 
     with keys_elsewhere(options["dask"] is not None):
         experiment = Experiment.from_file(spec)
