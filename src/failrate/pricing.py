@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -27,18 +27,21 @@ def make_pricer(
     in_dollars = (prices.get("currency") or "USD").upper() in ("USD", "$")
     provider_url = base_url if base_url and _may_be_a_provider(base_url) else None
 
-    def price(usage: Mapping[str, float], reported_model: str | None) -> float | None:
-        if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
-            return None
+    @lru_cache(maxsize=100)
+    def tariff(reported_model: str | None) -> Callable[[Mapping[str, float]], float | None]:
         names = [name.lower() for name in (reported_model, model) if isinstance(name, str)]
         spellings = [spelling for name in names for spelling in (name, _VERSION.sub("", name))]
         rates = next((by_model[name] for name in spellings if name in by_model), prices)
         if rates.get("input_per_million") is not None:
-            return _at_rates(usage, rates)
-        if not in_dollars:
+            return lambda usage: _at_rates(usage, rates)
+        found = (_look_up(name, provider_url) for name in names if in_dollars)
+        listed = next(filter(None, found), None)
+        return lambda usage: _at_list_price(usage, *listed) if listed else None
+
+    def price(usage: Mapping[str, float], reported_model: str | None) -> float | None:
+        if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
             return None
-        listed = next(filter(None, (_look_up(name, provider_url) for name in names)), None)
-        return _at_list_price(usage, *listed) if listed else None
+        return tariff(reported_model if isinstance(reported_model, str) else None)(usage)
 
     return price
 

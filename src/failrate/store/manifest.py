@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import datetime
 import os
 import platform
 import subprocess
+import time
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from failrate._version import __version__
@@ -21,7 +22,14 @@ _GATE_KEYS = ("max_failure_rate", "max_drop")
 
 
 def now() -> str:
-    return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
+    second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{_to_the_second(second)}.{millisecond:03}+00:00"
+
+
+@lru_cache(maxsize=1)
+def _to_the_second(second: int) -> str:
+    """Every trial is stamped, and formatting a whole date is a twentieth of a no-op's cost."""
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
 def build_manifest(
