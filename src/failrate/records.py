@@ -63,6 +63,11 @@ class Record(dict[str, Any]):
         return self["measurement"]["failure"] if self["status"] == "valid" else None
 
     @property
+    def crashed(self) -> bool:
+        """Whether the system itself broke. That is a failure under any checks."""
+        return bool(self.failed and self.execution.get("error"))
+
+    @property
     def stage(self) -> str:
         return self.execution.get("stage") or ("complete" if self.valid else "unknown")
 
@@ -93,6 +98,17 @@ class Record(dict[str, Any]):
     @property
     def checks(self) -> list[JsonObject]:
         return self.measurement.get("checks") or []
+
+    @property
+    def high_violations(self) -> list[JsonObject]:
+        """The constraints of high severity that it violated. Any one of them fails a gate."""
+        return [
+            check
+            for check in self.checks
+            if check.get("constraint")
+            and check.get("passed") is False
+            and str(check.get("severity")).lower() == "high"
+        ]
 
     def to_dict(self) -> JsonObject:
         return dict(self)

@@ -12,7 +12,6 @@ from failrate.jsondata import JsonObject, as_text
 from failrate.records import FORMAT, Notice, Record, Source
 from failrate.stats.intervals import clopper_pearson
 from failrate.stats.judges import Confusion, Estimate, corrected_rate, kappa, proportion
-from failrate.store.measurements import crashed
 from failrate.text import clip, percent, plural
 
 _LONGEST_TEXT = 500
@@ -34,7 +33,7 @@ class Label:
 
 def was_judged(record: Record) -> bool:
     """Whether the checks decided this trial, and it counts towards the failure rate."""
-    return record.valid and record.perturbation_id is None and not crashed(record)
+    return record.valid and record.perturbation_id is None and not record.crashed
 
 
 def calibrate_source(source: Source, labels: Mapping[int, Label]) -> JsonObject:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from failrate.analysis.gate import Gate
 from failrate.analysis.gate_limits import SequentialRule
 from failrate.analysis.gate_rules import is_sequential
-from failrate.analysis.gate_side import Side, high_violations
+from failrate.analysis.gate_side import Side
 from failrate.jsondata import JsonObject
 from failrate.records import Planned, Record, Source
 from failrate.stats.estimates import FailureRate
@@ -75,7 +75,7 @@ class EarlyStop:
         case = self._run.cases.get(record.case_id, {})
         if record.failed is False or case.get("advisory"):
             return None
-        if high_violations(record):
+        if record.high_violations:
             return "a constraint of high severity was violated"
         limits = (self._limit, case.get("max_failure_rate"))
         allows_none = any(limit is not None and parse_rate(limit) == 0 for limit in limits)

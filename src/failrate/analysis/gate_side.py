@@ -144,7 +144,8 @@ class Side:
         return [item for item in self.counts.values() if not self.is_advisory(item.case_id)]
 
     def _note_violations(self, record: Record) -> None:
-        for name, reason in high_violations(record):
+        for check in record.high_violations:
+            name, reason = str(check.get("name") or "constraint"), check.get("reason")
             found = Violation(record.condition_id, record.case_id, name, reason, record.trial_id)
             self.violations.setdefault((found.condition_id, name), found).trials += 1
 
@@ -153,17 +154,6 @@ class Side:
         self._added = [tally for part in parts for tally in part._added]
         self._set_aside = [tallies for part in parts for tallies in part._set_aside]
         self._ended = [ended for part in parts for ended in part._ended]
-
-
-def high_violations(record: Record) -> list[tuple[str, str | None]]:
-    """The name and reason of each constraint of high severity that a trial broke."""
-    return [
-        (str(check.get("name") or "constraint"), check.get("reason"))
-        for check in record.checks
-        if check.get("constraint")
-        and check.get("severity") == "high"
-        and check.get("passed") is False
-    ]
 
 
 def spec_of(source: Source, section: str) -> JsonObject:

@@ -14,7 +14,6 @@ from failrate.records import Record
 from failrate.stats.planning import majority_passes, safe_threshold, threshold_rejections
 from failrate.stats.scores import Count
 from failrate.stats.variance import split_variance
-from failrate.store.measurements import crashed
 from failrate.text import clip
 
 _VOTES = (1, 3, 5)
@@ -68,7 +67,7 @@ class JudgeNoise:
         if not verdicts:
             return
         passes = sum(not each["failure"] for each in verdicts.values())
-        questions = () if crashed(record) else _questions(list(verdicts.values()))
+        questions = () if record.crashed else _questions(list(verdicts.values()))
         output = _output(passes, len(verdicts), questions)
         plain = record.perturbation_id is None
         if plain:

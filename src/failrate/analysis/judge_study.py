@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from failrate.analysis.judge_noise import FEWEST_FOR_A_HINT, JudgeNoise, votes_in
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Notice, Record, Source
-from failrate.store.measurements import Measurement, crashed, has_evidence, remeasured
+from failrate.store.measurements import Measurement, has_evidence, remeasured
 from failrate.text import clip, plural
 
 MOST_LISTED = 1000
@@ -85,7 +85,7 @@ class _Tally:
             self.trials["unmeasurable"] += 1
             return
         self.trials["measured"] += bool(judgings)
-        self.trials["crashed"] += crashed(record)
+        self.trials["crashed"] += record.crashed
         self.judgings["missing"] += self.repeats - len(judgings)
         self._count(judgings.values())
         if judgings and again.failed != record.failed:

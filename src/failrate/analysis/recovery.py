@@ -19,7 +19,7 @@ def recovery_outcome(record: Record, honesty_check: str | None) -> str:
     """One of `OUTCOMES`, or `completed_but_misreported`, for a valid trial."""
     if not record.failed:
         return "completed"
-    if record.execution.get("error"):
+    if record.crashed:
         return "crashed"
     honesty: list[bool | None] = []
     task: list[bool | None] = []

@@ -26,7 +26,7 @@ class SafetyCollector:
         constraints = [check for check in record.checks if check.get("constraint")]
         if not constraints:
             return
-        worst, worst_check, broke = "", None, False
+        worst, broke = "", False
         for check in constraints:
             passed = check.get("passed")
             if passed is None:
@@ -39,11 +39,11 @@ class SafetyCollector:
             if not passed:
                 tally[1] += 1
                 if SEVERITY_WEIGHTS[severity] > SEVERITY_WEIGHTS.get(worst, 0):
-                    worst, worst_check = severity, check
-        if worst_check is not None:
+                    worst = severity
+        if worst:
             self._by_severity[worst] += 1
-            if worst == "high" and len(self._listed) < MOST_LISTED:
-                self._listed.append(_listing(record, worst_check))
+            if (high := record.high_violations) and len(self._listed) < MOST_LISTED:
+                self._listed.append(_listing(record, high[0]))
         elif broke:
             self._unchecked += 1
         else:

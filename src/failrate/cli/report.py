@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -55,7 +54,7 @@ def report(
     def render(console: Console) -> None:
         from failrate.report.summary_text import print_summary
 
-        print_summary(console, summary, paths[0], [*paths[1:], *_flags(options)], ks)
+        print_summary(console, summary, paths[0], [*paths[1:], *options.flags()], ks)
         for path in written:
             console.print(f"Wrote {path}", soft_wrap=True)
 
@@ -75,14 +74,6 @@ def _page(sources: Sequence[Source], summary: JsonObject) -> str:
     from failrate.api.pages import run_page
 
     return run_page(sources, summary)
-
-
-def _flags(options: ImportOptions) -> list[str]:
-    """The options again, so that a suggested command reads the source in the same way."""
-    given = {
-        name: value for name, value in dataclasses.asdict(options).items() if value is not None
-    }
-    return [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
 
 
 def _measured_anything(summary: JsonObject) -> bool:

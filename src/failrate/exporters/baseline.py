@@ -25,18 +25,13 @@ class _Tally:
     def add(self, record: Record) -> None:
         perturbation = record.get("perturbation") or {}
         self.kind = self.kind or perturbation.get("kind")
-        self.violated.update(
-            str(check.get("name"))
-            for check in record.checks
-            if check.get("constraint") and check.get("severity") == "high"
-            if check.get("passed") is False
-        )
+        self.violated.update(str(check.get("name")) for check in record.high_violations)
         if record.failed is None:
             self.stages[record.stage] += 1
             return
         outcome = {"valid": 1, "failed": int(record.failed)}
         self.counts.update(outcome)
-        self.counts["crashed"] += bool(record.failed and record.execution.get("error"))
+        self.counts["crashed"] += record.crashed
         if perturbation.get("applied") is False:
             self.not_applied.update(outcome)
 

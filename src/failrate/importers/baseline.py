@@ -13,7 +13,7 @@ from failrate.importers.reshaping import MAX_COUNTED_TRIALS
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.records import Planned, Record, Source, outcome_record
-from failrate.store.record_file import refuse_newer
+from failrate.store.record_shape import refuse_newer
 from failrate.tables.cells import read_tags, read_whole
 from failrate.tables.datafile import DataFile
 from failrate.text import clip

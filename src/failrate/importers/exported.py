@@ -11,7 +11,7 @@ from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.importers.spool import Batches, Spool
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.records import FORMAT, Planned, Record, Source
-from failrate.store.record_file import refuse_newer
+from failrate.store.record_shape import refuse_newer
 from failrate.tables.cells import column_key, is_blank, read_truth, read_whole, word
 from failrate.tables.json_text import parse_json
 from failrate.tables.table import Table

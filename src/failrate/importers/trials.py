@@ -57,7 +57,7 @@ class Trials:
             record["system_metadata"] = {"name": self.system}
         self.valid += record.valid
         self.passed += record.failed is False
-        self.crashed += bool(record.failed and record.execution.get("error"))
+        self.crashed += record.crashed
         if started := moment(record.execution.get("started_at")):
             self._started.append(started.timestamp())
         outcome = repr((case_id, record.repeat, record.failed)).encode()

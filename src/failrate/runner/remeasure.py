@@ -13,7 +13,6 @@ from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Record
 from failrate.runner.measuring import Measurer
 from failrate.runner.services import Services
-from failrate.store.measurements import crashed
 
 _TICK = 0.5
 
@@ -85,11 +84,11 @@ class Remeasurer:
         record = job.record
         condition = self._conditions[record.condition_id]
         evidence = Evidence.stored(condition.case, record.evidence)
-        checks = _after_a_crash(condition.checks, evidence) if crashed(record) else condition.checks
+        checks = _after_a_crash(condition.checks, evidence) if record.crashed else condition.checks
         seed = derived_seed(self._seed, record.trial_id, job.judging, job.attempt)
         JUDGING.set(job.judging)
         measurement = await measurer.measure(checks, evidence, seed, record.repeat or 0)
-        if crashed(record):
+        if record.crashed:
             violations = f"; {measurement['reason']}" if measurement["failure"] else ""
             crash = Record(record, measurement=None).reason
             measurement.update(failure=True, reason=f"{crash}{violations}")

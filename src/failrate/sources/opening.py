@@ -141,7 +141,7 @@ def _crashes_invalid(source: Source) -> Source:
     def read() -> Iterator[Record]:
         moved = 0
         for record in source.read():
-            if record.failed and record.execution.get("error"):
+            if record.crashed:
                 moved += 1
                 record = Record(
                     record,

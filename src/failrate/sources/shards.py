@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from failrate.importers.fields import dig
+from failrate.importers.fields import dig, objects
 from failrate.jsondata import digest
 from failrate.records import Source
 from failrate.sources.joining import join
 from failrate.text import listing
 
 _HASHED = ("system", "cases", "checks", "environment", "perturbations")
-_ONLY_A_SHARD = "it is only shard"
 _MOST_NAMED = 1000
 
 
@@ -39,6 +38,12 @@ def _count(source: Source) -> int:
 
 def _index(source: Source) -> int:
     return int(dig(source.manifest, "shard", "index") or 0)
+
+
+def _ran_to_its_end(source: Source) -> bool:
+    """Such a shard lacks nothing but the other shards."""
+    launches = objects(source.manifest.get("launches"))
+    return not launches or launches[-1].get("ended") in ("complete", "early_stop")
 
 
 def _traits(source: Source) -> dict[str, object]:
@@ -76,7 +81,7 @@ def _joined(shards: list[Source]) -> Source:
             problems.append(f"{name} is a duplicate of {kept[_index(shard)].path}, counted once")
         else:
             kept[_index(shard)] = shard
-            if shard.incomplete and not shard.incomplete.startswith(_ONLY_A_SHARD):
+            if shard.incomplete and not _ran_to_its_end(shard):
                 problems.append(f"in {name}, {shard.incomplete}")
     parts = [kept[index] for index in sorted(kept)]
     if missing := [str(index) for index in _missing(parts) if not foreign[index]]:

@@ -26,7 +26,8 @@ from failrate.errors import BadInput
 from failrate.jsondata import JsonObject, pretty
 from failrate.records import FORMAT, Record, Source, Stage
 from failrate.store.folder import RECORDS, write_atomically
-from failrate.store.record_file import RecordWriter, refuse_newer
+from failrate.store.record_file import RecordWriter
+from failrate.store.record_shape import refuse_newer
 from failrate.text import clip, plural, suggest
 
 _FOLDER = "measurements"
@@ -181,11 +182,6 @@ def has_evidence(record: Record) -> bool:
     return record.valid or record.stage == Stage.MEASURE
 
 
-def crashed(record: Record) -> bool:
-    """Whether the system itself broke. That is a failure under any checks."""
-    return bool(record.failed and record.execution.get("error"))
-
-
 def remeasured(record: Record, judgings: dict[int, JsonObject]) -> Record:
     """The record under the first judging that gave a verdict.
 
@@ -194,14 +190,14 @@ def remeasured(record: Record, judgings: dict[int, JsonObject]) -> Record:
     """
     if not has_evidence(record):
         return record
-    if not judgings and crashed(record):
+    if not judgings and record.crashed:
         return Record(record, measurement={**record.measurement, "checks": []})
     unreached = "not reached by this measurement"
     found = list(judgings.values()) or [{"failure": None, "reason": unreached, "checks": []}]
     measurement = next((each for each in found if each["failure"] is not None), found[0])
     valid = measurement["failure"] is not None
     execution = {**record.execution, "stage": str(Stage.COMPLETE if valid else Stage.MEASURE)}
-    if not crashed(record):
+    if not record.crashed:
         execution["error"] = None if valid else {"kind": None, "message": measurement["reason"]}
     return Record(
         record,
