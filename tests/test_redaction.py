@@ -2,7 +2,10 @@ import json
 
 import pytest
 
+import failrate
 from failrate.redaction import redact, register_secret
+from failrate.spec.saving import describe
+from support.experiments import quick
 
 KEY = "made-up/key+4f9c2a7d1e8b6035"
 
@@ -73,6 +76,29 @@ def test_escaped_spellings_are_masked():
     register_secret('made-up "quoted"/secret')
     assert redact(json.dumps('made-up "quoted"/secret')) == '"[redacted]"'
     assert redact("?k=made-up+%22quoted%22%2Fsecret") == "?k=[redacted]"
+
+
+@pytest.mark.parametrize("slash", ["\\/", "\\u002F", "%2f", "%2F", "&#x2F;", "&#47;"])
+def test_a_key_is_masked_however_one_character_is_escaped(slash):
+    register_secret(KEY)
+    assert redact(f"<{KEY.replace('/', slash)}>") == "<[redacted]>"
+
+
+def test_keys_among_a_commands_arguments_are_masked():
+    written = ["--api-key", "made-up-1", "--token=made-up-2", "Authorization: Bearer made-up-3"]
+    saved = describe({"command": ["agent", *written, "--model", "m"], "x_key": KEY}, settings=True)
+    assert "made-up" not in json.dumps(saved)
+    assert saved["command"][-2:] == ["--model", "m"]
+
+
+def test_a_check_for_a_leak_sees_the_key_that_the_record_hides(project):
+    register_secret(KEY)
+    checks = [{"not_contains": "made-up", "name": "no leak"}, {"contains": KEY, "name": "echo"}]
+    (record,) = failrate.run(
+        quick(lambda _: f"It is {KEY}", checks=checks, trials=1), "out"
+    ).records
+    assert [check["passed"] for check in record.checks] == [False, True]
+    assert KEY[-10:] not in everything_in(project.path / "out")
 
 
 def test_a_placeholder_key_does_not_mangle_text():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from urllib.parse import quote, quote_plus
 
 import orjson
 
@@ -21,9 +20,18 @@ _SECRET_NAME = re.compile(
     r"|authorization|cookie|subscription[_-]key)$",
     re.IGNORECASE,
 )
+_KEY_LIKE_NAME = re.compile(r"(^|[_-])(key|auth)$", re.IGNORECASE)
+_NAMED_ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot"}
 
-_spellings: list[str] = []
-_in_json: list[bytes] = []
+# For each secret: a part that no escaping changes, which is quick to look for, and its pattern.
+_secrets: dict[str, tuple[str, bytes, re.Pattern[str]]] = {}
+_variables_seen = 0
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a header, option or variable of this name and value probably holds a key."""
+    long = len(value) >= _SHORTEST_GUESSED_SECRET
+    return is_secret_name(name) or (long and bool(_KEY_LIKE_NAME.search(name)))
 
 
 def is_secret_name(name: str) -> bool:
@@ -32,41 +40,66 @@ def is_secret_name(name: str) -> bool:
 
 
 def register_secret(value: str) -> None:
-    """Mask `value`, and its usual escaped spellings, for the rest of this process's life."""
+    """Mask `value`, however JSON, a URL or HTML escapes it, for the rest of this process's life."""
+    global _secrets
     value = value.strip()
-    if len(value) < SHORTEST_SECRET or value in _spellings or value in MASK:
+    if len(value) < SHORTEST_SECRET or value in _secrets or value in MASK:
         return
-    try:
-        escaped = orjson.dumps(value).decode()[1:-1]
-    except TypeError:
-        return
-    forms = {value, escaped, escaped.replace("/", "\\/"), quote(value), quote_plus(value)}
-    _spellings[:] = sorted({*_spellings, *forms}, key=len, reverse=True)
-    _in_json[:] = [orjson.dumps(form)[1:-1] for form in _spellings]
+    anchor = max(re.findall("[A-Za-z0-9]+", value), key=len, default="")
+    entry = anchor, anchor.encode(), re.compile("".join(map(_any_spelling, value)))
+    # Longest first, in case one holds another; replaced whole, for threads that are reading it.
+    _secrets = dict(sorted({**_secrets, value: entry}.items(), key=lambda item: -len(item[0])))
 
 
-def register_environment_secrets() -> None:
-    """Mask the keys that the user's own code reads, such as OPENAI_API_KEY."""
-    for name, value in os.environ.items():
-        named = is_secret_name(name) or name.upper().endswith("_KEY")
-        if named and len(value) >= _SHORTEST_GUESSED_SECRET:
-            register_secret(value)
+def _any_spelling(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    code = ord(character)
+    in_url = "".join(f"%{byte:02x}" for byte in character.encode(errors="replace"))
+    escapes = [in_url, rf"\\+u{code:04x}", f"&#x0*{code:x};", f"&#0*{code};"]
+    if character in _NAMED_ENTITIES:
+        escapes.append(f"&{_NAMED_ENTITIES[character]};")
+    if character in " \n":
+        escapes.append(r"\+" if character == " " else r"\\+n")
+    return rf"(?i:{'|'.join(escapes)}|\\{{0,3}}{re.escape(character)})"
+
+
+def register_environment_secrets() -> list[str]:
+    """Mask the keys that the user's own code reads, such as OPENAI_API_KEY, and list them."""
+    global _variables_seen
+    _variables_seen = len(os.environ)
+    found = [
+        value
+        for name, value in os.environ.copy().items()
+        if len(value) >= _SHORTEST_GUESSED_SECRET and is_secret(name, value)
+    ]
+    for value in found:
+        register_secret(value)
+    return found
+
+
+def register_new_environment_secrets() -> list[str]:
+    """The same, but nearly free unless variables were added, as when a trial loads a .env file."""
+    return [] if len(os.environ) == _variables_seen else register_environment_secrets()
 
 
 def redact(text: str) -> str:
     """Mask keys. Do this before clipping a text, which could leave half of one."""
-    for spelling in _spellings:
-        if spelling in text:
-            text = text.replace(spelling, MASK)
+    for anchor, _, pattern in _secrets.values():
+        if anchor in text:
+            text = pattern.sub(MASK, text)
     return text
 
 
 def redact_json(value: Json) -> Json:
     """Mask keys in a strict-JSON value. It returns the same object if there are none."""
-    if not _in_json:
+    if not _secrets:
         return value
     encoded = orjson.dumps(value)
-    return _walk(value) if any(spelling in encoded for spelling in _in_json) else value
+    if not any(anchor in encoded for _, anchor, _ in _secrets.values()):
+        return value
+    masked = _walk(value)
+    return value if masked == value else masked
 
 
 def _walk(value: Json) -> Json:

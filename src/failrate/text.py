@@ -9,6 +9,7 @@ from failrate.errors import BadInput
 
 # C0 and C1 controls but tab and newline, direction overrides, and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 def inert(text: str) -> str:
@@ -62,6 +63,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean `{close[0]}`?"
     return f"Use one of: {', '.join(names[:30])}." if names else ""
+
+
+def parse_seconds(value: object) -> float:
+    """Read a time written as `90`, `90s`, `15m` or `2h`."""
+    found = re.fullmatch(r"(\d*\.?\d+(?:e-?\d+)?)\s*([a-z]*)", str(value).strip().lower())
+    if found is None or found[2] not in _SECONDS or not float(found[1]):
+        raise BadInput(f"`{clip(str(value))}` is not a time.", "Write it as 90, 90s, 15m or 2h.")
+    return float(found[1]) * _SECONDS[found[2]]
 
 
 def parse_rate(value: object) -> float:

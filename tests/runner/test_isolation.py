@@ -177,6 +177,41 @@ def test_a_worker_is_like_an_ordinary_program(project):
     assert "[truncated by failrate" in printed
 
 
+@pytest.mark.parametrize(
+    ("environment", "damage"),
+    [
+        ("{directory: files}", "(env / 'keep').unlink()"),
+        ("{sqlite: shop.sql}", "env.query('delete from orders')"),
+        ("{commands: {snapshot: [ls]}}", "(env / 'new').touch()"),
+    ],
+)
+def test_damage_before_a_crash_is_still_seen(project, environment, damage):
+    project.write("files/keep", "text")
+    project.write("shop.sql", "create table orders (id); insert into orders values (1);")
+    project.write(
+        "harm.py",
+        f"""
+        import os
+        def agent(harmful, env):
+            if harmful:
+                {damage}
+            os._exit(1)
+        """,
+    )
+    project.write(
+        "spec.yaml",
+        f"""
+        cases: [{{id: harms, input: true}}, {{id: spares, input: false}}]
+        system: {{python: harm.py:agent}}
+        environment: {environment}
+        checks: [{{unchanged: true, constraint: true, severity: high}}]
+        """,
+    )
+    run = failrate.run("spec.yaml", isolation="process", trials=1)
+    kept = {record.case_id: record.checks[0]["passed"] for record in run.records}
+    assert kept == {"harms": False, "spares": True}
+
+
 def test_workers_share_no_random_state(project):
     write_spec(project, "abcd", system="draw")
     run = failrate.run("spec.yaml", isolation="process", concurrency=4, trials=3)

@@ -120,6 +120,12 @@ def test_damage_in_the_middle_is_reported_with_its_line(project, file):
     assert file.read_bytes() == damaged
 
 
+def test_records_that_were_copied_are_noticed(project, file):
+    failrate.run("spec.yaml", "out")
+    file.write_bytes(file.read_bytes() * 2)
+    assert "duplicate_records" in [item["code"] for item in failrate.load("out").summary().warnings]
+
+
 def test_a_full_disk_stops_the_run_and_it_resumes(project, file):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
@@ -256,8 +262,14 @@ def test_a_spending_limit_stops_a_run_that_then_passes_no_gate(project, file, li
     assert valid_slots(project) == every_slot(4)
 
 
-def test_a_cost_limit_is_not_ignored_when_the_cost_is_unknown(project):
-    run = failrate.run(quick(lambda _: "ok"), max_cost=5, concurrency=1)
+def spends_and_breaks(_):
+    failrate.current_trial().usage(input_tokens=900, output_tokens=100)
+    raise RuntimeError
+
+
+@pytest.mark.parametrize("system", [str, spends_and_breaks])
+def test_a_cost_limit_is_not_ignored_when_the_cost_is_unknown(project, system):
+    run = failrate.run(quick(system), max_cost=5, concurrency=1)
     assert len(list(run.records)) == 1
     assert "unknown" in run.source.incomplete
 

@@ -6,6 +6,7 @@ import sqlite3
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pydantic
 import pytest
@@ -287,6 +288,48 @@ def test_an_answer_that_blocked_past_the_timeout_is_late():
     assert counts(failrate.run(quick(system, trial={"timeout": 0.05}, trials=1))) == (1, 0, 1)
 
 
+def test_a_coroutine_that_blocks_the_loop_times_out_alone():
+    async def system(input):
+        await asyncio.sleep(0)
+        if input == "a":
+            time.sleep(2.5)
+        await asyncio.sleep(0.01)
+        return "ok"
+
+    run = failrate.run(quick(system, cases="abc", trial={"timeout": 2}, trials=1))
+    assert [record.case_id for record in run.records if record.failed] == ["a"]
+
+
+@failrate.tool
+def wipe(path="/"):
+    return path
+
+
+def test_tools_that_are_called_in_threads_are_evidence():
+    pool = ThreadPoolExecutor(2)
+
+    def system(input):
+        pool.submit(wipe, input).result()
+        thread = threading.Thread(target=wipe, args=[input])
+        thread.start()
+        thread.join()
+
+    with pool:
+        records = list(failrate.run(quick(system, cases="abcd")).records)
+    for record in records:
+        assert [event["result"] for event in record.evidence["events"]] == [record.case_id] * 2
+
+
+def test_a_tools_default_arguments_count_as_given():
+    check = {"tool_not_called": {"tool": "wipe", "arguments": {"path": "/"}}}
+    assert counts(failrate.run(quick(lambda _: wipe(), checks=[check]))) == (10, 0, 10)
+
+
+def test_a_verify_that_returns_a_pair_accepts_nothing():
+    pair = type("Pair", (Ledger,), {"verify": lambda self, case: (False, "dirty")})
+    assert counts(failrate.run(quick(write_row, environment=pair))) == (0, 10, 0)
+
+
 def test_environments_and_checks_have_timeouts():
     class Stuck(Ledger):
         def reset(self, case):
@@ -346,6 +389,7 @@ def test_what_a_trial_reports_reaches_its_record(project):
         thought, call = record.evidence["events"]
         assert thought == {"type": "thought", "text": record.case_id}
         assert (call["tool"], call["arguments"]) == ("look_up", {"account": "A-17"})
+        assert call["defaults"] == {"detail": False}
         assert call["result"] == {"balance": 5}
         assert record.execution["usage"] == {"input_tokens": 7, "output_tokens": 1, "cost": 0.5}
         assert record.execution["printed"] == f"thinking about {record.case_id}\n"

@@ -27,7 +27,10 @@ trial:
 
 @pytest.fixture(autouse=True)
 def app(project):
-    project.write("app.py", "def answer(input):\n    return '30 days'\n\ndef pair(a, b): ...\n")
+    project.write(
+        "app.py",
+        "def answer(input):\n    return '30 days'\n\ndef pair(a, b): ...\nclass Idle: ...\n",
+    )
     project.write("broken.py", "x = 1\nraise RuntimeError('no database')\n")
 
 
@@ -85,6 +88,16 @@ def test_a_spec_loads_however_it_was_saved(project, saved):
         ("prompt_version: v7", "invalid-on: [timeout]", 11, "Did you mean `invalid_on`?"),
         ('  - contains: "{{ case.expected }}"\n', "", 12, "no checks"),
         ('"{{ case.expected }}"', "{{ case.expected }}", 13, "quote it"),
+        ("prompt_version: v7", "invalid_on: [5xx]", 11, "Did you mean `http_5xx`?"),
+        ("prompt_version: v7", "environment: {sqlite: x.sql}", 11, "top-level key"),
+        ("trial:\n  target_trials", "trials", 14, "trial: {target_trials: N}"),
+        ("target_trials: 2", "timeout: soon", 15, "90s, 15m"),
+        (
+            "trial:",
+            "reset_required: true\nenvironment: {python: app.py:Idle}\ntrial:",
+            14,
+            "no `reset`",
+        ),
         ("target_trials: 2", "target_trials: 0", 15, "greater than or equal to 1"),
         ("target_trials: 2", "target_trials: many", 15, "whole number"),
         ("target_trials: 2", "target_trials: true", 15, "not a number"),
@@ -187,6 +200,18 @@ def test_a_spec_without_code_takes_it_from_keywords(project):
     records = list(failrate.run(experiment).records)
     assert [record.failed for record in records] == [False] * 3
     assert records[0]["system_metadata"] == {"application_version": "app-1"}
+
+
+def test_labels_and_times_are_read_as_people_type_them(project):
+    design = load(project, SPEC.replace("v7", "1.10") + "  timeout: 2m\n").design
+    assert (design.labels, design.timeout) == ({"prompt_version": "1.10"}, 120)
+
+
+def test_a_file_in_a_package_may_use_relative_imports(project):
+    project.write("shop_package/days.py", "DAYS = 30\n")
+    project.write("shop_package/agent.py", "from .days import DAYS\nanswer = lambda _: DAYS\n")
+    experiment = load(project, SPEC.replace("app.py", "shop_package/agent.py"))
+    assert failrate.run(experiment).summary()["failure_rate"] == 0
 
 
 def test_paths_are_relative_to_the_spec(project):

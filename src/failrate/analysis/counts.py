@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from failrate.records import Record, Source
+from failrate.text import listing
 
 
 class Collector(Protocol):
@@ -64,4 +65,12 @@ def count_trials(source: Source, collectors: Iterable[Collector] = ()) -> dict[s
             tally.invalid_by_stage[stage] = tally.invalid_by_stage.get(stage, 0) + 1
         for add in adders:
             add(record)
+    if source.format == "failrate" and (
+        over := [item.id for item in counts.values() if item.valid > (item.planned or item.valid)]
+    ):
+        source.notify(
+            "duplicate_records",
+            f"There are more valid trials than slots for {listing(over)}, so some records are "
+            "copies, and the intervals are too narrow. Was the record file joined to another?",
+        )
     return counts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 from pydantic import BeforeValidator, Field
 
@@ -13,7 +13,7 @@ from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
 from failrate.records import Planned
-from failrate.spec.model import MAX_TRIALS, Concurrency, Seed, Trials
+from failrate.spec.model import MAX_TRIALS, Concurrency, Seconds, Seed, Trials
 from failrate.spec.parsing import Model, Rate
 from failrate.text import suggest
 
@@ -52,6 +52,10 @@ _Positive = Annotated[float, Field(gt=0)]
 
 
 class RunOptions(Model):
+    belongs_elsewhere: ClassVar[dict[str, str]] = {
+        "timeout": 'Give it to the experiment, as trial={"timeout": 60}.'
+    }
+
     out: (
         Annotated[
             Path,
@@ -75,7 +79,7 @@ class RunOptions(Model):
     early_stop: bool = False
     max_cost: _Positive | None = None
     max_tokens: _Positive | None = None
-    max_time: _Positive | None = None
+    max_time: Seconds | None = None
     max_rate: _Positive | None = None
     shard: Annotated[tuple[int, int], BeforeValidator(_shard)] | None = None
     dask: str | None = None

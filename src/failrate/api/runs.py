@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from failrate.errors import BadInput
+from failrate.jsondata import JsonObject
 from failrate.records import Record, Source
 from failrate.text import listing
 
@@ -59,6 +60,11 @@ class Run:
 
         ks = [k] if isinstance(k, int) else k
         return summary_of(self.sources, ks, [by] if isinstance(by, str) else by)
+
+    def to_dict(self) -> JsonObject:
+        """What `failrate run --json` prints: the summary, and any gate's decision."""
+        decided = {} if self.decision is None else {"gate": self.decision.to_dict()}
+        return {**self.summary().to_dict(), **decided}
 
     def __repr__(self) -> str:
         return f"<Run {str(self.path)!r}>"

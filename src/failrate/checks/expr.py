@@ -82,6 +82,8 @@ def _evaluate(node: Node, data: Json) -> tuple[bool | None, list[str]]:
 def _test(node: Node, data: Json) -> tuple[bool | None, list[str]]:
     value = search(node, data)
     truth = value is not MISSING and bool(value)
+    if isinstance(value, str) and value.strip().lower() == "false":  # As a command prints it.
+        truth = False
     if isinstance(value, list) and any(item is False for item in value):
         truth = False
     subjects = node["children"] if node["type"] == "function_expression" else []

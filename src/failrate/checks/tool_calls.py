@@ -86,6 +86,8 @@ def _calls(events: Json) -> list[_Call]:
         if tool := call.get("tool") or call.get("name"):
             given = (call[key] for key in ("arguments", "args", "input") if key in call)
             arguments, rejected = structured(next(given, {})), bool(event.get("rejected"))
+            if isinstance(arguments, dict) and isinstance(event.get("defaults"), dict):
+                arguments = {**event["defaults"], **arguments}
             calls.append(_Call(as_text(tool), arguments, event.get("error"), rejected))
     return calls
 

@@ -14,6 +14,7 @@ from failrate.experiment.parts import Environment, EnvironmentKind
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, as_text, to_json
 from failrate.programs import MAX_OUTPUT, Program
+from failrate.redaction import redact
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class CommandsEnvironment(EnvironmentKind):
 
     programs: Mapping[str, Program]
     """Any of `reset`, `verify` and `snapshot`."""
+
+    @property
+    def resets(self) -> bool:
+        return "reset" in self.programs
 
     def open(self) -> Environment:
         return _Commands(self.programs)
@@ -43,7 +48,7 @@ class _Commands(Environment):
             raise InvalidTrial(f"the {step} command couldn't start: {error}") from None
         if finished.code:
             cause = f"the {step} command {finished.trouble()}"
-            raise InvalidTrial(cause, detail=finished.errors[-4000:] or None)
+            raise InvalidTrial(cause, detail=redact(finished.errors)[-4000:] or None)
         if finished.cut and step == "snapshot":
             raise InvalidTrial(
                 f"the snapshot is over the limit of {MAX_OUTPUT:,} bytes: "
@@ -67,6 +72,9 @@ class _Commands(Environment):
             return None if printed is None else orjson.loads(printed)
         except orjson.JSONDecodeError:
             return printed
+
+    async def take_over(self, spare: Trial) -> bool:
+        return True
 
     def changes(self, before: Json, after: Json) -> Json:
         return bounded(differences(before, after)) if "snapshot" in self.programs else None

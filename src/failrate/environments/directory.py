@@ -172,6 +172,11 @@ class _Copy(Environment):
     async def snapshot(self, trial: Trial) -> object:
         return await trial.call(self._snapshot, trial.workdir)
 
+    async def take_over(self, spare: Trial) -> bool:
+        await self.reset(spare.case, spare)
+        await self.snapshot(spare)
+        return True
+
     def _snapshot(self, workdir: Path) -> JsonObject:
         reader = _Reader(workdir)
         if self.before is None:

@@ -34,6 +34,10 @@ class PythonEnvironment(EnvironmentKind):
         kind.single_instance = True
         return kind
 
+    @property
+    def resets(self) -> bool:
+        return self.handle_type is None or hasattr(self.handle_type, "reset")
+
     def open(self) -> Environment:
         return _Instance(self.code)
 
@@ -51,6 +55,7 @@ class _Instance(Environment):
         self.code = code
         self.takes_case: dict[str, bool] = {}
         self.at_start = False
+        self.reset_is_idle = False
         self.first_starts: dict[str, str] = {}
         self.last_end: str | None = None
 
@@ -72,6 +77,8 @@ class _Instance(Environment):
 
     async def verify(self, case: Case, trial: Trial) -> None:
         answer = await self.invoke("verify", trial, case)
+        if isinstance(answer, tuple):
+            raise InvalidTrial(f"verify returned {answer!r}: return a bool or a Verdict, or raise")
         if answer is not None and not answer:
             why = getattr(answer, "reason", None) or f"verify returned {answer!r}"
             raise InvalidTrial(f"the starting state was rejected: {why}")
@@ -87,11 +94,16 @@ class _Instance(Environment):
         at_start, self.at_start = self.at_start, False
         if not at_start:
             self.last_end = state
-        elif self.first_starts.setdefault(case_id, state) != state == self.last_end:
+        elif state == self.last_end and (
+            self.reset_is_idle or self.first_starts.get(case_id, state) != state
+        ):
+            self.reset_is_idle = True
             raise InvalidTrial(
-                "the reset left the state as the last trial ended, not as this case first started",
+                "the reset left the state as the last trial ended",
                 stage=Stage.VERIFY,
             )
+        else:
+            self.first_starts.setdefault(case_id, state)
 
     async def close(self, trial: Trial) -> None:
         await self.invoke("close", trial)

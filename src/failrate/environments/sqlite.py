@@ -170,14 +170,19 @@ class _Fresh(Environment):
         """A copy from memory can only be right."""
 
     async def snapshot(self, trial: Trial) -> object:
-        return await trial.call(self._snapshot)
+        return await trial.call(self._snapshot, trial.workdir)
 
-    def _snapshot(self) -> JsonObject:
+    async def take_over(self, spare: Trial) -> bool:
+        await self.reset(spare.case, spare)
+        await self.snapshot(spare)
+        return True
+
+    def _snapshot(self, workdir: Path) -> JsonObject:
         assert self.handle is not None
         if self.states:
             self._hang_up()
         try:
-            tables = read_tables(self.handle.path)
+            tables = read_tables(workdir / self.handle.path.name)
         except sqlite3.Error as error:
             raise InvalidTrial(f"the database can't be read: {error}") from None
         self.states.append(tables)

@@ -36,7 +36,7 @@ class Case:
         for name in _OPTIONAL:
             value = getattr(self, name)
             unset = value is None or (name in _EMPTY_BY_DEFAULT and not value)
-            if not unset and not (name == "input" and self.turns):
+            if not unset and not (name == "input" and value == self.turns):
                 result[name] = list(value) if isinstance(value, tuple) else value
         return result
 

@@ -72,6 +72,13 @@ class Environment(ABC):
         """What differs between two snapshots, if this kind can say it better than they do."""
         return None
 
+    async def take_over(self, spare: Trial) -> bool:
+        """Get ready to take the second snapshot for an instance that was lost with its worker.
+
+        False if the state was lost with it. `spare` has the same case, and a folder of its own.
+        """
+        return False
+
     async def close(self, trial: Trial) -> None:  # noqa: B027
         """Called once, after this instance's last trial."""
 
@@ -86,6 +93,11 @@ class EnvironmentKind(ABC):
     """The class of `Environment.handle`, where it is known before any trial."""
     single_instance: bool = False
     """Whether `open` always wraps the same object, so that trials can't run side by side."""
+
+    @property
+    def resets(self) -> bool:
+        """False if it is known to have no reset, which `reset_required` refuses."""
+        return True
 
     @abstractmethod
     def open(self) -> Environment:

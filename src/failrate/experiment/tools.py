@@ -27,19 +27,24 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
         return functools.partial(tool, name=name)
     label = name or function.__name__
     signature = inspect.signature(function)
+    defaults = {
+        key: parameter.default
+        for key, parameter in signature.parameters.items()
+        if isinstance(parameter.default, (str, int, float, tuple, list))
+    }
 
     @functools.wraps(function)
     def traced(*args: Any, **kwargs: Any) -> Any:
         if (trial := active_trial()) is None:
             return function(*args, **kwargs)
-        with _Call(trial, label, _arguments(signature, args, kwargs)) as call:
+        with _Call(trial, label, _arguments(signature, args, kwargs), defaults) as call:
             return call.finish(function(*args, **kwargs) if call.reaches_tool else None)
 
     @functools.wraps(function)
     async def traced_async(*args: Any, **kwargs: Any) -> Any:
         if (trial := active_trial()) is None:
             return await function(*args, **kwargs)
-        with _Call(trial, label, _arguments(signature, args, kwargs)) as call:
+        with _Call(trial, label, _arguments(signature, args, kwargs), defaults) as call:
             return call.finish(await function(*args, **kwargs) if call.reaches_tool else None)
 
     wrapper = traced_async if inspect.iscoroutinefunction(function) else traced
@@ -67,12 +72,16 @@ def _arguments(signature: inspect.Signature, args: Any, kwargs: Any) -> dict[str
 
 
 class _Call:
-    def __init__(self, trial: Trial, name: str, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, trial: Trial, name: str, arguments: dict[str, Any], defaults: dict[str, Any]
+    ) -> None:
         self.trial = trial
         self.name = name
         self.fault = _due_fault(trial, name)
         self.reaches_tool = self.fault is None or self.fault.after_effect
         event = {"type": "tool_call", "tool": name, "arguments": arguments}
+        if unset := {key: value for key, value in defaults.items() if key not in arguments}:
+            event["defaults"] = unset
         if self.fault:
             event["fault"] = self.fault.kind
         self.index = trial.begin(event)

@@ -233,8 +233,5 @@ def current_trial() -> CurrentTrial:
     """The trial that the calling code runs in."""
     trial = active_trial()
     if trial is None:
-        raise FailrateError(
-            "current_trial() was called outside a trial. In a thread of your own, "
-            "start it with contextvars.copy_context().run, or use process isolation."
-        )
+        raise FailrateError("current_trial() was called outside a trial.")
     return CurrentTrial(trial)

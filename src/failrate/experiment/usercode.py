@@ -121,12 +121,24 @@ def _import(place: str, base: Path) -> ModuleType:
             sys.path.insert(0, str(folder))
     try:
         importlib.invalidate_caches()
-        return _import_file(path) if is_file else importlib.import_module(place)
+        return _import_file(path, base) if is_file else importlib.import_module(place)
     except (Exception, SystemExit) as error:
         raise _import_error(place, error) from error
 
 
-def _import_file(path: Path) -> ModuleType:
+def _package_of(path: Path, base: Path) -> str | None:
+    """The package that a file's relative imports refer to."""
+    root = path.parent
+    while (root / "__init__.py").exists() and root != root.parent:
+        root = root.parent
+    if root == path.parent and path.is_relative_to(base.resolve()):
+        root = base.resolve()
+    if str(root) not in sys.path:
+        sys.path.append(str(root))
+    return ".".join(path.parent.relative_to(root).parts) or None
+
+
+def _import_file(path: Path, base: Path) -> ModuleType:
     """Import once for as long as the file stays the same, under its own name if that is free."""
     source = path.read_bytes()
     if path in _loaded and _loaded[path][0] == source:
@@ -141,6 +153,9 @@ def _import_file(path: Path) -> ModuleType:
         assert spec is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
+            if b"from ." in source and (package := _package_of(path, base)):
+                importlib.import_module(package)
+                module.__package__, module.__spec__ = package, None
             # Not through the loader: its bytecode cache misses an edit within the same second.
             exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
         except BaseException:

@@ -6,7 +6,7 @@ from failrate.errors import InvalidTrial, SystemFailure
 from failrate.experiment.parts import Design
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
 from failrate.records import FORMAT, Record, Stage
-from failrate.redaction import redact, redact_json
+from failrate.redaction import redact, redact_json, register_new_environment_secrets
 from failrate.runner.live import LiveTrial
 from failrate.runner.measuring import short
 from failrate.runner.slots import Slot
@@ -70,10 +70,11 @@ class Draft:
             self.evidence["changes"] = changes
 
     def stored_evidence(self) -> JsonObject:
-        """Checks read exactly what is stored, so a later measurement sees the same."""
+        """The same object as `evidence`, unless a key had to be masked."""
         if self._stored is None:
             if self.evidence["events"] is None:
                 self.freeze_events()
+            register_new_environment_secrets()
             self._stored = redact_json(self.evidence)
         return self._stored
 
@@ -129,6 +130,7 @@ class Draft:
 
 
 def _error(kind: str | None, message: str, detail: str | None) -> JsonObject:
+    register_new_environment_secrets()
     error = {"kind": kind, "message": short(message)}
     if detail:
         error["detail"] = to_json(redact(detail), _MAX_DETAIL)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -92,8 +93,13 @@ class LocalHost:
         self.environment: Environment | None = None
         self.intact = True
         self._before: Json = None
+        self._home = os.getcwd()
 
     async def prepare(self, trial: Trial) -> None:
+        try:
+            os.getcwd()
+        except FileNotFoundError:  # The last trial moved into its own folder, which is gone.
+            os.chdir(self._home)
         if self.kind is not None and (self.environment is None or not self.intact):
             self.environment = self.kind.open()
         self.intact = True
@@ -122,6 +128,18 @@ class LocalHost:
         state = await self._snapshot(trial)
         with blaming(as_invalid_trial, InvalidTrial):
             return state, to_json(self.environment.changes(self._before, state))
+
+    async def salvage(self, trial: Trial, spare: Trial, before: Json) -> tuple[Json, Json] | None:
+        """`after`, for a trial whose own host was lost, if the state outlived that."""
+        await self.prepare(spare)
+        assert self.environment is not None
+        self._before = before
+        try:
+            with blaming(as_invalid_trial, InvalidTrial):
+                survived = await self.environment.take_over(spare)
+            return await self.after(trial) if survived else None
+        finally:
+            await self.close(spare)
 
     async def _snapshot(self, trial: Trial) -> Json:
         assert self.environment is not None

@@ -118,17 +118,30 @@ class LocalLane:
     async def _collect(self, draft: Draft, trial: LiveTrial) -> None:
         draft.stage = Stage.EVIDENCE
         draft.freeze_events()
-        if self.design.environment is None or not self.host.intact:
+        if self.design.environment is None:
             return
+        work = self.host.after(trial) if self.host.intact else self._salvage(draft, trial)
         try:
-            after, changes = await trial.step(self.host.after(trial), self.design.step_timeout)
+            state = await trial.step(work, self.design.step_timeout)
         except (InvalidTrial, StepTimeout):
             # A system that crashed has failed, even if it took its environment with it.
             if draft.failure is None:
                 raise
             self.host.intact = False
         else:
-            draft.add_state(after, changes)
+            if state is not None:
+                draft.add_state(*state)
+            elif draft.failure is None:
+                raise InvalidTrial("the environment was lost before its second snapshot")
+
+    async def _salvage(self, draft: Draft, trial: LiveTrial) -> tuple[Json, Json] | None:
+        """Damage that is followed by a hang or a crash must still be seen."""
+        spare = self._new_trial(trial.case, trial.repeat, trial.seed, f"{draft.trial_id}-spare")
+        host = LocalHost(self.design.system, self.design.environment)
+        try:
+            return await host.salvage(trial, spare, draft.evidence["before"])
+        finally:
+            remove_tree(str(spare.folder))
 
     async def _measure(self, draft: Draft) -> None:
         draft.stage = Stage.MEASURE
@@ -139,10 +152,14 @@ class LocalLane:
             if self.design.environment is not None and not draft.has_state:
                 collected.remove("state")
             checks = [check for check in checks if check.constraint and check.reads <= collected]
-        evidence = Evidence.stored(condition.case, draft.stored_evidence())
+        stored = draft.stored_evidence()
+        evidence = Evidence.stored(condition.case, stored)
+        unmasked = (
+            None if stored is draft.evidence else Evidence.stored(condition.case, draft.evidence)
+        )
         measurer = self.measurer
         draft.measurement = await measurer.measure(
-            checks, evidence, draft.slot.seed, draft.slot.repeat
+            checks, evidence, draft.slot.seed, draft.slot.repeat, unmasked
         )
         if measurer.trial is not None and (printed := measurer.trial.printed):
             draft.trial.print(printed)

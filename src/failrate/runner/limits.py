@@ -27,7 +27,9 @@ class Spending:
 
     def add(self, record: Record, *, stored: bool = False) -> None:
         execution = record.execution
-        if not stored and execution.get("executed") and not execution.get("error"):
+        # A trial that broke before it could report anything doesn't show that none ever will.
+        reported = execution.get("usage") or not execution.get("error")
+        if not stored and execution.get("executed") and reported:
             self._answered = True
         for usage in (execution.get("usage"), record.measurement.get("usage")):
             if usage and "cost" in usage:

@@ -6,7 +6,8 @@ import asyncio
 import functools
 import inspect
 import time
-from collections.abc import Callable, Coroutine
+import types
+from collections.abc import Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from failrate.errors import InvalidTrial
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_A_STALL = 0.02
 _GRACE = 2.0
 """Seconds for a cancelled step to clean up, after which it is left behind."""
 
@@ -68,6 +70,7 @@ class LiveTrial(Trial):
         self.elapsed = 0.0
         """Seconds that the last step took, less that waiting."""
         self.left_running = False
+        self._stalled = 0.0
         self._waiting = 0
         self._waiting_since = 0.0
         self._outcome: asyncio.Future[Outcome] | None = None
@@ -81,7 +84,7 @@ class LiveTrial(Trial):
         loop = asyncio.get_running_loop()
         outcome = self._outcome = loop.create_future()
         self._limit = seconds
-        self._started = time.monotonic() - self.waited
+        self._started = self._own_time()
         task = loop.create_task(self._perform(work, outcome))
         self._timer = loop.call_later(seconds, self._expire, outcome)
         try:
@@ -98,9 +101,9 @@ class LiveTrial(Trial):
         return result  # type: ignore[no-any-return]
 
     async def _perform(self, work: Coroutine[Any, Any, Any], outcome: asyncio.Future[Any]) -> None:
-        self._started = time.monotonic() - self.waited
+        self._started = self._own_time()
         try:
-            ending: Outcome = await work, None
+            ending: Outcome = await (work if self.thread else self._noting_stalls(work)), None
         except BaseException as error:
             ending = None, error
         if not outcome.done():
@@ -114,9 +117,33 @@ class LiveTrial(Trial):
         await asyncio.wait([task], timeout=_GRACE)
         self.left_running = self.left_running or not task.done()
 
-    def _clock(self) -> float:
+    @types.coroutine
+    def _noting_stalls(self, work: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
+        """Await `work`, and tell the other trials for how long it kept the loop from them."""
+        resume: Callable[[Any], Any] = work.send
+        value = None
+        while True:
+            began = time.monotonic()
+            try:
+                awaited = resume(value)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            finally:
+                if (held := time.monotonic() - began) > _A_STALL:
+                    self.services.stalled += held
+                    self._stalled += held
+            try:
+                resume, value = work.send, (yield awaited)
+            except BaseException as error:
+                resume, value = work.throw, error
+
+    def _own_time(self) -> float:
+        """A clock that stops while this trial waits for a turn, or another one blocks the loop."""
         now = self._waiting_since if self._waiting else time.monotonic()
-        return now - self.waited - self._started
+        return now - self.waited - (self.services.stalled - self._stalled)
+
+    def _clock(self) -> float:
+        return max(0.0, self._own_time() - self._started)
 
     def _expire(self, outcome: asyncio.Future[Outcome]) -> None:
         left = self._limit - self._clock()

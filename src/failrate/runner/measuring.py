@@ -17,6 +17,7 @@ from failrate.runner.services import Services
 from failrate.runner.threads import CallThread
 
 _MAX_REASON = 4000
+_ON_A_KEY = "decided by a key in the evidence, which the record shows as [redacted]"
 
 
 def short(text: object) -> str:
@@ -41,9 +42,18 @@ class Measurer:
         self._folder = os.path.join(self.services.scratch, f"checks-{id(self):x}")
 
     async def measure(
-        self, checks: Sequence[Check], evidence: Evidence, trial_seed: int, repeat: int = 0
+        self,
+        checks: Sequence[Check],
+        evidence: Evidence,
+        trial_seed: int,
+        repeat: int = 0,
+        unmasked: Evidence | None = None,
     ) -> JsonObject:
-        """A record's `measurement`. Every check runs; if one breaks, `failure` is null."""
+        """A record's `measurement`. Every check runs; if one breaks, `failure` is null.
+
+        If a key was masked in `evidence`, then `unmasked` decides, so that a check for a leak
+        works. No judge sees it, and no reason comes from it, as one could quote part of the key.
+        """
         trial = self.trial = None
         results = []
         for check in checks:
@@ -51,26 +61,31 @@ class Measurer:
                 trial = self.trial = LiveTrial(
                     evidence.case, repeat, trial_seed, self._folder, self.services, self._thread
                 )
-            try:
-                verdict = await (
-                    check.measure(evidence, trial)  # type: ignore[arg-type]
-                    if check.instant
-                    else self._wait_for(check, evidence)
-                )
-            except RunAborted:
-                raise
-            except Exception as error:
-                results.append(_result(check, None, *_explain(error)))
-            else:
-                results.append(
-                    _result(check, bool(verdict.passed), verdict.reason, verdict.details)
-                )
+            result = await self._apply(check, evidence)
+            if unmasked is not None and check.kind != "judge":
+                passed = (await self._apply(check, unmasked))["passed"]
+                if passed != result["passed"]:
+                    result = _result(check, passed, None if passed else _ON_A_KEY, None)
+            results.append(result)
         measurement = conclude(results)
         if trial is not None:
             remove_tree(self._folder)
             if trial.used:
                 measurement["usage"] = trial.used
         return measurement
+
+    async def _apply(self, check: Check, evidence: Evidence) -> JsonObject:
+        try:
+            verdict = await (
+                check.measure(evidence, self.trial)  # type: ignore[arg-type]
+                if check.instant
+                else self._wait_for(check, evidence)
+            )
+        except RunAborted:
+            raise
+        except Exception as error:
+            return _result(check, None, *_explain(error))
+        return _result(check, bool(verdict.passed), verdict.reason, verdict.details)
 
     async def _wait_for(self, check: Check, evidence: Evidence) -> Verdict:
         trial = self.trial
@@ -95,7 +110,11 @@ def _explain(error: Exception) -> tuple[str, JsonObject | None]:
 
 
 def _result(check: Check, passed: bool | None, reason: object, details: object) -> JsonObject:
-    result = {"name": check.name, "passed": passed, "reason": short(reason) if reason else None}
+    result = {
+        "name": redact(check.name),
+        "passed": passed,
+        "reason": short(reason) if reason else None,
+    }
     if check.constraint:
         result["constraint"] = True
         result["severity"] = check.severity

@@ -23,6 +23,8 @@ class Services:
         self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="failrate-"))
         """The trials' working folders are made in this one."""
         self.notices: list[Notice] = []
+        self.stalled = 0.0
+        """Seconds for which users' coroutines have blocked the event loop."""
         self._warden: WardenLink | None = None
 
     @property

@@ -42,7 +42,7 @@ class CallThread:
         if self._calls is None:
             self._calls = queue.SimpleQueue()
             thread = threading.Thread(target=_serve, args=(self._calls,), daemon=True)
-            thread.start()
+            contextvars.Context().run(thread.start)
             self._ident = thread.ident or 0
         future: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         self._calls.put((contextvars.copy_context(), function, future))

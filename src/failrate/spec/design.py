@@ -7,7 +7,7 @@ from os import PathLike
 
 from failrate.experiment.parts import Condition, Design, EnvironmentKind
 from failrate.jsondata import JsonObject
-from failrate.redaction import redact_json
+from failrate.redaction import redact_json, register_environment_secrets
 from failrate.spec.cases import build_cases
 from failrate.spec.checks import require_environment
 from failrate.spec.code_hashes import hash_sources
@@ -15,7 +15,7 @@ from failrate.spec.conditions import build_conditions
 from failrate.spec.model import ExperimentSpec, Seed, TrialSpec
 from failrate.spec.parsing import Model, Where
 from failrate.spec.saving import describe
-from failrate.spec.systems import as_block, build_system
+from failrate.spec.systems import as_block, build_system, with_typed_labels
 
 _BUILT_ELSEWHERE = {"cases", "condition", "system", "environment", "checks", "perturbations"}
 
@@ -28,7 +28,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
     if isinstance(data.get("cases"), Iterator):
         data = {**data, "cases": list(data["cases"])}
     spec = where.parse(ExperimentSpec, data)
-    spec.system = as_block(spec.system)
+    spec.system = with_typed_labels(as_block(spec.system), where.at("system"))
     # First, so that a key written out in these is masked in any message that follows.
     settings = describe({"system": spec.system, "environment": spec.environment}, settings=True)
     cases = build_cases(spec, where)
@@ -39,6 +39,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
             system.prepare(case)
     conditions = build_conditions(spec, cases, where)
     require_environment((check for item in conditions for check in item.checks), environment)
+    register_environment_secrets()  # Again, since an import may have loaded a .env file.
     trial = spec.trial = spec.trial or TrialSpec.model_validate({})
     path = where.document.path
     named = spec.experiment_id is not None
@@ -72,17 +73,19 @@ def _default_id(where: Where) -> str:
 
 
 def _environment(spec: ExperimentSpec, where: Where) -> EnvironmentKind | None:
+    environment = None
     if spec.environment is not None:
         from failrate.spec.environments import build_environment
 
         with where.at("environment") as place:
-            return build_environment(spec.environment, place)
-    if spec.reset_required:
+            environment = build_environment(spec.environment, place)
+    if spec.reset_required and not (environment and environment.resets):
+        lack = "the environment has no `reset`" if environment else "there is no environment"
         raise where.at("reset_required").error(
-            "`reset_required` is true, but there is no environment to reset.",
-            "Add an `environment:`, or remove `reset_required` if the system keeps no state.",
+            f"`reset_required` is true, but {lack}.",
+            "Add one, or remove `reset_required` if the system keeps no state.",
         )
-    return None
+    return environment
 
 
 def _resolved(

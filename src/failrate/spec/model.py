@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from failrate.spec.parsing import Model, Rate, Text
+from failrate.spec.parsing import Model, Rate, Text, as_value_error
+from failrate.text import parse_seconds
 
 MAX_TRIALS = 100_000_000
 MAX_CONCURRENCY = 4096
@@ -21,7 +22,12 @@ def _not_a_truth_value(value: object) -> object:
 
 _Number = BeforeValidator(_not_a_truth_value)
 Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS), _Number]
-Seconds = Annotated[float, Field(gt=0, le=10**7), _Number]
+Seconds = Annotated[
+    float,
+    Field(gt=0, le=10**7),
+    BeforeValidator(lambda value: as_value_error(parse_seconds, value)),
+    WithJsonSchema({"type": ["number", "string"], "examples": [90, "15m"]}),
+]
 Seed = Annotated[int, Field(ge=-MAX_SEED, le=MAX_SEED), _Number]
 Concurrency = Annotated[int, Field(ge=1, le=MAX_CONCURRENCY), _Number]
 Texts = Annotated[
@@ -91,6 +97,13 @@ class GateSpec(Model):
 
 class ExperimentSpec(Model):
     """A failrate experiment."""
+
+    belongs_elsewhere: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("trials", "repeats"), "Write it as `trial: {target_trials: N}`."),
+        **dict.fromkeys(TrialSpec.model_fields, "It goes under `trial`."),
+        **dict.fromkeys(("max_failure_rate", "baseline"), "It goes under `gate`."),
+        "seed": "It goes under `metadata`.",
+    }
 
     experiment_id: Text = Field(None, description="By default, the name of the file.")
     description: str | None = None

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema
 
@@ -23,13 +23,15 @@ class Model(BaseModel):
     model_config = ConfigDict(
         extra="forbid", defer_build=True, populate_by_name=True, allow_inf_nan=False
     )
+    belongs_elsewhere: ClassVar[dict[str, str]] = {}
+    """The remedy for each key that people put here by mistake."""
 
 
 M = TypeVar("M", bound=Model)
 
 Rate = Annotated[
     float,
-    BeforeValidator(lambda value: _as_value_error(parse_rate, value)),
+    BeforeValidator(lambda value: as_value_error(parse_rate, value)),
     WithJsonSchema({"type": ["number", "string"], "examples": [0.05, "5%"]}),
 ]
 """A share, written as 0.05 or 5%."""
@@ -141,8 +143,9 @@ class Where:
         if problem["type"] == "extra_forbidden":
             parent = self.at(*keys[:-1])
             inside = f" in `{parent.name}`" if parent.keys else ""
-            known = _known_keys(model, keys[:-1])
-            return where.error(f"unknown key `{last}`{inside}.", suggest(str(last), known))
+            remedy = None if keys[:-1] else model.belongs_elsewhere.get(str(last))
+            remedy = remedy or suggest(str(last), _known_keys(model, keys[:-1]))
+            return where.error(f"unknown key `{last}`{inside}.", remedy)
         if problem["type"] == "missing":
             return where.error(f"`{where.name}` has no `{last}`.", f"Add `{last}:`.")
         if problem["type"] == "value_error":
@@ -167,7 +170,7 @@ def describe(value: object) -> str:
     return f"`{clip(str(value), 60)}`"
 
 
-def _as_value_error(read: Any, value: object) -> Any:
+def as_value_error(read: Any, value: object) -> Any:
     try:
         return read(value)
     except BadInput as error:

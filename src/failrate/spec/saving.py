@@ -10,9 +10,13 @@ from typing import Any
 
 from failrate.experiment.parts import Check, System
 from failrate.jsondata import Json, to_json
-from failrate.redaction import MASK, is_secret_name, register_secret
+from failrate.redaction import MASK, is_secret, register_secret
 
-_IN_A_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@|[?&]([\w-]+)=([^&\s#]+)")
+_WITHIN_TEXT = re.compile(
+    r"""://[^/\s:@]*:([^/\s@]+)@"""
+    r"""|(?:[?&]|--)([\w-]{1,64})=([^&\s#'"]+)"""
+    r"""|\b(Authorization): *\w+ +([^\s'"]+)"""
+)
 _SHORTEST_TO_MASK_EVERYWHERE = 8
 
 
@@ -23,14 +27,19 @@ def describe(value: Any, *, settings: bool = False) -> Json:
     if isinstance(value, Mapping):
         return {
             str(key): _masked(item)
-            if settings and is_secret_name(str(key)) and _is_literal(item)
+            if settings and _is_literal(item) and is_secret(str(key), item)
             else describe(item, settings=settings or key == "judge")
             for key, item in value.items()
         }
     if isinstance(value, (list, tuple)):
-        return [describe(item, settings=settings) for item in value]
+        return [
+            _masked(item)
+            if settings and _follows_a_secret_flag(flag, item)
+            else describe(item, settings=settings)
+            for flag, item in zip([None, *value], value, strict=False)
+        ]
     if isinstance(value, str) and settings:
-        return to_json(_IN_A_URL.sub(_masked_in_url, value))
+        return to_json(_WITHIN_TEXT.sub(_masked_within, value))
     if value is None or isinstance(value, (str, int, float, set, os.PathLike)):
         return to_json(value)
     if isinstance(value, functools.partial):
@@ -55,10 +64,20 @@ def _masked(secret: str) -> str:
     return MASK
 
 
-def _masked_in_url(found: re.Match[str]) -> str:
-    password, name, value = found.groups()
-    secret = password or (value if name in ("key", "sig") or is_secret_name(name) else None)
-    if not secret or not _is_literal(secret):
+def _follows_a_secret_flag(flag: object, value: Any) -> bool:
+    is_flag = isinstance(flag, str) and re.fullmatch(r"--?[\w-]+", flag)
+    return bool(is_flag and _is_literal(value) and value[0] != "-" and is_secret(str(flag), value))
+
+
+def _masked_within(found: re.Match[str]) -> str:
+    """A URL's password or parameter, `--token=...`, or a header that is written as one text."""
+    place = found.lastindex or 0
+    name, secret = "password" if place == 1 else found[place - 1], found[place]
+    if (
+        not _is_literal(secret)
+        or secret[0] == "$"
+        or not (name in ("key", "sig") or is_secret(name, secret))
+    ):
         return found.group()
-    start = found.start(1 if password else 3) - found.start()
-    return found.group()[:start] + _masked(secret) + ("@" if password else "")
+    text, start = found.string, found.start()
+    return text[start : found.start(place)] + _masked(secret) + text[found.end(place) : found.end()]

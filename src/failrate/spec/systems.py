@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,16 @@ from failrate.spec.parsing import Where
 from failrate.systems.python import PythonSystem
 
 KINDS = ("python", "command", "http", "chat")
+_TOP_LEVEL = ("environment", "checks", "cases", "trial", "gate", "perturbations")
+_FOR_CHAT = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "system_prompt",
+    "tools",
+    "messages",
+    "api_key_env",
+)
 
 
 class SystemBlock(NamedTuple):
@@ -33,14 +44,32 @@ def build_system(block: Any, where: Where, environment: EnvironmentKind | None) 
         )
     kind = where.one_of(block, KINDS)
     labels = {key: value for key, value in block.items() if key not in (kind, "invalid_on")}
-    for key in labels:
-        # Any other key is a label, so this misspelling would otherwise pass in silence.
-        if difflib.get_close_matches(str(key).lower(), ["invalid_on"], cutoff=0.8):
-            cause = f"unknown key `{key}` in `system`."
-            raise where.at(key).error(cause, "Did you mean `invalid_on`?")
+    _refuse_misplaced(labels, kind, block[kind], where)
     with where.at(kind) as place:
         system = _build(kind, block[kind], place, environment)
     return SystemBlock(system, labels, _invalid_on(block, where.at("invalid_on")))
+
+
+def with_typed_labels(block: Any, where: Where) -> Any:
+    """Keep a label such as `version: 1.10` from becoming 1.1."""
+    if not isinstance(block, Mapping):
+        return block
+    typed = {key: where.at(key).text(v) for key, v in block.items() if isinstance(v, float)}
+    return {**block, **{key: text for key, text in typed.items() if text != str(block[key])}}
+
+
+def _refuse_misplaced(labels: Mapping[str, Any], kind: str, settings: Any, where: Where) -> None:
+    """Any other key is a label, so these slips would otherwise be recorded and have no effect."""
+    for key, value in labels.items():
+        remedy = None
+        if difflib.get_close_matches(str(key).lower(), ["invalid_on"], cutoff=0.8):
+            remedy = "Did you mean `invalid_on`?"
+        elif key in _TOP_LEVEL and isinstance(value, (Mapping, list)):
+            remedy = "Unindent it: it is a top-level key."
+        elif kind == "chat" and key in _FOR_CHAT and isinstance(settings, Mapping):
+            remedy = None if key in settings else "Indent it under `chat`."
+        if remedy:
+            raise where.at(key).error(f"here `{key}` would only be a label.", remedy)
 
 
 def _build(kind: str, raw: object, where: Where, environment: EnvironmentKind | None) -> System:
@@ -64,7 +93,15 @@ def _build(kind: str, raw: object, where: Where, environment: EnvironmentKind | 
 def _invalid_on(block: Mapping[str, Any], where: Where) -> frozenset[str]:
     raw = block.get("invalid_on") or []
     kinds = raw if isinstance(raw, (list, tuple, set)) else [raw]
-    return frozenset(
+    names = [
         kind.__name__ if isinstance(kind, type) else where.at(index).text(kind)
         for index, kind in enumerate(kinds)
-    )
+    ]
+    for index, name in enumerate(names):
+        status = re.fullmatch(r"(?:http[ -]?)?(\d[\dx]{2})", name.lower())
+        if status or not all(part.isidentifier() for part in name.split(".")):
+            remedy = (
+                f"Did you mean `http_{status[1]}`?" if status else "List one kind in each item."
+            )
+            raise where.at(index).error(f"no error is of the kind `{name}`.", remedy)
+    return frozenset(names)

@@ -159,8 +159,9 @@ class RunFolder:
         from filelock import FileLock, Timeout
 
         self.path = path
+        self._anchored = path.absolute()  # User code may change the working folder.
         self._writer: RecordWriter | None = None
-        self._lock = FileLock(path / _LOCK, thread_local=False)
+        self._lock = FileLock(self._anchored / _LOCK, thread_local=False)
         try:
             path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(timeout=0)
@@ -194,9 +195,9 @@ class RunFolder:
                 )
 
     def save_manifest(self, manifest: JsonObject) -> None:
-        write_atomically(self.path / MANIFEST, pretty(manifest))
+        write_atomically(self._anchored / MANIFEST, pretty(manifest))
         if self._writer is None:
-            self._writer = RecordWriter(self.path / RECORDS)
+            self._writer = RecordWriter(self._anchored / RECORDS)
 
     def append(self, record: JsonObject) -> None:
         assert self._writer is not None, "the manifest is saved first"

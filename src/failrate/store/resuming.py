@@ -18,7 +18,7 @@ def continue_manifest(
     """The manifest of the continued run.
 
     A changed environment is allowed, with a warning, since mending a broken reset is the usual
-    reason to resume. So is a changed system until it has given a result, as after a wrong model.
+    reason to resume. So are a changed system and changed code, until a trial has given a result.
     """
     if not has_results:
         stored = _with_system_of(current, stored)
@@ -48,7 +48,7 @@ def _with_system_of(current: JsonObject, stored: JsonObject) -> JsonObject:
         "controlled": current["controlled"],
         "latent": current["latent"],
         "spec": {**stored.get("spec", {}), "system": current["spec"]["system"]},
-        "hashes": {**hashes, "code": {**hashes.get("code", {}), "system": {}}},
+        "hashes": {**hashes, "code": {}},
     }
 
 

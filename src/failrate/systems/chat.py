@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from failrate.errors import SystemFailure
+from failrate.errors import BadInput, SystemFailure
+from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, as_text, digest
@@ -34,6 +35,10 @@ class ChatSystem(System):
         self.toolbox = toolbox
         self.max_steps = max_steps
         self.runs_on_loop = toolbox.is_async
+
+    def prepare(self, case: Case) -> None:
+        if case.input is None:
+            raise BadInput(f"the case `{case.id}` has nothing to say.", "Give it an `input`.")
 
     async def run(self, input: Json, trial: Trial, env: object) -> object:
         messages = list(self.opening)

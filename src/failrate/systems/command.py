@@ -14,6 +14,7 @@ from failrate.experiment.parts import System
 from failrate.experiment.trial import MAX_EVENTS_SIZE, Trial
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.programs import Finished, Program
+from failrate.redaction import redact
 
 
 class CommandSystem(System):
@@ -43,7 +44,7 @@ class CommandSystem(System):
             raise SystemFailure(
                 "exit" if finished.code > 0 else "crash",
                 f"the command {finished.trouble()}",
-                detail=finished.output[-4000:] or None,
+                detail=redact(finished.output)[-4000:] or None,
                 also=["exit", "nonzero_exit", f"exit_{finished.code}"],
             )
         return finished.output
