@@ -91,7 +91,9 @@ def test_one_long_candidate_fits_with_no_shorter_ones_to_learn_from(split, seed)
 
 def test_each_length_plants_a_fresh_fact_at_the_start_middle_and_end():
     _, requests = ladder(Windowed(1024, "refuses"), 1024)
-    facts = [re.search(r"The secret number for the \w+ is (\d+)\.", item.prompt) for item in requests[2:]]
+    facts = [
+        re.search(r"The secret number for the \w+ is (\d+)\.", item.prompt) for item in requests[2:]
+    ]
     assert len({fact[1] for fact in facts}) == 9
     assert all(fact.string.count(fact[1]) == 1 for fact in facts)
     assert [round(fact.start() / len(fact.string) * 2) for fact in facts] == [0, 1, 2] * 3
