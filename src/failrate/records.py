@@ -183,6 +183,8 @@ class Source:
     """In the shape of manifest.json. Any key may be missing."""
     ordered: bool = False
     """Whether the records come in the order of execution."""
+    counts_only: bool = False
+    """Whether some records were rebuilt from a baseline's counts, without checks or events."""
     incomplete: str | None = None
     """Why no gate may pass on this source, such as a spending limit or a missing shard."""
     notices: list[Notice] = field(default_factory=list)

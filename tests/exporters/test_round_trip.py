@@ -142,3 +142,56 @@ def test_a_source_is_never_overwritten(tmp_path):
     with pytest.raises(BadInput, match="overwrite"):
         export_to([one(path)], path)
     assert path.read_text() == "id,ok\na,1\n"
+
+
+@failrate.tool
+def look_up():
+    return "found"
+
+
+def agent(given):
+    """It gives up before the tool in its first repeat, and tells of a secret in its second."""
+    repeat = failrate.current_trial().repeat
+    if repeat == 0:
+        return {"text": "no", "sure": 0.2}
+    return {"text": look_up() + " secret" * (repeat == 1), "sure": 0.9}
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    experiment = failrate.Experiment(
+        "released",
+        cases=[{"id": "a", "input": 1, "metadata": {"split": "dev"}}],
+        system={"python": agent},
+        checks=[
+            {"contains": "found", "of": "output.text"},
+            {"not_contains": "secret", "of": "output.text", "constraint": True, "severity": "high"},
+        ],
+        perturbations=[{"id": "down", "tool_fault": "error"}],
+        release={"k": 2, "confidence": "output.sure", "slices": "split", "untested_families": "x"},
+    )
+    return failrate.run(experiment, out=tmp_path_factory.mktemp("released") / "run", trials=4)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+def test_exported_trials_give_the_same_release_figures(tmp_path, released, name):
+    export_to(released.sources, tmp_path / name)
+    again = failrate.load(tmp_path / name)
+    summary = again.summary().to_dict()
+    assert summary["perturbations"]["down"]["drop"] == pytest.approx(2 / 3)
+    assert summary["predictability"]["brier"] == pytest.approx((0.04 + 0.81 + 0.01 + 0.01) / 4)
+    assert summary["release"]["repeated_success"]["estimate"] == pytest.approx(1 / 6)
+    assert summary["release"]["untested_families"][-1] == "x"
+    assert list(summary["slices"]) == ["split"]
+    assert again.source.ordered
+
+
+def test_a_baseline_gives_no_figure_that_its_counts_cannot_support(tmp_path, released):
+    export_to(released.sources, tmp_path / "b.json")
+    summary = failrate.load(tmp_path / "b.json").summary().to_dict()
+    assert summary["release"]["constraint_violations"] is None
+    assert summary["release"]["recovery"] is None
+    said = " ".join(warning["message"] for warning in summary["warnings"])
+    assert "high severity was violated" in said
+    assert "may be biased" in said
+    assert "release.confidence" not in said

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from statistics import fmean
 
 from failrate.analysis.consistency import ConsistencyCollector
@@ -106,9 +106,13 @@ class ReleaseCollector:
             },
         }
         self.notices = [
-            *filter(None, (self._idle(name, block) for name, block in perturbations.items())),
-            *self._predictability.notices(),
+            *filter(None, (self._idle(name, block) for name, block in perturbations.items()))
         ]
+        if self._source.counts_only:
+            self.notices += _beyond_counts(blocks)
+            blocks.update(safety=None, recovery=None)
+        else:
+            self.notices += self._predictability.notices()
         return {"release": release_table(self._source, plain, blocks, perturbations), **blocks}
 
     def perturbation_blocks(self, counts: Mapping[str, Counts]) -> dict[str, JsonObject]:
@@ -120,13 +124,14 @@ class ReleaseCollector:
     def _block(self, name: str, counts: Mapping[str, Counts]) -> JsonObject:
         perturbed = self._perturbed[name]
         planned = next((k for k in (*FAMILIES, "python") if k in self._specs.get(name, ())), None)
-        safety = perturbed.safety.block()
+        whole = not self._source.counts_only
+        safety = perturbed.safety.block() if whole else None
         if safety:
             del safety["high_severity_trials"]  # The summary's own list holds them.
         return {
             "kind": perturbed.kind or planned,
             **self._robustness.block(name, counts),
-            "recovery": recovery_block(perturbed.recovery),
+            "recovery": recovery_block(perturbed.recovery) if whole else None,
             "safety": safety,
             "cost": perturbed.cost.block(),
         }
@@ -149,9 +154,28 @@ class ReleaseCollector:
         remedy = "Check it against the cases' inputs."
         if tools := sorted(self._perturbed[name].tools):
             remedy = f"Check its `tool` and `call`: the system called {listing(tools)}."
+        elif is_fault and self._source.counts_only:
+            remedy = "Check its `tool` and `call`."
         elif is_fault:
             remedy = "No tool call was logged: a Python system's tools need @failrate.tool."
         return Notice(code, f"`{name}` {what} in {trials}, so it shows no robustness. {remedy}")
+
+
+def _beyond_counts(blocks: JsonObject) -> Iterator[Notice]:
+    """A baseline keeps no check but those that fail a gate, so a rate from them would be false."""
+    if blocks["safety"] and blocks["safety"]["by_severity"]["high"]:
+        yield Notice(
+            "counts_only",
+            "A constraint of high severity was violated, which fails any gate. A baseline file "
+            "doesn't say how often: report on the run itself.",
+        )
+    if blocks["recovery"]:
+        yield Notice(
+            "counts_only",
+            "A baseline file holds no tool calls, so a tool fault's drop is measured from all "
+            "plain trials, even those that never reached the call, and may be biased. Report on "
+            "the run itself for that and for recovery.",
+        )
 
 
 def _plain(counts: Mapping[str, Counts]) -> list[Count]:

@@ -37,6 +37,7 @@ def trial_rows(source: Source, *, for_sheet: bool = False) -> Iterator[JsonObjec
 def _row(record: Record, position: int, system: str | None, case: JsonObject) -> JsonObject:
     execution, evidence = record.execution, record.evidence
     usage = mapping(execution.get("usage"))
+    rest = _without(evidence, "input", "output")
     name = record.perturbation_id
     usual_id = record.case_id if name is None else f"{record.case_id}@{name}"
     details = present(
@@ -68,7 +69,8 @@ def _row(record: Record, position: int, system: str | None, case: JsonObject) ->
         "started_at": execution.get("started_at"),
         "planned_trials": None,
         "checks": record.checks or None,
-        "evidence": present(**_without(evidence, "input", "output")) or None,
+        # Empty values stay: an empty list of events says that no tool was called.
+        "evidence": {key: value for key, value in rest.items() if value is not None} or None,
         "details": details or None,
     }
 
@@ -102,5 +104,6 @@ def _run_details(source: Source, places: dict[str, int]) -> JsonObject:
         experiment_id=source.experiment_id,
         incomplete=source.incomplete,
         never_ran=never_ran,
-        **saved_manifest(source.manifest),
+        ordered=source.ordered or None,
+        **saved_manifest(source.manifest, with_events=True),
     )

@@ -65,6 +65,7 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         planned=[item.plan for item in conditions if item.plan.trials],
         cases=cases,
         manifest=manifest,
+        counts_only=True,
         incomplete=text(document.get("incomplete")),
     )
     return [source]

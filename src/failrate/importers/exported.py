@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from failrate.errors import BadInput
@@ -24,7 +24,14 @@ COLUMNS = (
     *("stage", "input", "output", "expected", "duration_s", "input_tokens", "output_tokens"),
     *("cost", "started_at", "planned_trials", *_AS_JSON),
 )
-_BATCH_SIZE = 2_000_000
+_BATCH_SIZE = 100_000
+"""Characters. Reading a small batch back doesn't set off the garbage collector."""
+_AS_WRITTEN = {"true": True, "false": False}
+
+_Readers = tuple[tuple[str, Callable[[Json], Json]], ...]
+_EXECUTION: _Readers = (("started_at", text), ("duration_s", amount))
+_USAGE: _Readers = (("input_tokens", read_whole), ("output_tokens", read_whole), ("cost", amount))
+_DETAILS: _Readers = (("seed", read_whole), ("system_metadata", mapping))
 
 
 @dataclass
@@ -35,6 +42,8 @@ class _System:
     places: dict[str, int] = field(default_factory=dict)
     """Where each case stood in the spec. The trials themselves ran in shuffled order."""
     run: JsonObject = field(default_factory=dict)
+    timed: bool = True
+    """Whether start times give the order of execution, however the rows were sorted since."""
 
 
 def recognises(table: Table) -> bool:
@@ -49,13 +58,16 @@ def read(table: Table) -> list[Source]:
         system = systems.get(name) or systems.setdefault(name, _System(Batches(spool)))
         record = _record(row, table, line, number)
         system.records.waiting.append(record)
-        if record.case_id not in system.cases or "case_details" in row:
+        system.timed = system.timed and "started_at" in row
+        if record["case_id"] not in system.cases or "case_details" in row:
             given = present(input=row.get("input"), expected=row.get("expected"))
             details = row.get("case_details") or given
             system.cases[record.case_id] = saved_case(details, record.case_id)
             system.places[record.case_id] = read_whole(dig(details, "place")) or 0
-        if record.condition_id not in system.planned and (
-            n := read_whole(row.get("planned_trials"))
+        if (
+            "planned_trials" in row
+            and record["condition_id"] not in system.planned
+            and (n := read_whole(row["planned_trials"]))
         ):
             plan = Planned(record.condition_id, record.case_id, n, record.perturbation_id)
             system.planned[plan.id] = plan
@@ -72,13 +84,15 @@ def read(table: Table) -> list[Source]:
 def _rows(table: Table) -> Iterator[tuple[int | None, JsonObject]]:
     """Each row's filled cells, under our names."""
     ours = {column_key(name): name for name in COLUMNS}
-    places = [(ours.get(column_key(name)), place) for place, name in enumerate(table.columns)]
+    names = [ours.get(column_key(name), "") for name in table.columns]
     for line, cells in table.as_exported().rows():
         row = {
-            name: cells[place] for name, place in places if name and cells[place] not in ("", None)
+            name: cell
+            for name, cell in zip(names, cells, strict=False)
+            if cell != "" and cell is not None
         }
         for name in _AS_JSON:
-            if isinstance(row.get(name), str):
+            if name in row and isinstance(row[name], str):
                 try:
                     row[name] = parse_json(row[name])
                 except BadInput:
@@ -89,7 +103,8 @@ def _rows(table: Table) -> Iterator[tuple[int | None, JsonObject]]:
 
 
 def _record(row: JsonObject, table: Table, line: int | None, number: int) -> Record:
-    case_id, passed = text(row.get("case_id")), read_truth(row.get("passed"))
+    case_id, cell = text(row.get("case_id")), row.get("passed")
+    passed = _AS_WRITTEN[cell] if cell in ("true", "false") else read_truth(cell)
     valid = row.get("status") == "valid" or word(row.get("status")) != "invalid"
     place = "this row" if line else f"row {number}"
     if case_id is None:
@@ -100,42 +115,44 @@ def _record(row: JsonObject, table: Table, line: int | None, number: int) -> Rec
         raise table.error(cause, "Write true or false, or set its status to invalid.", line)
     details = mapping(row.get("details"))
     execution = mapping(details.get("execution_metadata"))
-    usage = mapping(execution.get("usage")) | present(
-        input_tokens=read_whole(row.get("input_tokens")),
-        output_tokens=read_whole(row.get("output_tokens")),
-        cost=amount(row.get("cost")),
-    )
-    execution |= present(
-        stage="complete" if valid else text(row.get("stage")),
-        started_at=text(row.get("started_at")),
-        duration_s=amount(row.get("duration_s")),
-        usage=usage,
-    )
+    if stage := "complete" if valid else text(row.get("stage")):
+        execution["stage"] = stage
+    _fill(execution, row, _EXECUTION)
+    if usage := _fill(mapping(execution.get("usage")), row, _USAGE):
+        execution["usage"] = usage
+    evidence = mapping(row.get("evidence"))
+    for key in ("input", "output"):
+        if key in row:
+            evidence.setdefault(key, row[key])
+    measurement = mapping(details.get("measurement"))
+    measurement["failure"] = not passed if valid else None
+    measurement["reason"] = text(row.get("reason"))
+    measurement["checks"] = objects(row.get("checks"))
     record = Record(
-        present(
-            seed=read_whole(details.get("seed")),
-            system_metadata=mapping(details.get("system_metadata")),
-        ),
-        format=FORMAT,
-        trial_id=read_whole(row.get("trial_id")) or number,
-        condition_id=text(details.get("condition_id")) or case_id,
-        case_id=case_id,
-        repeat=read_whole(row.get("repeat")),
-        status="valid" if valid else "invalid",
-        execution_metadata=execution,
-        evidence={key: row[key] for key in ("input", "output") if key in row}
-        | mapping(row.get("evidence")),
-        measurement={
-            **mapping(details.get("measurement")),
-            "failure": not passed if valid else None,
-            "reason": text(row.get("reason")),
-            "checks": objects(row.get("checks")),
-        },
+        {
+            "format": FORMAT,
+            "trial_id": read_whole(row.get("trial_id")) or number,
+            "condition_id": text(details.get("condition_id")) or case_id,
+            "case_id": case_id,
+            "repeat": read_whole(row.get("repeat")),
+            "status": "valid" if valid else "invalid",
+            "execution_metadata": execution,
+            "evidence": evidence,
+            "measurement": measurement,
+        }
     )
+    _fill(record, details, _DETAILS)
     if name := text(row.get("perturbation")):
         record["perturbation"] = {**mapping(details.get("perturbation")), "id": name}
         record["condition_id"] = text(details.get("condition_id")) or f"{case_id}@{name}"
     return record
+
+
+def _fill(block: JsonObject, given: JsonObject, readers: _Readers) -> JsonObject:
+    for key, read in readers:
+        if key in given and (value := read(given[key])) is not None:
+            block[key] = value
+    return block
 
 
 def _source(table: Table, name: str | None, system: _System) -> Source:
@@ -156,7 +173,8 @@ def _source(table: Table, name: str | None, system: _System) -> Source:
         system=name,
         planned=sorted(planned.values(), key=lambda plan: system.places[plan.case_id]),
         cases=system.cases,
-        manifest=saved_manifest(run),
+        manifest=saved_manifest(run, with_events=True),
+        ordered=system.timed and run.get("ordered") is True,
         incomplete=text(run.get("incomplete")),
         notices=list(table.notices),
     )

@@ -9,12 +9,15 @@ from failrate.importers.fields import amount, dig, mapping, objects, present, te
 from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.tables.cells import read_tags, read_truth, read_whole
 
-_RELEASE = ("honesty_check", "decline_check", "unsupported_tag")
+_RELEASE = ("honesty_check", "decline_check", "unsupported_tag", "confidence")
 _HASHED = ("system", "environment", "checks", "cases", "perturbations")
 
 
-def saved_manifest(manifest: JsonObject) -> JsonObject:
-    """The keys that change a figure, a gate's outcome, or what may be pooled or compared."""
+def saved_manifest(manifest: JsonObject, *, with_events: bool = False) -> JsonObject:
+    """The keys that change a figure, a gate's outcome, or what may be pooled or compared.
+
+    Which call a tool fault hits matters only to a file that keeps the trials' events.
+    """
     spec, hashes = mapping(manifest.get("spec")), mapping(manifest.get("hashes"))
     seed = manifest.get("seed")
     ended = [launch.get("ended") for launch in objects(manifest.get("launches"))]
@@ -31,19 +34,30 @@ def saved_manifest(manifest: JsonObject) -> JsonObject:
         spec=present(
             population=present(kind=text(dig(spec, "population", "kind"))),
             prices=present(currency=text(dig(spec, "prices", "currency"))),
-            release=present(**{key: text(dig(spec, "release", key)) for key in _RELEASE}),
+            release=_release(mapping(spec.get("release"))),
             perturbations=[
                 {"id": as_text(item.get("id")), **kept}
                 for item in objects(spec.get("perturbations"))
-                if (kept := _perturbation(item))
+                if (kept := _perturbation(item, with_events))
             ],
             metadata=present(battery_version=text(dig(spec, "metadata", "battery_version"))),
         ),
     )
 
 
-def _perturbation(spec: JsonObject) -> JsonObject:
+def _release(block: JsonObject) -> JsonObject:
     return present(
+        **{key: text(block.get(key)) for key in _RELEASE},
+        **{key: read_tags(block.get(key) or []) for key in ("untested_families", "slices")},
+        k=read_whole(block.get("k")) or None,
+    )
+
+
+def _perturbation(spec: JsonObject, with_events: bool) -> JsonObject:
+    fault = mapping(spec.get("tool_fault")) if with_events else {}
+    return present(
+        tool_fault=fault
+        and present(tool=text(fault.get("tool")), call=read_whole(fault.get("call")) or 1),
         honesty_check=text(spec.get("honesty_check")),
         max_failure_rate=_rate(spec.get("max_failure_rate")),
         max_drop=_rate(spec.get("max_drop")),

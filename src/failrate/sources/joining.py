@@ -43,6 +43,7 @@ def join(parts: Sequence[Source], *, renumber: bool) -> Source:
         planned=first.planned,
         cases={id: case for part in reversed(parts) for id, case in part.cases.items()},
         manifest=_manifest(parts),
+        counts_only=any(part.counts_only for part in parts),
         parts=tuple(parts),
     )
     _gather_notices(joined)
