@@ -100,6 +100,13 @@ def test_nothing_passes_on_what_was_not_measured(candidate, baseline, words):
     assert words in decision["sentence"]
 
 
+def test_a_case_that_the_baseline_never_measured_is_named():
+    decision = decision_on(SUITE_A | {"steady-0": BROKEN}, SUITE_A | {"steady-0": "I" * 10})
+    [warning] = decision["warnings"]
+    assert warning["code"] == "baseline_unmeasured"
+    assert "steady-0" in warning["message"]
+
+
 def test_advisory_cases_are_reported_and_never_decide():
     cases = {"steady-0": {"advisory": True, "max_failure_rate": 0}, "steady-1": {"advisory": True}}
     run = planned_run(SUITE_A | {"steady-0": BROKEN, "steady-1": "I" * 10}, cases=cases)

@@ -1,6 +1,8 @@
 import shlex
 from xml.etree import ElementTree
 
+import pytest
+
 import failrate
 from support.gating import write_experiment
 
@@ -72,6 +74,39 @@ def test_early_stopping_against_a_baseline_ends_at_a_whole_round(project):
     failrate.run(spec, out="main")
     run = failrate.run(spec, out="branch", baseline="main", early_stop=True)
     assert (run.decision.outcome, run.decision.candidate["attempted"]) == ("pass", 60)
+
+
+def test_an_early_pass_does_not_carry_over_to_a_gate_that_needs_the_rest(project):
+    spec = write_experiment(project, {f"case-{number}": 1 for number in range(30)})
+    failrate.run(spec, out="main")
+    failrate.run(spec, out="branch", baseline="main", early_stop=True)
+    decision = failrate.gate("branch", max_failure_rate=0)
+    assert decision.reasons == ["This gate needs the 240 trials that the run skipped."]
+    assert follow(project, decision, code=0)["candidate"]["valid"] == 300
+
+
+def test_a_stop_on_a_failure_that_remeasuring_undid_is_no_pass(project):
+    spec = write_experiment(project, {"only": 1})
+    right = spec.read_text()
+    spec.write_text(right.replace("equals: ok", "equals: typo"))
+    failrate.run(spec, out="out", trials=50, concurrency=1, max_failure_rate=0, early_stop=True)
+    spec.write_text(right)
+    project.failrate("remeasure", "out", "--spec", spec)
+    words = ["gate", "out", "--measurement", "m1", "--allow-inconclusive", "--json"]
+    decision = project.failrate(*words, code=3).json
+    assert follow(project, decision, code=0)["candidate"]["valid"] == 50
+
+
+@pytest.mark.parametrize("name", ["experiment.yaml", "corrected.yaml"])
+def test_the_suggested_commands_decide_a_remeasured_run(project, name):
+    spec = write_experiment(project, {"only": 1})
+    failrate.run(spec, out="out")
+    project.write(name, spec.read_text().replace("equals: ok", "contains: ok"))
+    project.failrate("remeasure", "out", "--spec", name)
+    words = ["gate", "out", "--measurement", "m1", "--max-failure-rate", "5%", "--json"]
+    for command in project.failrate(*words, code=3).json["next"]["command"].split("; "):
+        done = project.failrate(*shlex.split(command)[1:], code=0)
+    assert "Pass: the failure rate is 0% (0 of 59 trials failed)" in done.words
 
 
 def test_compare_shows_where_a_long_setting_differs(project):

@@ -9,7 +9,7 @@ from functools import cached_property
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate_baseline import BaselineRule
 from failrate.analysis.gate_finding import Finding, Rule, as_sentence, names
-from failrate.analysis.gate_next import next_step
+from failrate.analysis.gate_next import FINISHED, next_step
 from failrate.analysis.gate_rules import limit_rules
 from failrate.analysis.gate_side import Side, Violation, spec_of
 from failrate.analysis.gate_warnings import gate_warnings
@@ -17,6 +17,7 @@ from failrate.jsondata import JsonObject
 from failrate.records import FORMAT
 from failrate.stats.gate import DEFAULT_MARGIN, Outcome
 from failrate.stats.intervals import clopper_pearson
+from failrate.stats.sequential import LEAST_EARLY_P
 from failrate.text import clip, parse_rate, percent, plural
 
 _DEFAULT_MAX_INVALID = 0.10
@@ -42,6 +43,8 @@ class Gate:
     def findings(self) -> list[Finding]:
         """What each rule found, the worst first."""
         found = [*self._violations(), *self._gaps(), *(rule.judge() for rule in self.rules)]
+        if all(finding.outcome != "fail" for finding in found):
+            found += self._stopped_too_soon()
         return sorted(found, key=lambda finding: _WORST_FIRST.index(finding.outcome))
 
     @property
@@ -135,6 +138,19 @@ class Gate:
             reasons.append(f"the baseline has no valid trial of {names(rule.unknown)}")
         if reasons:
             yield Finding.unmeasured("measured", "enough was measured", "; ".join(reasons))
+
+    def _stopped_too_soon(self) -> Iterator[Finding]:
+        """Skipped slots are excused only if these verdicts and rules allow an early pass too.
+
+        The run may have stopped for another gate, or on a failure that `remeasure` has undone.
+        """
+        side = self.candidate
+        if not (side.stopped_early and side.may_stop_early):
+            return
+        skipped = sum(plan.trials - side.recorded[plan.id].slots for plan in side.source.planned)
+        if skipped > 0 and not all(rule.clears_early(LEAST_EARLY_P) for rule in self.rules):
+            reason = f"this gate needs the {plural(skipped, 'trial')} that the run skipped"
+            yield Finding.unmeasured(FINISHED, "the run went on for long enough", reason)
 
     def _changed_cases(self) -> dict[str, list[str]]:
         rule = self._against_baseline

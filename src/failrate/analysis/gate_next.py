@@ -18,6 +18,11 @@ from failrate.text import plural
 # Past this many cases, a command that can be read is worth some trials that aren't needed.
 _MOST_NAMED = 20
 
+FINISHED = "finished"
+"""The kind of finding that asks for the trials which an early stop skipped."""
+
+_AFRESH = "Resuming can't use the measurement's checks, so run afresh with them in the spec."
+
 
 def next_step(
     findings: Sequence[Finding],
@@ -32,6 +37,8 @@ def next_step(
     flags += [] if max_failure_rate is None else ["--max-failure-rate", f"{max_failure_rate:.15g}"]
     flags += ["--margin", f"{margin:.15g}"] if baseline and margin != DEFAULT_MARGIN else []
     undecided = [item for item in findings if item.outcome == "inconclusive"]
+    if any(item.kind == FINISHED for item in undecided):
+        return _with_trials("Run the rest.", candidate, baseline, {}, flags)
     if any(item.held_back for item in undecided):
         return _fill_gaps(candidate, baseline, flags)
     if battery_version(candidate.source) is not None:
@@ -48,15 +55,27 @@ def _typed(commands: Sequence[Sequence[str]]) -> str | None:
     return "; ".join(shlex.join(["failrate", *words]) for words in commands) or None
 
 
-def _run_and_gate(candidate: Side, resume: list[str], flags: list[str]) -> list[list[str]]:
-    """`run` gates by itself, unless the sources must be read in a way that only `gate` offers."""
+def _with_trials(
+    advice: str,
+    candidate: Side,
+    baseline: Side | None,
+    targets: Mapping[str, int],
+    flags: list[str],
+    **figures: Json,
+) -> JsonObject:
+    """A step that runs more of the candidate's trials, and gates again."""
+    commands = _resume(candidate, targets)
+    # `run` gates by itself, unless the sources must be read in a way that only `gate` offers.
     needs_gate = flags.count("--baseline") > 1 or any("-system=" in flag for flag in flags)
-    if not candidate.flags and not needs_gate:
-        return [[*resume, *flags, *["--early-stop"] * candidate.may_stop_early]]
-    path, commands = candidate.source.path, [resume]
-    if measurement := candidate.source.manifest.get("measurement"):
-        commands.append(["remeasure", path, "--name", measurement, "--resume"])
-    return [*commands, ["gate", path, *candidate.flags, *flags]]
+    if not _can_resume(candidate):
+        advice, run = f"{advice} {_AFRESH}", _run(candidate, targets)
+        needs_gate |= bool(baseline and baseline.source.manifest.get("measurement"))
+        commands = [[*run, *flags]] if run and not needs_gate else []
+    elif commands and (candidate.flags or needs_gate):
+        commands.append(["gate", candidate.source.path, *candidate.flags, *flags])
+    elif commands:
+        commands[0] += [*flags, *["--early-stop"] * candidate.may_stop_early]
+    return _step(advice, commands, **figures)
 
 
 def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> JsonObject:
@@ -72,8 +91,7 @@ def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> Json
         commands.append(["show", *candidate.paths, *candidate.flags, "--invalid"])
     elif short:
         advice.append("Fill the unmeasured slots first.")
-        if resume := _resume(candidate, {}):
-            commands += _run_and_gate(candidate, resume, flags)
+        return _with_trials(" ".join(advice), candidate, baseline, {}, flags)
     return _step(" ".join(advice) or "More repeats would not change that.", commands)
 
 
@@ -99,7 +117,6 @@ def _extend(
             f"{'about' if len(set(more)) == 1 else 'up to'} {plural(max(more), 'more repeat')} "
             f"of {which} ({figures['repeats']:,} in all)"
         )
-    commands = []
     if baseline and baseline_repeats:
         figures["baseline_repeats"] = baseline_repeats
         needs.append(f"a baseline of {baseline_repeats:,} repeats")
@@ -107,13 +124,14 @@ def _extend(
     advice = as_sentence(f"{wanted} would probably decide")
     if baseline and baseline_repeats:
         if resume := _resume(baseline, _targets(baseline, baseline_repeats, {})):
-            figures["baseline_command"] = _typed([resume])
+            figures["baseline_command"] = _typed(resume)
             advice += " Extend the baseline with the baseline's own code."
         else:
             advice += " Make that baseline first."
-    if resume := _resume(candidate, targets):
-        commands = _run_and_gate(candidate, resume, flags)
-    elif candidate.is_own_run and not candidate.source.parts:
+    if _run(candidate, targets):
+        return _with_trials(advice, candidate, baseline, targets, flags, **figures)
+    commands = []
+    if candidate.is_own_run and not candidate.source.parts:
         advice += f" Run it again with the same `out`, resume=True and trials={figures['repeats']}."
     elif more:
         advice += " Run them, and gate both results together with --extended."
@@ -136,13 +154,30 @@ def _raised(side: Side, targets: Mapping[str, int]) -> list[Counts]:
     return [item for item in side.counts.values() if targets.get(item.case_id, 0) > item.slots]
 
 
-def _resume(side: Side, targets: Mapping[str, int]) -> list[str] | None:
-    """The command that extends a run folder, or None if this source isn't one with a spec file."""
+def _can_resume(side: Side) -> bool:
+    """`run --resume` refuses edited checks, and stops early again on the run's own verdicts."""
+    manifest = side.source.manifest
+    return not manifest.get("measurement") or not (side.stopped_early or manifest.get("edited"))
+
+
+def _resume(side: Side, targets: Mapping[str, int]) -> list[list[str]]:
+    """The commands that extend a run folder and its measurement, where there are such."""
+    path, run = side.source.path, _run(side, targets)
+    if not run or not _can_resume(side):
+        return []
+    commands = [[*run[:2], "--out", path, "--resume", *run[2:]]]
+    if measurement := side.source.manifest.get("measurement"):
+        commands.append(["remeasure", path, "--name", measurement, "--resume"])
+    return commands
+
+
+def _run(side: Side, targets: Mapping[str, int]) -> list[str] | None:
+    """The command for a run of that size, or None if this source isn't a run of a spec file."""
     source = side.source
     spec = source.manifest.get("spec_path")
     if not spec or source.parts or not side.is_own_run:
         return None
-    words = ["run", _as_typed(spec), "--out", source.path, "--resume"]
+    words = ["run", _as_typed(spec)]
     # `--trials` is always given, or the spec's own number could extend cases that need no more.
     by_default = {
         plan.case_id: targets.get(plan.case_id, plan.trials)

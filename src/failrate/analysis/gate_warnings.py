@@ -65,6 +65,13 @@ def _about_the_pair(baseline: Side, candidate: Side) -> Iterator[Notice]:
     excused = [key for key in shared if candidate.is_advisory(key) > baseline.is_advisory(key)]
     if excused:
         yield Notice("newly_advisory", f"Advisory now, but not in the baseline: {names(excused)}.")
+    before = baseline.counts
+    unknown = [c.id for c in candidate.deciding() if c.id in before and not before[c.id].valid]
+    if unknown:
+        yield Notice(
+            "baseline_unmeasured",
+            f"The baseline has no valid trial of {names(unknown)}, so no change can show there.",
+        )
     if battery_version(new) is not None:
         return  # Its decoding is pinned, so neither a seed nor a repeat changes anything.
     if seeds := _seeds(old) & _seeds(new):

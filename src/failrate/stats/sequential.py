@@ -11,6 +11,7 @@ from failrate.stats.paired import Pair, PairedTest
 
 # After these tenths of the rounds, a run may pass if its p-value is at least this large.
 _CHECKPOINTS = ((2, 0.8), (4, 0.5), (6, 0.3))
+LEAST_EARLY_P = _CHECKPOINTS[-1][1]
 
 # An early pass needs a stricter bound than the last look does: a quarter of its error rate.
 _EARLY_LEVEL = ALPHA / 4  # z = 2.241

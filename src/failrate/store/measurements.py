@@ -144,6 +144,10 @@ def apply_measurement(source: Source, name: str) -> Source:
     measurement = open_measurement(Path(source.path), name)
     stored = measurement.manifest
     cases = {id: _corrected(case, stored["cases"].get(id, {})) for id, case in source.cases.items()}
+    # Other checks from the run's own spec or code mean that the run can no longer be resumed.
+    hashes = source.manifest.get("hashes", {})
+    in_place = stored.get("spec_path") in (None, source.manifest.get("spec_path"))
+    edited = in_place and stored["hashes"]["checks"] != hashes.get("checks")
     applied = replace(
         source,
         read=lambda: (remeasured(*pair) for pair in measurement.beside(source)),
@@ -151,12 +155,13 @@ def apply_measurement(source: Source, name: str) -> Source:
         manifest={
             **source.manifest,
             "measurement": name,
+            "edited": edited,
             "spec": {
                 **source.manifest.get("spec", {}),
                 **stored["spec"],
                 "cases": [*cases.values()],
             },
-            "hashes": {**source.manifest.get("hashes", {}), "checks": stored["hashes"]["checks"]},
+            "hashes": {**hashes, "checks": stored["hashes"]["checks"]},
         },
     )
     if stored.get("covers_bytes") == records_size(measurement.run):
