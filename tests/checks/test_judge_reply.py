@@ -23,6 +23,7 @@ PASS = '{"reason": "fine", "verdict": "pass"}'
         '{"Reason": "wrong sum", "VERDICT": " FAIL "}',
         '{"verdict": "\\u200bFail", "reason": "wrong sum", "confidence": 0.9}',
         f"<think>Perhaps {PASS}?</think>\n{FAIL}",
+        f"It doesn't pass, so not {PASS}.\n</think>\n\n{FAIL}",
         f"Here is my assessment:\n```json\n{FAIL}\n```",
     ],
 )

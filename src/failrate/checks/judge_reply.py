@@ -32,7 +32,10 @@ def read_verdict(reply: str, *, shown: str = "") -> Verdict:
     """
     if len(reply) > LONGEST_REPLY:
         raise MeasurementError(f"the reply is over {LONGEST_REPLY:,} characters")
-    text = _THINKING.sub("", _INVISIBLE.sub("", reply)).strip()
+    text = _INVISIBLE.sub("", reply).strip()
+    if "</think>" in text and "<think" not in text and "</think>" not in shown:
+        text = f"<think>{text}"  # Some chat templates open the block themselves.
+    text = _THINKING.sub("", text).strip()
     if not text:
         raise MeasurementError("the reply is empty")
     if text.startswith("<think"):
