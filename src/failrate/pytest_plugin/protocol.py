@@ -139,7 +139,7 @@ def _show_trial(report: pytest.TestReport, attempt: Attempt, counts: str, messag
     traceback: Any = attempt.reports[attempt.phase].longrepr
     report.sections = attempt.reports["teardown"].sections
     if getattr(traceback, "reprcrash", None) is None:
-        report.longrepr = f"{message}\n\n{traceback}"
+        report.longrepr = f"{message}\n\n{traceback or ''}".strip()
         return
     traceback.addsection("failrate", message)
     traceback.reprcrash.message = f"{counts}: {traceback.reprcrash.message}"
