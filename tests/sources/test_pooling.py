@@ -50,10 +50,25 @@ def test_a_damaged_file_in_a_folder_is_not_passed_over(tmp_path):
 
 @pytest.mark.parametrize("again", ["1.csv", "copy.csv", "."])
 def test_the_same_file_counts_once(tmp_path, again):
-    shutil.copy(write(tmp_path / "1.csv", "id,ok\na,1\n"), tmp_path / "copy.csv")
+    shutil.copy(write(tmp_path / "1.csv", "id,ok\na,1\na,0\n"), tmp_path / "copy.csv")
     source = one(tmp_path / "1.csv", tmp_path / again)
-    assert outcomes(source) == {"a": "P"}
+    assert outcomes(source) == {"a": "PF"}
     assert "duplicate_source" in warnings(source)
+
+
+def test_two_runs_with_the_same_bare_verdicts_both_count(tmp_path):
+    paths = [write(tmp_path / f"{n}.csv", f"id,ok\na,{ok}\n") for n, ok in enumerate((1, 1, 0))]
+    source = one(*paths)
+    assert outcomes(source) == {"a": "PPF"}
+    assert "It is counted" in warnings(source)["duplicate_source"]
+    assert outcomes(one(*paths, *paths)) == {"a": "PPF"}
+    timed = [write(tmp_path / f"t{n}.csv", "id,ok,seconds\na,1,2.31\n") for n in range(2)]
+    assert outcomes(one(*timed)) == {"a": "P"}
+
+
+def test_a_measurement_that_no_source_can_have_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="no measurement `strict`"):
+        one(write(tmp_path / "1.csv", "id,ok\na,1\n"), measurement="strict")
 
 
 def test_runs_add_up_and_a_copy_does_not(run, tmp_path):

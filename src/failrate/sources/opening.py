@@ -31,7 +31,7 @@ def open_sources(paths: Sequence[str | Path], options: ImportOptions = _NO_OPTIO
         raise BadInput("a source's path is empty.", "Check the variable that it came from.")
     opened = [each for path in paths for each in _open(Path(os.path.expanduser(path)), options)]
     if options.measurement is not None:
-        opened = [_measured(source, options.measurement) for source in opened]
+        opened = _measured(opened, options.measurement)
     if options.errors == "invalid":
         opened = [_crashes_invalid(source) for source in opened]
     sources = pool(opened)
@@ -126,15 +126,20 @@ def _main_file(folder: Path) -> Path | None:
     return None
 
 
-def _measured(source: Source, name: str) -> Source:
-    """A file has only its own verdicts, but may be the baseline of a run that has more."""
+def _measured(sources: list[Source], name: str) -> list[Source]:
+    """A file has only its own verdicts, but may stand beside a run that has more."""
     from failrate.store.measurements import apply_measurement
 
-    if source.format == "failrate":
-        return apply_measurement(source, name)
-    own = f"{source.path} isn't a run folder, so its own verdicts stand, not those of `{name}`."
-    source.notify("no_such_measurement", own)
-    return source
+    files = [source for source in sources if source.format != "failrate"]
+    if files and len(files) == len(sources):
+        cause = f"it isn't a run folder, so it has no measurement `{clip(name, 60)}`."
+        raise BadInput(cause, "Leave out --measurement.", file=files[0].path)
+    for file in files:
+        own = f"{file.path} isn't a run folder, so its own verdicts stand, not those of `{name}`."
+        file.notify("no_such_measurement", own)
+    return [
+        apply_measurement(each, name) if each.format == "failrate" else each for each in sources
+    ]
 
 
 def _crashes_invalid(source: Source) -> Source:

@@ -66,6 +66,13 @@ def _once_each(sources: list[Source]) -> list[Source]:
     kept: dict[object, Source] = {}
     for source in _without_retried(sources):
         first = kept.setdefault(_identity(source), source)
+        if first is not source and _may_be_a_rerun(source, first):
+            first.notify(
+                "duplicate_source",
+                f"{source.path} is the same as {first.path}. It is counted, since two runs can "
+                "give the same verdicts. If it is a copy, leave it out.",
+            )
+            first = kept.setdefault(Path(source.path).resolve(), source)
         if first is not source or sum(each is source for each in sources) > 1:
             again = "was given twice" if first.path == source.path else f"repeats {first.path}"
             first.notify("duplicate_source", f"{source.path} {again}, and is counted only once.")
@@ -80,6 +87,22 @@ def _identity(source: Source) -> object:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError:
         return id(source)
+
+
+def _may_be_a_rerun(source: Source, twin: Source) -> bool:
+    """A file of one bare verdict a case holds nothing that would differ in a second run.
+
+    Dropping such files would drop the usual result, and make the system look flakier than it is.
+    """
+    if source.manifest.get("run_id") or Path(source.path).resolve() == Path(twin.path).resolve():
+        return False
+    seen: set[str] = set()
+    for record in source.read():
+        timed = record.execution.get("started_at") or record.execution.get("duration_s")
+        if timed or record.evidence.get("events") or record.condition_id in seen:
+            return False
+        seen.add(record.condition_id)
+    return True
 
 
 def _without_retried(sources: list[Source]) -> list[Source]:
