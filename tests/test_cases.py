@@ -62,7 +62,7 @@ def test_lines_are_those_of_the_file(tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("input\nHi\n", "no `id`"),
+        ("city,zip\nOslo,1\n", "no `id` and no `input`"),
         ("id,input\n,Hi\n", ":2: this case has no id"),
         ("id,input,expceted\na,b,c\n", "Did you mean `expected`"),
         ("id,input,Input\na,b,c\n", "2 columns named `input`"),
@@ -75,3 +75,11 @@ def test_lines_are_those_of_the_file(tmp_path):
 def test_a_faulty_file_names_the_cause(tmp_path, content, words):
     with pytest.raises(BadInput, match=words):
         cases_in(tmp_path / "cases", content)
+
+
+def test_without_ids_a_case_is_named_by_its_input_wherever_it_stands(tmp_path):
+    rows = ["What is 2+2?,4\n", f"{'long ' * 20}one,1\n", f"{'long ' * 20}two,2\n"]
+    first = cases_in(tmp_path / "1.csv", "question,answer\n" + "".join(rows))
+    assert first[0] == {"id": "What is 2+2?", "input": "What is 2+2?", "expected": "4"}
+    assert len({case["id"] for case in first}) == 3
+    assert cases_in(tmp_path / "2.csv", "question,answer\n" + "".join(rows[::-1])) == first[::-1]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.tables.cells import (
     column_key,
     is_blank,
@@ -44,6 +44,7 @@ _READERS: dict[str, Callable[[str], Json]] = {
     "advisory": read_truth,
 }
 _EASILY_MISSPELT = ("expected", "input", "advisory", "rewordings", "checks")
+_LONGEST_ID = 40
 
 Located = tuple[JsonObject, int | None]
 
@@ -142,24 +143,25 @@ def _name_of(key: str, names: tuple[str, ...]) -> str | None:
 def _keys_for(names: tuple[str, ...]) -> dict[str, str]:
     """Where each of a row's values goes: to a key of the case, or to `input.x` or `metadata.x`."""
     keys = {name: key for key in _NAMES if (name := _name_of(key, names)) is not None}
-    # Without an input column, a `name` may as well be a part of the input.
-    if "id" not in keys.values() or (keys.get("name") == "id" and "input" not in keys.values()):
-        found = listing([f"`{clip(name, 40)}`" for name in names], 12)
-        remedy = "Give each case an `id`: its trials are grouped, and runs are paired, by that."
-        raise BadInput(f"there is no `id` among {found}.", remedy)
     ignored = (*RESULT_COLUMNS, "state", "system") if is_export(names) else ()
     for name in names:
         head, dot, rest = name.partition(".")
         if dot and rest and column_key(head) in ("input", "expected", "metadata"):
             keys[name] = f"{column_key(head)}.{rest}"
     taken = {key.partition(".")[0] for key in keys.values()}
+    has_input = bool(taken & {"input", "turns"})
+    # Without an input column, a `name` may as well be a part of the input.
+    if not has_input and ("id" not in taken or keys.get("name") == "id"):
+        found = listing([f"`{clip(name, 40)}`" for name in names], 12)
+        remedy = "Name the column of ids `id`, or the one that the system receives `input`."
+        raise BadInput(f"there is no `id` and no `input` among {found}.", remedy)
     others = [name for name in names if name not in keys and name not in ignored]
     for name in others:
         absent = [key for key in _EASILY_MISSPELT if key not in taken]
         if close := difflib.get_close_matches(name.lower(), absent, n=1, cutoff=0.8):
             remedy = f"Did you mean `{close[0]}`? If not, call it `metadata.{name}`."
             raise BadInput(f"`{name}` isn't a key of a case.", remedy)
-    if taken & {"input", "turns"}:
+    if has_input:
         return keys | {name: f"metadata.{name}" for name in others}
     return keys | {name: "input" if len(others) == 1 else f"input.{name}" for name in others}
 
@@ -178,10 +180,19 @@ def _case(row: JsonObject, keys: dict[str, str], as_cells: bool) -> JsonObject:
         else:
             cause = f"`{clip(name, 40)}` can't be added to `{key}`, which isn't a mapping."
             raise BadInput(cause, f"Write `{key}` as a JSON object, or leave it empty.")
-    id = case.get("id")
+    id = case.get("id") if "id" in keys.values() else _id_from(case.get("turns", case.get("input")))
     if id is None or isinstance(id, (dict, list)):
         raise BadInput("this case has no id." if id is None else "an id must be text.", "Name it.")
     return {**case, "id": as_text(id)}
+
+
+def _id_from(given: Json) -> str | None:
+    """The input names its case. A row number would pair the wrong cases once a row is added."""
+    if given is None:
+        return None
+    whole = as_text(given)
+    short = clip(whole, _LONGEST_ID)
+    return short if short == whole else f"{short} #{digest(given)[:6]}"
 
 
 def _from_cell(key: str, cell: str) -> Json:

@@ -169,3 +169,9 @@ def test_several_sheets_need_a_choice(file):
     with pytest.raises(BadInput, match=r"(?s)`before` and `after`.*--sheet"):
         one(path)
     assert outcomes(one(path, sheet="After")) == {"007": "P"}
+
+
+def test_a_column_of_outcomes_alone_is_one_case(tmp_path):
+    source = one(write(tmp_path / "t.csv", "passed\n1\n0\n1\n"))
+    assert list(outcomes(source).values()) == ["PFP"]
+    assert "repeats of one" in warnings(source)["case_column"]

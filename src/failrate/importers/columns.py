@@ -101,7 +101,13 @@ def choose_columns(table: Table, sample: Sample, options: ImportOptions) -> Colu
     }
     taken |= {*systems, *repeats[:1], *details.values()}
     others = [index for index in range(len(table.columns)) if index not in taken]
-    if not case and (others or not repeats):
+    if not case and not others and not repeats:
+        table.notify(
+            "case_column",
+            "No column names a case, so all rows were read as repeats of one. If they are "
+            "different cases, add a column `case_id`.",
+        )
+    elif not case and others:
         raise table.error(
             f"no column is named like a case id. It has {table.names()}.",
             "Name the column with --case-column.",
