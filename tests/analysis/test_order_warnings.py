@@ -80,3 +80,20 @@ def test_a_trial_that_reported_no_model_is_no_change_and_hides_none():
 
 def test_a_router_that_picks_a_model_by_case_has_not_changed():
     assert warnings(observing({"a": "PP", "b": "PP"}, "model", ["small", "big"] * 2)) == {}
+
+
+def test_a_label_that_changes_between_cases_is_a_change():
+    records = observing({"a": "PP", "b": "PP"}, "prompt", ["v1", "v2"] * 2)
+    by_case = sorted(records, key=lambda record: record.case_id)
+    assert "from `v1` to `v2` by trial 3" in warnings(by_case)["system_changed"]
+
+
+def test_a_fingerprint_is_known_by_the_name_that_openai_gives_it():
+    assert "system_changed" in warnings(observing({"a": "PP"}, "system_fingerprint", ["1", "2"]))
+
+
+def test_a_burst_names_all_its_trials_though_they_started_out_of_turn():
+    records = outage()
+    for number, record in enumerate(records, 1):
+        record["trial_id"] = {101: 110, 110: 101, 130: 120, 120: 130}.get(number, number)
+    assert "from trial 101 to trial 130" in warnings(records)["burst"]

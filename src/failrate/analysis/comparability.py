@@ -60,12 +60,12 @@ def _describe(conditions: Any, failures: Any, numbers: Any) -> Iterator[Notice]:
     found = find_patterns(conditions, failures)
     if found.burst is not None:
         first, last = found.burst
-        inside = failures[first : last + 1]
+        inside, named = failures[first : last + 1], numbers[first : last + 1]
         outside = np.concatenate([failures[:first], failures[last + 1 :]])
         yield Notice(
             "burst",
-            f"Failures came in a burst: {_share(inside)} from trial {numbers[first]} to trial "
-            f"{numbers[last]}, against {_share(outside)} otherwise. Look for an outage; if there "
+            f"Failures came in a burst: {_share(inside)} from trial {named.min()} to trial "
+            f"{named.max()}, against {_share(outside)} otherwise. Look for an outage; if there "
             "was one, these failures are one event, so run again.",
         )
     if found.drift is not None:

@@ -15,6 +15,7 @@ _Facts = tuple[Json, Json, Json]
 """The reported model, the reported fingerprint, and the labels."""
 
 _NOTHING: JsonObject = {}
+_LABEL = "the label"
 _MOST_CHANGES = 20
 
 
@@ -33,7 +34,8 @@ class SystemChangeCollector:
         observed = (record.get("execution_metadata") or _NOTHING).get("observed")
         if type(observed) is not dict:
             observed = _NOTHING
-        facts = observed.get("model"), observed.get("fingerprint"), record.get("system_metadata")
+        fingerprint = observed.get("fingerprint") or observed.get("system_fingerprint")
+        facts = observed.get("model"), fingerprint, record.get("system_metadata")
         known = self._by_condition.get(record["condition_id"])
         if facts == known:
             return
@@ -47,7 +49,10 @@ class SystemChangeCollector:
 
     def notices(self) -> list[Notice]:
         repeated = self._position > len(self._by_condition)
-        changes = self._within_cases if repeated else self._between_cases
+        # A label describes the whole system, so no router explains one that differs by case.
+        between = self._between_cases.items()
+        changes = {name: what for name, what in between if not repeated or name.startswith(_LABEL)}
+        changes |= self._within_cases
         if not changes:
             return []
         message = (
@@ -73,7 +78,7 @@ def _named(facts: _Facts) -> JsonObject:
     model, fingerprint, labels = facts
     named = {"the reported model": model, "the fingerprint": fingerprint}
     if isinstance(labels, dict):
-        named.update({f"the label {_brief(key)}": value for key, value in labels.items()})
+        named.update({f"{_LABEL} {_brief(key)}": value for key, value in labels.items()})
     return named
 
 
