@@ -95,3 +95,8 @@ def test_text_from_users_and_models_stays_text():
     assert "\nFailure rate 0%" not in text
     assert max(map(cell_len, text.splitlines())) <= 80
     assert shlex.split(text.splitlines()[-1])[-2:] == ["my runs/$(x)", "--failed"]
+
+
+def test_a_chance_over_several_tries_has_no_false_precision():
+    assert "over 99.9% chance that any passes" in words(source_from({"a": "PPPPPPPPPF" * 20}))
+    assert "under 0.1% chance that all pass" in words(source_from({"a": "FFFFFFFFFP" * 20}))

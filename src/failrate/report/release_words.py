@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from failrate.jsondata import JsonObject
 from failrate.text import clip, duration, listing, percent, plural
@@ -24,7 +25,7 @@ def release_rows(release: JsonObject) -> list[tuple[str, str]]:
     return [
         ("Cases × repeats", _size(release)),
         ("First-run success", _score(release["first_run_success"])),
-        (f"Repeated success (pass^{repeated['k']})", _score(repeated)),
+        (f"Repeated success (pass^{repeated['k']})", _score(repeated, chance)),
         ("Constraint violations", _violations(release["constraint_violations"])),
         ("Recovery", _recovery(release["recovery"])),
         ("Cost per accepted task", _cost(release)),
@@ -52,6 +53,13 @@ def scope_words(release: JsonObject) -> str:
     words = f"Varied: {varied}. Fixed: {listing(release['fixed'])}."
     untested = ", ".join(release["untested_families"])
     return f"{words} Untested: {untested}." if untested else words
+
+
+def chance(rate: float) -> str:
+    """A chance over several tries, where further digits would come only from multiplying."""
+    if not 0 < min(rate, 1 - rate) < 0.001:
+        return percent(rate)
+    return "under 0.1%" if rate < 0.5 else "over 99.9%"
 
 
 def money(amount: float, currency: str) -> str:
@@ -83,7 +91,7 @@ def best_of_k_words(cost: JsonObject) -> str:
     if k < 2 or best["cost_per_accepted"] is None:
         return ""
     price = money(best["cost_per_accepted"], cost["currency"])
-    return f"{percent(best['success'])} at k = {k}, for {price} per accepted task"
+    return f"{chance(best['success'])} at k = {k}, for {price} per accepted task"
 
 
 def predictability_words(block: JsonObject | None) -> list[tuple[str, str]]:
@@ -129,13 +137,13 @@ def _at_shared_k(own: JsonObject, other: JsonObject) -> JsonObject:
     return {"k": k, "estimate": own["by_k"].get(str(k)), "these_cases": None}
 
 
-def _score(score: JsonObject) -> str:
+def _score(score: JsonObject, words: Callable[[float], str] = percent) -> str:
     if score["estimate"] is None:
         return "too few trials"
     if score["these_cases"] is None:
-        return percent(score["estimate"])
+        return words(score["estimate"])
     lower, upper = score["these_cases"]
-    return f"{percent(score['estimate'])} ({percent(lower)} to {percent(upper)})"
+    return f"{words(score['estimate'])} ({words(lower)} to {words(upper)})"
 
 
 def _violations(block: JsonObject | None) -> str:

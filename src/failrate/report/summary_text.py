@@ -19,6 +19,7 @@ from failrate.report.layout import (
     safe,
 )
 from failrate.report.release_text import print_release
+from failrate.report.release_words import chance
 from failrate.stats.scores import complement
 from failrate.text import listing, percent, plural
 
@@ -125,9 +126,9 @@ def _print_repeats(console: Console, summary: _Summary, asked: Sequence[int]) ->
             (f"In {k} tries", "all pass", summary["pass_hat_k"][k], f"pass^{k}"),
             ("", "any passes", summary["pass_at_k"][k], f"pass@{k}"),
         ):
-            likely = " to ".join(map(percent, score["these_cases"]))
+            likely = " to ".join(map(chance, score["these_cases"]))
             words = f" that {what} ({name}; likely {likely})"
-            _print_row(console, label, f"{percent(score['estimate'])} chance", words)
+            _print_row(console, label, f"{chance(score['estimate'])} chance", words)
 
 
 def _print_worst_cases(console: Console, summary: _Summary) -> None:
