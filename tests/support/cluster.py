@@ -21,7 +21,10 @@ class Cluster:
         self.scratch.mkdir()
         self.workers = []
         file = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        (bare := folder / "bare").mkdir()
+        (bare / "failrate.py").write_text("raise ImportError('a scheduler needs no failrate')")
+        options = ["--port", "0", "--scheduler-file", file]
+        self.scheduler = self._start("scheduler", *options, PYTHONPATH=str(bare))
         wait_until(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.client = Client(self.address, set_as_default=False)

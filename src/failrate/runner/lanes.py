@@ -13,6 +13,7 @@ from failrate.experiment.parts import Design
 from failrate.runner.lane import Lane, LocalLane
 from failrate.runner.printing import routing_prints
 from failrate.runner.services import CAN_FORK, Services
+from failrate.runner.threading_context import following_threads
 
 _DEFAULT_CONCURRENCY = 8
 _FILES_FOR_A_LANE = 8
@@ -78,7 +79,7 @@ class LocalPlacement:
         """Make this process fit to run lanes, and release the parts' connections afterwards."""
         _allow_open_files(self.concurrency * _FILES_FOR_A_LANE + 256)
         try:
-            with routing_prints():
+            with routing_prints(), following_threads():
                 yield
         finally:
             await self.design.system.close()

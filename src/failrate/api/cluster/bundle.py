@@ -23,6 +23,7 @@ from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.experiment.usercode import UserCode, describe_error
 from failrate.records import Notice
+from failrate.redaction import register_environment_secrets
 from failrate.spec.design import build_design
 from failrate.spec.parsing import Where
 
@@ -66,6 +67,7 @@ def _moved(path: str, folder: Path) -> Path:
 def pack(design: Design) -> tuple[bytes, list[Notice]]:
     assert design.recipe is not None
     data, where = design.recipe
+    register_environment_secrets()  # Importing the user's files may have loaded more of them.
     spec, modules = _pickled((data, where.document), where)
     files = Files(where, modules)
     folders = {parent for path in files.chosen if path.suffix == ".py" for parent in path.parents}

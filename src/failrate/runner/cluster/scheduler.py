@@ -16,7 +16,7 @@ from typing import Any
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 
 from failrate.errors import BadInput, RunAborted
 from failrate.text import duration

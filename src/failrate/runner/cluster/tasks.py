@@ -85,7 +85,7 @@ def exchange(address: Address, message: bytes) -> bytes | None:
 
 def _await_reply(channel: socket.socket, path: str, pid: int, worker: Any, key: object) -> bytes:
     channel.settimeout(_TICK)
-    chunks = []
+    chunks: list[bytes] = []
     while True:
         try:
             if not (chunk := channel.recv(1 << 20)):
