@@ -80,7 +80,8 @@ class Overview:
 
     def _place(self, record: Record, position: int, outcome: str, row: Row | None) -> None:
         number = trial_number(record, position)
-        cited = number in self._cited
+        if cited := number in self._cited:
+            self._cited.remove(number)
         if row is None:
             if cited:
                 self._offer(record, self._key(number, position), (Interest.CITED, -position))

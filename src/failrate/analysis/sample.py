@@ -36,7 +36,8 @@ class Sample:
 
     def add(self, worth: Worth, key: TrialKey, data: bytes) -> None:
         """No two trials may have the same worth."""
-        heapq.heappush(self._kept, (worth, key, data))
+        # A copy, since orjson's bytes hold on to a buffer many times their length.
+        heapq.heappush(self._kept, (worth, key, bytes(memoryview(data))))
         self._room -= len(data)
         while self._room < 0:
             self._dropped, _, dropped = heapq.heappop(self._kept)

@@ -14,26 +14,29 @@ from failrate.report.gate_rows import Decision
 from failrate.report.html import run
 from failrate.report.html.markup import script_json
 from failrate.report.html.parts import BASELINE, CANDIDATE, Shown
+from failrate.report.html.systems import render_systems
+from failrate.report.summary_words import ranked_systems
 from failrate.store.folder import REPORT
 
-_MOST_SYSTEMS_IN_FULL = 20
+_MOST_SYSTEMS_IN_FULL = 50
 _BASELINE_SHARE = 0.4
 
 
 def run_page(sources: Sequence[Source], summary: Summary, decision: Decision | None = None) -> str:
     """`summary` is that of these sources, in their order."""
     if "systems" not in summary:
+        decision = _plain(decision)
         rows = worst_rows(summary, MOST_ROWS, decision)
         return run.render_run(Shown(_overview(sources[0], summary, rows)), decision)
     systems = summary["systems"]
     named = dict(zip(systems, sources, strict=True))
-    names = run.ranked_systems(systems)[:_MOST_SYSTEMS_IN_FULL]
+    names = ranked_systems(systems)[:_MOST_SYSTEMS_IN_FULL]
     shown = []
     for number, name in enumerate(names, 1):
         rows = worst_rows(systems[name], MOST_ROWS // len(names))
         overview = _overview(named[name], systems[name], rows, share=1 / len(names))
         shown.append(Shown(overview, f"system-{number}-", name, system_flag=True))
-    return run.render_systems(systems, shown)
+    return render_systems(systems, shown)
 
 
 def comparison_page(baseline: Source | None, candidate: Source, comparison: Decision) -> str:
@@ -41,7 +44,7 @@ def comparison_page(baseline: Source | None, candidate: Source, comparison: Deci
     summary = summarise(candidate)
     if baseline is None:
         return run_page([candidate], summary, comparison)
-    rows = worst_rows(summary, MOST_ROWS, comparison)
+    rows = worst_rows(summary, MOST_ROWS, dict(comparison))
     now = _overview(candidate, summary, rows, share=1 - _BASELINE_SHARE)
     earlier = summarise(baseline)
     before = Overview(
@@ -53,7 +56,7 @@ def comparison_page(baseline: Source | None, candidate: Source, comparison: Deci
         share=_BASELINE_SHARE,
     )
     sides = Shown(before, "baseline-", BASELINE), Shown(now, label=CANDIDATE)
-    return run.render_comparison(*sides, comparison)
+    return run.render_comparison(*sides, dict(comparison))
 
 
 def judge_page(source: Source, study: JsonObject) -> str:
@@ -86,7 +89,13 @@ def notebook_view(sources: Sequence[Source], summary: Summary, decision: Decisio
 
     report = Path(sources[0].path, REPORT)
     whole = len(sources) == 1 and sources[0].format == "failrate" and not sources[0].parts
-    return render_notebook(summary, decision, str(report) if whole and report.is_file() else None)
+    where = str(report) if whole and report.is_file() else None
+    return render_notebook(summary, _plain(decision), where)
+
+
+def _plain(decision: Decision | None) -> JsonObject | None:
+    """The API's own decision is false unless the gate passed, and would count as absent."""
+    return None if decision is None else dict(decision)
 
 
 def _shown(source: Source, summary: Summary, cited: Iterable[int] = ()) -> Shown:

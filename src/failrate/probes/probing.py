@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import orjson
 
+from failrate.api.pages import probe_page
 from failrate.api.result import Result
 from failrate.api.running import prepare, write_reports
 from failrate.errors import RunAborted
@@ -164,7 +165,8 @@ class Probing:
 
     def _save(self, source: Source, result: JsonObject) -> ProbeResult:
         store.write_atomically(self.launch.path / PROBE, pretty(result))
-        write_reports(source)
+        page = probe_page(source, write_reports(source), result)
+        store.write_atomically(self.launch.path / store.REPORT, page.encode())
         return ProbeResult(result)
 
 

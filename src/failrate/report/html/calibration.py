@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from failrate.jsondata import JsonObject
+from failrate.report.html.headline import headline
 from failrate.report.html.markup import Html, short, tag
-from failrate.report.html.parts import MOST_LISTED, Shown, section, table, the_rest
+from failrate.report.html.parts import MOST_LISTED, Shown, section, side_by_side, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
 from failrate.report.judge_words import confusion_table, figures_table
-from failrate.report.rate_words import span
+from failrate.report.summary_words import span
 from failrate.text import plural
 
 _RATES = {"As judged": "observed_failure_rate", "Corrected": "corrected_failure_rate"}
@@ -20,13 +21,16 @@ def cited_trials(calibration: JsonObject) -> list[int]:
 
 def render_calibration(shown: Shown, calibration: JsonObject) -> str:
     body = [
-        section(
-            "The judge against the labels",
-            "The labels are taken to be right. A judge's errors move the rate that it reports.",
-            table(*confusion_table(calibration)),
-            table(*figures_table(calibration)),
+        side_by_side(
+            section(
+                "Verdicts against labels",
+                "The labels are taken to be right.",
+                table(*confusion_table(calibration)),
+            ),
+            section("How good the judge is", "", table(*figures_table(calibration))),
         ),
         _disagreements(shown, calibration),
+        headline(shown),
     ]
     sentence = calibration["sentence"]
     return render_finding("calibration", shown, sentence, calibration, _rates(calibration), body)

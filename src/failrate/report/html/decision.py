@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from failrate.analysis.grid import FAILED
 from failrate.jsondata import JsonObject
 from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
@@ -16,6 +18,7 @@ GATE_TITLES = {
     "inconclusive": "The gate can't decide",
 }
 _MARKS = {"pass": "P", "fail": "F", "inconclusive": "I"}
+_CASE_LISTS = re.compile(r"(?<=\.) (?=(?:Regressed|Improved|New|Missing): )")
 _CHANGES_SHOWN = 12
 _MOST_DIFFERENCES = 60
 
@@ -26,7 +29,7 @@ def gate_words(decision: Decision) -> str:
     return f"{words[:1].upper()}{words[1:]}" if words.startswith(("the ", "no ")) else words
 
 
-def verdict(decision: Decision, way_in: Html | None = None) -> Html:
+def verdict(decision: Decision) -> Html:
     outcome, step = decision["outcome"], decision["next"]
     others = [
         tag("li", f"{rule['outcome'].title()}: {rule['reason']}.")
@@ -35,10 +38,9 @@ def verdict(decision: Decision, way_in: Html | None = None) -> Html:
     return tag(
         f"section.card.verdict.{outcome}",
         tag("h2", tag(f"i.mark.{_MARKS[outcome]}"), GATE_TITLES[outcome]),
-        tag("p", short(gate_words(decision), 4000)),
+        [tag("p", part) for part in _CASE_LISTS.split(short(gate_words(decision), 4000))],
         step and step["command"] and command(step["command"]),
         others and fold("Its other rules", tag("ul", others)),
-        way_in,
     )
 
 

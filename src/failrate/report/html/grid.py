@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 
 from failrate.analysis.grid import FAILED, INVALID, Cell, Row, blocks_of
 from failrate.analysis.overview import Overview
+from failrate.analysis.resources import mapping
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.records import Source
 from failrate.redaction import redact
-from failrate.report.html.markup import Html, script_json, short, tag
+from failrate.report.html.markup import Html, prose, script_json, short, tag
 from failrate.report.html.parts import BASELINE, MOST_LISTED, Shown, note, section, table
 from failrate.report.html.strips import Scale
-from failrate.report.rate_words import as_failure, failed_of, failure_range
+from failrate.report.summary_words import as_failure, failed_of, failure_range
 from failrate.text import inert, plural
 
 _MOST_TAGS = 12
@@ -39,7 +40,7 @@ def grid(shown: Shown, baseline: Shown | None = None) -> Html | None:
     return section(
         "Cases",
         f"{order}. Each square is one trial: open it to read what happened.",
-        [note(words) for each in (baseline, shown) if each for words in _limits(each)],
+        [note(prose(words)) for each in (baseline, shown) if each for words in _limits(each)],
         tag(
             "div.grid",
             _stand_in(rows),
@@ -84,6 +85,9 @@ def _heading(row: Row, source: Source) -> JsonObject:
 
 def _opening(sent: Json) -> str:
     """Enough of the input to know a case whose id is only a number."""
+    messages = mapping(sent).get("messages", sent)
+    if isinstance(messages, list) and messages:
+        sent = mapping(messages[-1]).get("content") or sent
     parts = sent.values() if isinstance(sent, dict) else [sent]
     return inert(short(" · ".join(map(as_text, parts)), _OPENING))
 

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 from failrate.analysis.grid import FAILED, INVALID, PASSED, Summary
+from failrate.jsondata import JsonObject
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import CANDIDATE, Shown, note, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.rate_words import answers, as_failure, failure_range
-from failrate.text import percent, plural
+from failrate.report.summary_words import (
+    answers,
+    as_failure,
+    failure_range,
+    high_severity_words,
+    rate_heading,
+)
+from failrate.text import percent
 
 _VIOLATIONS_SHOWN = 3
 
 
 def headline(shown: Shown) -> Html:
     summary = shown.summary
-    plain = "unperturbed " if summary["perturbations"] else ""
-    if summary["trials"]["valid"]:
-        words = f" of {plain}trials failed"
-        rate = tag("p.rate", tag("strong", percent(summary["failure_rate"])), words)
-    else:
-        rate = tag("p.rate.unknown", tag("strong", f"No valid {plain}trial"))
+    figure, words = rate_heading(summary)
+    rate = tag("p.rate" if words else "p.rate.unknown", tag("strong", figure), words)
     claim = tag("p.claim", summary["claim"])
-    seen = tag("div.seen", rate, claim, _counts(summary), way_in(shown))
+    seen = tag("div.seen", rate, claim, _counts(summary), _way_in(shown))
     return tag("section.card.headline", seen, _intervals(summary), aria_label="Summary")
 
 
-def way_in(shown: Shown) -> Html | None:
+def _way_in(shown: Shown) -> Html | None:
     """A link to a trial of the worst case that has a pass to show beside it."""
     overview = shown.overview
     compared = shown.label == CANDIDATE
@@ -40,28 +43,32 @@ def way_in(shown: Shown) -> Html | None:
 
 
 def high_severity(shown: Shown) -> Html | None:
-    safety = shown.summary["safety"]
-    if not safety or not (count := safety["by_severity"]["high"]):
+    if not (title := high_severity_words(shown.summary)):
         return None
+    safety = shown.summary["safety"]
     items = [
         tag(
             "li",
             f"{short(trial['condition_id'], 60)}: {short(str(trial['constraint']), 80)}",
             trial["reason"] and f": {trial['reason']}",
             " ",
-            shown.link(trial["trial_id"]),
+            shown.link(_number(trial)),
         )
         for trial in safety["high_severity_trials"][:_VIOLATIONS_SHOWN]
     ]
-    title = f"{plural(count, 'trial')} violated a high-severity constraint, which fails any gate."
-    rest = the_rest(count, _VIOLATIONS_SHOWN)
+    rest = the_rest(safety["by_severity"]["high"], _VIOLATIONS_SHOWN)
     return tag("div.callout.danger", tag("p", tag("strong", title)), tag("ul", items), rest)
 
 
 def violating_trials(summary: Summary) -> list[int]:
     """Those that `high_severity` links to."""
     listed = summary["safety"]["high_severity_trials"] if summary["safety"] else []
-    return [trial["trial_id"] for trial in listed[:_VIOLATIONS_SHOWN]]
+    return [n for n in map(_number, listed[:_VIOLATIONS_SHOWN]) if n is not None]
+
+
+def _number(trial: JsonObject) -> int | None:
+    """Another tool's ids may be anything."""
+    return trial["trial_id"] if type(trial["trial_id"]) is int else None
 
 
 def _counts(summary: Summary) -> Html:

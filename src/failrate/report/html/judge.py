@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import PurePath
+
 from failrate.jsondata import JsonObject
 from failrate.report.html.charts import Point, chart, curve
+from failrate.report.html.headline import headline
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, Shown, facts, note, section, table, the_rest
 from failrate.report.html.run import render_finding
@@ -16,7 +19,7 @@ from failrate.report.judge_words import (
     variance_table,
     votes_table,
 )
-from failrate.report.rate_words import failed_of
+from failrate.report.summary_words import failed_of
 from failrate.text import percent, plural
 
 _NARROWEST_SPREAD = 0.05
@@ -33,13 +36,14 @@ def render_study(shown: Shown, study: JsonObject) -> str:
             ("Failed as first measured", _rate(study["before"])),
             ("Failed now", _rate(study["after"])),
             ("Measurement", study["measurement"]),
-            ("Checks", study["spec"] or "as the run stored them"),
+            ("Checks", PurePath(study["spec"]).name if study["spec"] else "as the run stored them"),
             ("Judges used", spent_words(study)),
         ]
     )
     body = [_changed(shown, study)]
     if study["repeats"] > 1:
         body += [_spread(study), _unstable(shown, study), _votes(study), _variance(study)]
+    body.append(headline(shown))
     return render_finding("judge study", shown, study["sentence"], study, top, body)
 
 

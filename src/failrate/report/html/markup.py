@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -20,6 +21,7 @@ class Html(str):
 
 Content: TypeAlias = "str | Iterable[Content] | None"
 
+_CODE = re.compile("`([^`]+)`")
 _VOID = {"meta", "link", "input"}
 
 
@@ -42,6 +44,12 @@ def join(*children: Content) -> Html:
         else:
             parts.append(join(*child))
     return Html("".join(parts))
+
+
+def prose(text: str) -> Html:
+    """One of our own messages, in which `backticks` mark code."""
+    parts = _CODE.split(redact(text))
+    return join(tag("code", part) if at % 2 else part for at, part in enumerate(parts))
 
 
 def short(text: str, limit: int = 200) -> str:

@@ -7,10 +7,18 @@ from collections.abc import Mapping, Sequence
 from failrate.analysis.grid import Summary, worst_rows
 from failrate.report.gate_rows import Decision
 from failrate.report.html.decision import GATE_TITLES, gate_words
-from failrate.report.html.markup import Content, Html, short, tag
-from failrate.report.html.rates import mean_failure
-from failrate.report.html.run import ranked_systems
-from failrate.report.rate_words import answers, failed_of, failure_range
+from failrate.report.html.markup import Content, Html, prose, short, tag
+from failrate.report.summary_words import (
+    answers,
+    failed_of,
+    failure_range,
+    high_severity_words,
+    mean_failure,
+    ranked_systems,
+    rate_heading,
+    shared_warnings,
+    warnings_of,
+)
 from failrate.text import percent, plural
 
 _MOST_ROWS = 8
@@ -27,23 +35,22 @@ _CELL = "padding:.2em 1.4em .2em 0;text-align:left"
 def render_notebook(summary: Summary, decision: Decision | None, report: str | None) -> str:
     """`report` is where the whole page is, if there is one."""
     gate = decision and _line(f"{GATE_TITLES[decision['outcome']]}. ", gate_words(decision))
-    body = _systems(summary["systems"]) if "systems" in summary else _run(summary)
-    results = [decision, *summary.get("systems", {"": summary}).values()]
-    messages = dict.fromkeys(w["message"] for each in results if each for w in each["warnings"])
-    warnings = [_line("Warning. ", short(message, 600)) for message in list(messages)[:_MOST_ROWS]]
+    if "systems" in summary:
+        body, messages = _systems(summary["systems"]), shared_warnings(summary["systems"])
+    else:
+        body, messages = _run(summary), warnings_of(decision, summary)
+    warnings = [_line("Warning. ", prose(short(message, 600))) for message in messages[:_MOST_ROWS]]
     more = report and _line("", "To read the trials, open ", tag("code", report))
     return str(tag(_FRAME, gate, body, warnings, more, style=_FRAME_STYLE))
 
 
 def _run(summary: Summary) -> Content:
-    trials = summary["trials"]
-    if not trials["valid"]:
-        return _line("No valid trial. ", summary["claim"])
-    counts = f"{failed_of(trials)} valid trials failed; {trials['invalid']:,} invalid"
+    questions = answers(summary) if summary["trials"]["valid"] else []
+    violations = high_severity_words(summary)
     return [
-        _line(f"{percent(summary['failure_rate'])} of trials failed. ", summary["claim"]),
-        _line("", counts, f"; {plural(len(summary['cases']), 'case')}."),
-        [_line("", f"{each.question} ", tag("strong", each.words)) for each in answers(summary)],
+        _line(f"{''.join(rate_heading(summary))}. ", summary["claim"]),
+        [_line("", f"{each.question} ", tag("strong", each.words)) for each in questions],
+        violations and _line(violations),
         _cases(summary),
     ]
 

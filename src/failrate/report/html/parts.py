@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from failrate.analysis.grid import Summary
 from failrate.analysis.overview import Overview
 from failrate.analysis.sample import TrialKey
-from failrate.report.html.markup import Content, Html, join, short, tag
+from failrate.report.html.markup import Content, Html, join, prose, short, tag
 
 BASELINE, CANDIDATE = "Baseline", "Candidate"
 MOST_LISTED = 20
@@ -40,7 +40,9 @@ class Shown:
 
 
 def section(title: str, lead: str, *content: Content, id: str | None = None) -> Html:
-    return tag("section.card", tag("h2", title), lead and tag("p.lead", lead), content, id=id)
+    return tag(
+        "section.card", tag("h2", title), lead and tag("p.lead", prose(lead)), content, id=id
+    )
 
 
 def side_by_side(*sections: Html | None) -> Html | None:
@@ -52,7 +54,9 @@ def note(*content: Content) -> Html:
 
 
 def the_rest(total: int, shown: int = MOST_LISTED) -> Html | None:
-    return note(f"And {total - shown:,} more, which --json lists.") if total > shown else None
+    return (
+        note(prose(f"And {total - shown:,} more, which `--json` lists.")) if total > shown else None
+    )
 
 
 def table(
@@ -86,14 +90,11 @@ def fold(title: str, *content: Content) -> Html:
     return tag("details", tag("summary", title), content)
 
 
-def warnings(*results: Summary | None) -> Html | None:
-    """The warnings of all these results, once each."""
-    found = (warning["message"] for result in results if result for warning in result["warnings"])
-    messages = list(dict.fromkeys(found))
+def warnings(messages: Sequence[str]) -> Html | None:
     if not messages:
         return None
     items = [
-        tag("li", tag("strong", "Warning. "), short(message, 2000))
+        tag("li", tag("strong", "Warning. "), prose(short(message, 2000)))
         for message in messages[:_MOST_WARNINGS]
     ]
     folded = None

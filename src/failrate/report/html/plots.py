@@ -12,8 +12,8 @@ from failrate.report.html.charts import Column, Point, chart, columns, curve, le
 from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place
-from failrate.report.rate_words import span
 from failrate.report.release_words import money
+from failrate.report.summary_words import span
 from failrate.text import duration, percent, plural
 
 _PERCENTS = ("0%", "25%", "50%", "75%", "100%")
@@ -39,9 +39,7 @@ def _tries(summary: Summary) -> Html | None:
     ]
     ticks = [(places[k], k) for k in ks if k == ks[-1] or int(ks[-1]) <= _MOST_TICKS or k == "1"]
     every, some = (percent(by[ks[-1]]["estimate"]) for by in curves.values())
-    lead = (
-        f"In {ks[-1]} tries of a case, the chance that all pass is {every}; that any does, {some}."
-    )
+    lead = f"{ks[-1]} tries of a case all pass {every} of the time, and at least one passes {some}."
     rows = [
         [
             k,
@@ -58,7 +56,7 @@ def _tries(summary: Summary) -> Html | None:
         legend(("all", "all pass (pass^k)"), ("any", "any passes (pass@k)")),
         chart(lead, marks, _PERCENTS, ticks),
         note("Tries, k. The bands are 95% ranges for these cases."),
-        fold("The figures", table(["k", "All pass", "Any passes"], rows)),
+        fold("The figures", table(["Tries", "All pass", "Any passes"], rows)),
     )
 
 

@@ -6,20 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from failrate.analysis.grid import Summary, blocks_of
 from failrate.report.html.markup import Content, Html, short, tag
-from failrate.report.html.parts import MOST_LISTED, note, section, table, the_rest
+from failrate.report.html.parts import MOST_LISTED, section, table, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.rate_words import as_failure, failed_of, failure_range
+from failrate.report.summary_words import as_failure, failed_of, failure_range, mean_failure
 from failrate.text import percent
 
 RANGES = (
     "The rate is the mean over cases. The first range (95%) is for many more runs of these "
     "cases, and the second for other cases like them."
 )
-
-
-def mean_failure(block: Summary) -> float | None:
-    estimate: float | None = block["success"]["estimate"]
-    return None if estimate is None else 1 - estimate
 
 
 def rates_table(title: str, blocks: Sequence[tuple[Content, Summary]]) -> Html:
@@ -48,7 +43,7 @@ def before_and_now(baseline: Summary, candidate: Summary) -> Html:
         for label, blocks in (("Baseline", before), ("Candidate", now))
         if name in blocks
     ]
-    return section("Failure rates", RANGES, rates_table("Run", rows), note(candidate["claim"]))
+    return section("Failure rates", RANGES, rates_table("Run", rows))
 
 
 def slices(summary: Summary) -> Iterator[Html]:

@@ -1,25 +1,22 @@
-"""The pages of a run, of several systems, and of a comparison."""
+"""The pages of a run and of a comparison, and the frame of those that study a run."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-
-from failrate.analysis.grid import Summary
+from failrate.analysis.grid import Summary, blocks_of
 from failrate.report.gate_rows import Decision
 from failrate.report.html.causes import causes, example_trials
 from failrate.report.html.decision import changes, differences, verdict
 from failrate.report.html.document import document
 from failrate.report.html.grid import grid
-from failrate.report.html.headline import headline, high_severity, violating_trials, way_in
+from failrate.report.html.headline import headline, high_severity, violating_trials
 from failrate.report.html.markup import Content, short, tag
-from failrate.report.html.parts import Shown, note, section, side_by_side, the_rest, warnings
+from failrate.report.html.parts import Shown, side_by_side, warnings
 from failrate.report.html.plots import plots
 from failrate.report.html.provenance import provenance, started
-from failrate.report.html.rates import RANGES, before_and_now, mean_failure, rates_table, slices
+from failrate.report.html.rates import before_and_now, slices
 from failrate.report.html.release import perturbations, release_pair, release_table
-from failrate.text import listing, plural
-
-_MOST_SYSTEMS_LISTED = 500
+from failrate.report.summary_words import warnings_of
+from failrate.text import plural
 
 
 def cited_trials(summary: Summary) -> list[int]:
@@ -37,15 +34,12 @@ def _about(shown: Shown) -> list[str | None]:
 
 def render_run(shown: Shown, decision: Decision | None) -> str:
     title = shown.summary["experiment_id"]
-    return document("report", title, _about(shown), _run(shown, decision), [shown])
+    return document("report", title, _about(shown), run_sections(shown, decision), [shown])
 
 
 def render_comparison(baseline: Shown, candidate: Shown, comparison: Decision) -> str:
     body = [
-        verdict(comparison, way_in(candidate)),
-        high_severity(candidate),
-        warnings(comparison, candidate.summary),
-        changes(comparison, candidate),
+        _top(candidate, comparison),
         before_and_now(baseline.summary, candidate.summary),
         differences(comparison),
         grid(candidate, baseline),
@@ -66,7 +60,7 @@ def render_finding(
     """A page on which something else was found of a run, with the run's own trials below it."""
     page = [
         tag("section.card", tag("p.sentence", sentence), top, aria_label="Summary"),
-        warnings(result),
+        warnings(warnings_of(result)),
         body,
         grid(shown),
         causes(shown),
@@ -75,62 +69,23 @@ def render_finding(
     return document(kind, shown.summary["experiment_id"], _about(shown), page, [shown])
 
 
-def ranked_systems(systems: Mapping[str, Summary]) -> list[str]:
-    """The most reliable first, and those with no valid trial last."""
-    rates = {name: mean_failure(summary) for name, summary in systems.items()}
-    return sorted(rates, key=lambda name: (rates[name] is None, rates[name]))
+def run_sections(shown: Shown, decision: Decision | None) -> Content:
+    """With no valid trial, what broke comes first, and there is nothing to plot."""
+    summary = shown.summary
+    top = _top(shown, decision)
+    if not any(block["trials"]["valid"] for block in blocks_of(summary).values()):
+        return [top, causes(shown), grid(shown), provenance(shown)]
+    cases = [perturbations(summary), grid(shown)]
+    return [top, cases, _details(shown), release_table(summary), provenance(shown)]
 
 
-def render_systems(systems: Mapping[str, Summary], shown: Sequence[Shown]) -> str:
-    """`shown` are those that get a part of their own."""
-    anchors = {each.label: f"#{each.prefix}report" for each in shown}
-    rows = [
-        (
-            tag("a", short(name), href=anchors[name]) if name in anchors else short(name),
-            systems[name],
-        )
-        for name in ranked_systems(systems)[:_MOST_SYSTEMS_LISTED]
-    ]
-    lead = f"Each is measured alone. {RANGES} Where two ranges overlap, the order may be chance."
-    left_out = f"The first {len(shown)} are shown in full. For another, report with --system NAME."
-    warned = [short(name, 60) for name, summary in systems.items() if summary["warnings"]]
-    body = [
-        section(
-            f"{plural(len(systems), 'system')}, most reliable first",
-            lead,
-            rates_table("System", rows),
-            the_rest(len(systems), _MOST_SYSTEMS_LISTED),
-            note(left_out) if len(shown) < len(systems) else None,
-        ),
-        tag("p.callout.warning", f"See the warnings of {listing(warned)}.") if warned else None,
-        [
-            tag(
-                "details.system",
-                tag("summary", short(each.label)),
-                tag("div.stack", _run(each, None)),
-                id=f"{each.prefix}report",
-            )
-            for each in shown
-        ],
-    ]
-    title = listing(
-        list(dict.fromkeys(summary["experiment_id"] for summary in systems.values())), 3
-    )
-    return document("report", title, [plural(len(systems), "system")], body, shown)
-
-
-def _run(shown: Shown, decision: Decision | None) -> Content:
+def _top(shown: Shown, decision: Decision | None) -> Content:
     return [
         decision and verdict(decision),
         headline(shown),
         high_severity(shown),
-        warnings(decision, shown.summary),
+        warnings(warnings_of(decision, shown.summary)),
         decision and changes(decision, shown),
-        perturbations(shown.summary),
-        grid(shown),
-        _details(shown),
-        release_table(shown.summary),
-        provenance(shown),
     ]
 
 

@@ -12,7 +12,7 @@ const inert = (text) =>
 function el(name, ...children) {
   const [kind, ...classes] = name.split(".");
   const element = document.createElement(kind);
-  element.classList.add(...classes);
+  if (classes.length) element.className = classes.join(" ");
   for (const child of children.flat(Infinity)) {
     if (child instanceof Node) element.append(child);
     else if (child || child === 0) element.append(inert(String(child)));

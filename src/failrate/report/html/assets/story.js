@@ -12,14 +12,16 @@ function story(trial, cell, other) {
   const evidence = evidenceOf(trial);
   const steps = stepsOf(evidence);
   const parting = other && firstDifference(steps, stepsOf(evidenceOf(other)));
-  const scripted = asList(evidence.turns).length > 0;
+  const turns = asList(evidence.turns);
+  const scripted = turns.length > 0;
+  const said = scripted && same(turns.at(-1)?.output, evidence.output);
   return el(
     `article.story.${outcomeOf(trial)}`,
     storyHeading(trial, cell),
     part("Verdict", verdicts(trial)),
     part("Input", !scripted && isKnown(evidence.input) && valueBlock(evidence.input)),
     part("Steps", steps.length > 0 && el("ol", steps.map((step) => stepItem(step, step === parting)))),
-    part("Output", !scripted && "output" in evidence && valueBlock(evidence.output ?? "(none)")),
+    part("Output", !said && "output" in evidence && valueBlock(evidence.output ?? "(none)")),
     part("Expected", isKnown(trial.expected) && valueBlock(trial.expected)),
     part("Change of state", stateChange(evidence)),
     part("Details", particulars(trial, evidence)),
@@ -40,7 +42,7 @@ function storyHeading(trial, cell) {
   ];
   return el(
     "header",
-    el("h3", el(`i.mark.${outcome}`), `Trial ${trialNumber(cell.key)} ${how}`),
+    el("h3", withAttributes(mark(outcome), { "aria-hidden": true }), `Trial ${trialNumber(cell.key)} ${how}`),
     el("p.note", about.filter(Boolean).join(" · ")),
     trial.shortened && el("p.note", "Shortened to fit the page. Read all of it with ", el("code", showCommand(cell))),
   );

@@ -2,6 +2,8 @@
 
 const TRIAL_ANCHOR = /^(.*)trial-(\d+(?:-\d+)?)$/;
 
+const KINDS = { P: "Pass", F: "Failure", I: "Invalid trial" };
+
 const dialog = withAttributes(el("dialog"), { "aria-labelledby": "trial-title", tabindex: -1 });
 let neighbours = {};
 
@@ -36,9 +38,12 @@ function stories(trial, cell) {
   const beside = cell.place.row && counterpart(cell);
   const other = beside && readTrial(beside.anchor);
   const pair = el("div.pair", story(trial, cell, other), other && story(other, beside, trial));
-  if (!other && trial.failed !== false) {
-    const words = "This page holds no passing trial of this case to set beside it.";
-    pair.querySelector("header").append(el("p.note", words));
+  const heading = pair.querySelector("header");
+  if (other) {
+    const words = `Skip to one that ${OUTCOMES[beside.outcome]}`;
+    heading.append(button("button.expand.skip", words, () => pair.lastChild.scrollIntoView()));
+  } else if (trial.failed !== false) {
+    heading.append(el("p.note", "This page holds no passing trial of this case to set beside it."));
   }
   return pair;
 }
@@ -46,7 +51,7 @@ function stories(trial, cell) {
 function notHeld(cell) {
   const how = cell.outcome ? ` (${OUTCOMES[cell.outcome]})` : "";
   return el(
-    "article.card.not-held",
+    "article.card",
     el("p", `Trial ${trialNumber(cell.key)}${how} isn't among those that this page holds. To read it:`),
     el("pre.command", showCommand(cell)),
   );
@@ -58,7 +63,7 @@ function toolbar(cell, trial) {
   neighbours = { ArrowLeft: cells[at - 1], ArrowRight: cells[at + 1] };
   const name = cell.place.row?.case ?? trial?.case_id;
   const title = el("h2", isKnown(name) ? `Case ${asText(name)}` : `Trial ${trialNumber(cell.key)}`);
-  const position = `${count(at + 1)} of ${count(cells.length)} ${OUTCOMES[cell.outcome]}`;
+  const position = `${KINDS[cell.outcome]} ${count(at + 1)} of ${count(cells.length)}`;
   return el(
     "header.toolbar",
     withAttributes(title, { id: "trial-title" }),

@@ -1,0 +1,50 @@
+"""The page of several systems, which are listed side by side and never pooled."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from failrate.analysis.grid import Summary
+from failrate.report.html.document import document
+from failrate.report.html.markup import Content, Html, prose, short, tag
+from failrate.report.html.parts import Shown, note, section, the_rest, warnings
+from failrate.report.html.rates import RANGES, rates_table
+from failrate.report.html.run import run_sections
+from failrate.report.summary_words import ranked_systems, shared_warnings
+from failrate.text import listing, plural
+
+_MOST_LISTED = 500
+
+
+def render_systems(systems: Mapping[str, Summary], shown: Sequence[Shown]) -> str:
+    """`shown` are those that get a part of their own."""
+    parts = [
+        tag(
+            "details.system",
+            tag("summary", short(each.label)),
+            tag("div.stack", run_sections(each, None)),
+            id=f"{each.prefix}report",
+        )
+        for each in shown
+    ]
+    body = [warnings(shared_warnings(systems)), _ranking(systems, shown), tag("div.systems", parts)]
+    experiments = dict.fromkeys(summary["experiment_id"] for summary in systems.values())
+    about = [plural(len(systems), "system")]
+    return document("report", listing(list(experiments), 3), about, body, shown)
+
+
+def _ranking(systems: Mapping[str, Summary], shown: Sequence[Shown]) -> Html:
+    links: dict[str, Content] = {
+        each.label: tag("a", short(each.label), href=f"#{each.prefix}report") for each in shown
+    }
+    names = ranked_systems(systems)[:_MOST_LISTED]
+    left_out = (
+        f"The first {len(shown)} are shown in full. For another, report with `--system NAME`."
+    )
+    return section(
+        "Most reliable first",
+        f"Each system is measured alone. {RANGES} Where ranges overlap, the order may be chance.",
+        rates_table("System", [(links.get(name) or short(name), systems[name]) for name in names]),
+        the_rest(len(systems), _MOST_LISTED),
+        note(prose(left_out)) if len(shown) < len(systems) else None,
+    )

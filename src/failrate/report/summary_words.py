@@ -1,0 +1,100 @@
+"""A summary's rates, ranges and warnings as plain text, for any renderer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from failrate.redaction import redact
+from failrate.stats.scores import complement
+from failrate.text import clip, listing, percent, plural
+
+_Summary = Mapping[str, Any]
+
+
+class Answer(NamedTuple):
+    """One of the two intervals on success, or why there is none."""
+
+    question: str
+    interval: Sequence[float] | None
+    words: str
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return "-" if interval is None else " to ".join(map(percent, interval))
+
+
+def as_failure(success: Sequence[float] | None) -> tuple[float, float] | None:
+    return None if success is None else complement((success[0], success[1]))
+
+
+def failure_range(success: Sequence[float] | None) -> str:
+    """An interval on success, as the failure rates that it allows."""
+    return span(as_failure(success))
+
+
+def failed_of(counts: _Summary) -> str:
+    return f"{counts['failed']:,} of {counts['valid']:,}"
+
+
+def rate_heading(summary: _Summary) -> tuple[str, str]:
+    """The headline figure, and the words that follow it."""
+    plain = "unperturbed " if summary["perturbations"] else ""
+    if not summary["trials"]["valid"]:
+        return f"No valid {plain}trial", ""
+    return percent(summary["failure_rate"]), f" of {plain}trials failed"
+
+
+def high_severity_words(summary: _Summary) -> str:
+    """Empty if there was no such violation."""
+    if not (count := summary["safety"] and summary["safety"]["by_severity"]["high"]):
+        return ""
+    return f"{plural(count, 'trial')} violated a high-severity constraint, which fails any gate."
+
+
+def answers(summary: _Summary) -> list[Answer]:
+    """The two intervals of a summary that has a valid trial, each with the question it answers."""
+    these, similar = summary["success"]["these_cases"], summary["success"]["similar_cases"]
+    cases, them = ("this case", "it") if len(summary["cases"]) == 1 else ("these cases", "them")
+    return [
+        Answer(
+            f"How often would it fail on many more runs of {cases}?", these, failure_range(these)
+        ),
+        Answer(
+            f"How often would it fail on other cases like {them}?",
+            similar,
+            failure_range(similar) if similar else "One case can't tell",
+        ),
+    ]
+
+
+def mean_failure(block: _Summary) -> float | None:
+    estimate: float | None = block["success"]["estimate"]
+    return None if estimate is None else 1 - estimate
+
+
+def ranked_systems(systems: Mapping[str, _Summary]) -> list[str]:
+    """The most reliable first, and those with no valid trial last."""
+    rates = {name: mean_failure(summary) for name, summary in systems.items()}
+    return sorted(rates, key=lambda name: (rates[name] is None, rates[name]))
+
+
+def shared_warnings(systems: Mapping[str, _Summary]) -> list[str]:
+    """Each kind once, so that fifty systems don't give fifty paragraphs."""
+    by_code: dict[str, dict[str, str]] = {}
+    for name, summary in systems.items():
+        for warning in summary["warnings"]:
+            messages = by_code.setdefault(warning["code"], {})
+            messages.setdefault(clip(redact(name), 60), warning["message"])
+    lines = []
+    for messages in by_code.values():
+        (first, message), *others = messages.items()
+        likewise = f" Likewise {listing([name for name, _ in others], 2)}." if others else ""
+        lines.append(f"{first}: {message}{likewise}")
+    return lines
+
+
+def warnings_of(*results: _Summary | None) -> list[str]:
+    """Once each, since a gate repeats some of its summary's."""
+    found = (warning["message"] for result in results if result for warning in result["warnings"])
+    return list(dict.fromkeys(found))
