@@ -13,7 +13,8 @@ import orjson
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject, pretty
 from failrate.records import Planned, Source
-from failrate.store.record_file import RecordWriter, open_record_file, read_records, refuse_newer
+from failrate.store.record_file import RecordWriter, open_record_file, read_records
+from failrate.store.record_shape import refuse_newer
 from failrate.textfile import read_text
 
 MANIFEST = "manifest.json"

@@ -17,7 +17,6 @@ from failrate.errors import BadInput, RunAborted
 from failrate.jsondata import JsonObject, to_json
 from failrate.records import Record, Source
 from failrate.store.record_shape import as_record
-from failrate.store.record_shape import refuse_newer as refuse_newer
 from failrate.textfile import read_text, unreadable
 
 MAX_LINE = 256_000_000
