@@ -20,7 +20,7 @@ from failrate.report.layout import (
 )
 from failrate.report.release_text import print_release
 from failrate.report.release_words import chance
-from failrate.stats.scores import complement
+from failrate.report.summary_words import failure_range
 from failrate.text import listing, percent, plural
 
 _Summary = Mapping[str, Any]
@@ -61,14 +61,6 @@ def print_summary(
     _print_next(console, summary, source)
 
 
-def _range(success: Sequence[float] | None) -> str:
-    """An interval on success, as the failure rates that it allows."""
-    if success is None:
-        return "-"
-    lowest, highest = complement((success[0], success[1]))
-    return f"{percent(lowest)} to {percent(highest)}"
-
-
 def _print_row(console: Console, label: str, figure: str, words: str = "") -> None:
     print_hanging(console, label, Text.assemble((figure, "bold"), safe(words)), _LABEL_WIDTH)
 
@@ -102,9 +94,9 @@ def _one_case(summary: _Summary) -> bool:
 
 def _print_ranges(console: Console, score: JsonObject, these: str) -> None:
     words = f" over many more runs of {these}"
-    _print_row(console, "  likely (95%)", _range(score["these_cases"]), words)
+    _print_row(console, "  likely (95%)", failure_range(score["these_cases"]), words)
     if score["similar_cases"]:
-        _print_row(console, "", _range(score["similar_cases"]), " on other cases like them")
+        _print_row(console, "", failure_range(score["similar_cases"]), " on other cases like them")
 
 
 def _print_weighted(console: Console, weighted: JsonObject | None) -> None:
@@ -141,7 +133,7 @@ def _print_worst_cases(console: Console, summary: _Summary) -> None:
             case["id"] + (" (advisory)" if case.get("advisory") else ""),
             f"{case['failed']:,} of {case['valid']:,}",
             percent(case["failure_rate"]),
-            _range(case["interval"]),
+            failure_range(case["interval"]),
         )
         for case in worst
     ]
@@ -154,7 +146,11 @@ def _rate_cells(block: _Summary) -> tuple[str, str, str]:
     """The rate is the mean over cases, since that is what the interval bounds."""
     trials, success = block["trials"], block["success"]
     rate = "-" if success["estimate"] is None else percent(1 - success["estimate"])
-    return f"{trials['failed']:,} of {trials['valid']:,}", rate, _range(success["these_cases"])
+    return (
+        f"{trials['failed']:,} of {trials['valid']:,}",
+        rate,
+        failure_range(success["these_cases"]),
+    )
 
 
 def _print_slices(console: Console, key: str, slices: Sequence[JsonObject]) -> None:
