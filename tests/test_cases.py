@@ -63,6 +63,7 @@ def test_lines_are_those_of_the_file(tmp_path):
     ("content", "words"),
     [
         ("city,zip\nOslo,1\n", "no `id` and no `input`"),
+        ("input,expected\n,4\n", ":2: this case has no input"),
         ("id,input\n,Hi\n", ":2: this case has no id"),
         ("id,input,expceted\na,b,c\n", "Did you mean `expected`"),
         ("id,input,Input\na,b,c\n", "2 columns named `input`"),
@@ -83,3 +84,7 @@ def test_without_ids_a_case_is_named_by_its_input_wherever_it_stands(tmp_path):
     assert first[0] == {"id": "What is 2+2?", "input": "What is 2+2?", "expected": "4"}
     assert len({case["id"] for case in first}) == 3
     assert cases_in(tmp_path / "2.csv", "question,answer\n" + "".join(rows[::-1])) == first[::-1]
+
+
+def test_a_column_of_test_names_gives_the_ids(tmp_path):
+    assert cases_in(tmp_path / "c.csv", "Test Case,Prompt\nx,Hi\n") == [{"id": "x", "input": "Hi"}]

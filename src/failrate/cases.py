@@ -29,7 +29,8 @@ RESULT_COLUMNS = ("valid", "invalid", "failed", "failure_rate", "success_low", "
 
 # The names that a file may have for each key of a case, best first.
 _NAMES = {
-    "id": "id case_id task_id test_id sample_id question_id problem_id example_id case name",
+    "id": "id case_id task_id test_id sample_id question_id problem_id example_id case name "
+    "test_case_id instance_id item_id scenario_id qid case_name test_case test_name",
     "input": "input prompt inputs question query user_input user_message",
     "expected": "expected expected_output expected_answer expected_result target ground_truth gt "
     "reference ideal answer",
@@ -186,10 +187,10 @@ def _case(row: JsonObject, keys: dict[str, str], as_cells: bool) -> JsonObject:
     return {**case, "id": as_text(id)}
 
 
-def _id_from(given: Json) -> str | None:
+def _id_from(given: Json) -> str:
     """The input names its case. A row number would pair the wrong cases once a row is added."""
     if given is None:
-        return None
+        raise BadInput("this case has no input.", "Fill it in, or delete the case.")
     whole = as_text(given)
     short = clip(whole, _LONGEST_ID)
     return short if short == whole else f"{short} #{digest(given)[:6]}"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import failrate
 from failrate.errors import BadInput
 from support.importing import lines, one, outcomes, systems, warnings, workbook, write
 
@@ -175,3 +176,13 @@ def test_a_column_of_outcomes_alone_is_one_case(tmp_path):
     source = one(write(tmp_path / "t.csv", "passed\n1\n0\n1\n"))
     assert list(outcomes(source).values()) == ["PFP"]
     assert "repeats of one" in warnings(source)["case_column"]
+
+
+def test_a_weight_column_weighs_the_cases(tmp_path):
+    path = write(tmp_path / "t.csv", "id,passed,Weight\na,1,9\na,1,9\nb,0,1\n")
+    assert failrate.load(path).summary()["weighted"]["estimate"] == pytest.approx(0.9)
+
+
+def test_perturbed_rows_are_not_taken_for_repeats_in_silence(tmp_path):
+    source = one(write(tmp_path / "t.csv", "id,perturbation,passed\na,,1\na,typos,0\n"))
+    assert "--case-column perturbation,id" in warnings(source)["case_column"]

@@ -11,7 +11,8 @@ from shlex import quote
 from failrate.cases import is_export
 from failrate.errors import BadInput
 from failrate.importers import exported, reshaping
-from failrate.importers.columns import USUAL_NAMES, Columns, Sample, choose_columns
+from failrate.importers.columns import USUAL_NAMES, Columns, Sample, choose_columns, spellings
+from failrate.importers.fields import amount
 from failrate.importers.options import ImportOptions
 from failrate.importers.row_records import RowRecords
 from failrate.importers.survey import Survey, SystemRows
@@ -101,9 +102,8 @@ def _as_trials(table: Table, options: ImportOptions) -> tuple[Table, Sample, Col
 def _warn_of_shared_ids(survey: Survey) -> None:
     """Each task of a benchmark may number its questions from the start."""
     table, columns = survey.table, survey.columns
-    for index in table.find(
-        "task", "task_name", "subject", "dataset", "suite", "benchmark", "domain"
-    ):
+    groups = spellings("task task_name subject dataset suite benchmark domain perturbation")
+    for index in table.find(*groups):
         if index in columns.others and index not in survey.constant and columns.case:
             both = ",".join(table.columns[each] for each in (index, *columns.case))
             table.notify(
@@ -142,7 +142,7 @@ def _source(
     table = survey.table
     # Seeds and dates tell trials apart, but are no repeat numbers.
     numbered = survey.numbered and survey.highest_repeat <= survey.rows + 1000
-    lowest = survey.lowest_repeat
+    lowest, weights = survey.lowest_repeat, table.find("weight")
 
     def read() -> Iterator[Record]:
         seen: dict[str, int] = {}
@@ -161,7 +161,9 @@ def _source(
         read=read,
         system=name,
         cases={
-            case: _case(survey, case, cells) for part in parts for case, cells in part.cases.items()
+            case: _case(survey, case, cells, weights)
+            for part in parts
+            for case, cells in part.cases.items()
         },
         ordered=survey.ordered and len(parts) == 1,
         notices=list(table.notices),
@@ -174,7 +176,7 @@ def _source(
     return source
 
 
-def _case(survey: Survey, case_id: str, cells: dict[int, Json]) -> JsonObject:
+def _case(survey: Survey, case_id: str, cells: dict[int, Json], weights: list[int]) -> JsonObject:
     details, names = survey.columns.details, survey.table.columns
     case: JsonObject = {"id": case_id}
     for key in ("input", "expected", "tags"):
@@ -182,4 +184,7 @@ def _case(survey: Survey, case_id: str, cells: dict[int, Json]) -> JsonObject:
             case[key] = read_tags(value) if key == "tags" else value
     if metadata := {names[index]: cells[index] for index in survey.constant if index in cells}:
         case["metadata"] = metadata
+    for index in weights:
+        if index in survey.constant and (weight := amount(cells.get(index))) is not None:
+            case["weight"] = weight
     return case
