@@ -67,6 +67,7 @@ def test_every_spelling_resolves_to_one_that_reads_back_the_same(parse, tmp_path
         ("{typos: true, max_dorp: 1%}", "Did you mean `max_drop`?"),
         ("{typos: {rat: 0.1}}", "Did you mean `rate`?"),
         ("{tool_fault: error, tool: book}", "`tool` belongs inside `tool_fault`"),
+        ("{rewording: [a, b]}", "under the case's `rewordings`"),
         ("{drop_field: true}", "has no `field`"),
         ("{tool_fault: book}", "'timeout', 'error' or 'malformed'"),
         ("{tool_fault: {call: 0}}", "greater than or equal to 1"),

@@ -155,6 +155,9 @@ def _long_form(kind: str, value: Any, where: Where) -> Any:
         if value is None or value is True:
             raise where.error("`python` names no function.", "Write it as file.py:name.")
         return value
+    if kind == "rewording" and isinstance(value, (list, tuple)):
+        remedy = "List them under the case's `rewordings`, and write `rewording: true` here."
+        raise where.error("each case brings its own rewordings.", remedy)
     model, short = _KINDS[kind]
     if value is None or value is True:
         value = {}
