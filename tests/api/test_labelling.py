@@ -121,6 +121,15 @@ def test_an_ambiguous_or_foreign_sheet_is_refused_at_its_line(labels, text, word
     assert refused.value.line == line
 
 
+def test_a_judges_own_verdicts_are_never_taken_for_labels(project, labels):
+    with pytest.raises(BadInput, match="both `verdict` and `failure`"):
+        labels("trial_id,verdict,failure\n1,pass,true\n")
+    project.write("results.csv", "case,passed\na,1\na,0\n")
+    project.failrate("export", "results.csv", "--out", "trials.csv")
+    done = project.failrate("calibrate", "results.csv", "--labels", "trials.csv", code=2)
+    assert "the run's own verdicts" in done.err
+
+
 def test_the_commands_export_a_sheet_and_read_it_back(project, source):
     project.failrate("export", source.path, "--what", "labels", "--out", "sheet.csv")
     with (project.path / "sheet.csv").open(newline="") as file:

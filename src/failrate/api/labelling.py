@@ -30,9 +30,10 @@ from failrate.text import clip
 SAMPLE = 100
 
 _TRIAL = ("trial_id", "trial")
-_LABEL = ("label", "human_label", "human", "verdict")
+_LABEL = ("label", "human_label", "human")
 _SAYS_PASSED = ("passed", "pass", "success", "correct")
 _SAYS_FAILED = ("failure", "failed", "fail")
+_MAYBE_THE_JUDGES = ("verdict", *_SAYS_PASSED, *_SAYS_FAILED)
 _NOTE = ("note", "notes", "comment")
 _ALWAYS = ("trial_id", "case_id", "output", "label", "note")
 _UNSURE = {"unsure", "unclear", "skip", "skipped", "unknown"}
@@ -121,7 +122,7 @@ def _numbered(source: Source) -> Iterator[tuple[int, Record]]:
 
 def read_labels(path: Path, source: Source) -> dict[int, Label]:
     """Labels by trial number. A row that is left blank, or marked `unsure`, has none."""
-    known = (*_TRIAL, *_LABEL, *_SAYS_PASSED, *_SAYS_FAILED, *_NOTE, *_ALWAYS, "input", "repeat")
+    known = (*_TRIAL, *_LABEL, *_MAYBE_THE_JUDGES, *_NOTE, *_ALWAYS, "input", "repeat")
     table = read_table(path, known)
     rows = list(table.rows())  # JSON Lines shows all its columns only once it has been read.
     sheet = _Sheet(table)
@@ -184,7 +185,7 @@ class _Sheet:
         self.trial = self._first(*_TRIAL)
         self._case, self._repeat = self._first("case_id", "case"), self._first("repeat")
         self._note, self._mark = self._first(*_NOTE), self._first("run_id")
-        self._label = self._first(*_LABEL, *_SAYS_PASSED, *_SAYS_FAILED)
+        self._label = self._first(*_LABEL, *_MAYBE_THE_JUDGES)
         has_slots = self._case is not None and self._repeat is not None
         if self._label is None or (self.trial is None and not has_slots):
             missing = "label" if self._label is None else "trial_id"
@@ -193,8 +194,14 @@ class _Sheet:
                 "Start from the sheet that `failrate export RUN --what labels` writes.",
             )
         self._heading = column_key(table.columns[self._label])
-        if len(twins := table.find(self._heading)) > 1:
+        doubtful = self._heading in _MAYBE_THE_JUDGES
+        if len(twins := table.find(*(_MAYBE_THE_JUDGES if doubtful else [self._heading]))) > 1:
             raise table.error(f"both {table.names(twins)} hold labels.", "Keep one of them.")
+        if doubtful and table.find("planned_trials"):
+            raise table.error(
+                f"this is an export of trials, so `{self._heading}` holds the run's own verdicts.",
+                "Put the labels under `label`, or start from `failrate export RUN --what labels`.",
+            )
 
     def _first(self, *names: str) -> int | None:
         return next(iter(self._table.find(*names)), None)
