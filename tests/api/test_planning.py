@@ -34,6 +34,12 @@ def test_finding_one_broken_case_takes_about_five_repeats():
     assert plan["unchanged"]["pass"] > 0.95
 
 
+def test_a_plan_says_when_the_past_run_was_too_short_to_show_flakiness():
+    once = PastRun(source_from({case: letters[0] for case, letters in SUITE_A.items()}))
+    assert "hides flaky cases" in planning.plan_threshold(once, 0.85, 1)["sentence"]
+    assert "hides flaky cases" not in planning.plan_threshold(PAST, 0.85, 1)["sentence"]
+
+
 def test_proving_a_limit_spreads_the_trials_over_a_suite():
     plan = planning.plan_prove(0.01, 0.95, 0, PAST)
     assert (plan["trials"], plan["repeats"], plan["estimate"]["trials"]) == (299, 6, 300)

@@ -16,6 +16,7 @@ from failrate.stats import planning
 from failrate.text import percent, plural
 
 _SMALLEST_RATE = 1e-9
+_FEWEST_REPEATS = 5
 
 # Simulated runs for each size that is tried: fewer for large suites, where each takes longer.
 _MOST_RUNS, _FEWEST_RUNS, _CASES_SIMULATED = 500, 100, 50_000
@@ -186,6 +187,11 @@ def _plan(
     question: str, sentence: str, figures: JsonObject, past: PastRun | None, repeats: int
 ) -> JsonObject:
     estimate = past.estimate(repeats * past.conditions) if past else None
+    if past and past.repeats < _FEWEST_REPEATS and question in ("precision", "threshold", "gate"):
+        sentence += (
+            f" That may be optimistic: with as few as {plural(past.repeats, 'repeat')}, the past "
+            "run hides flaky cases."
+        )
     head = {"format": FORMAT, "question": question, "sentence": sentence}
     return {**head, **figures, "estimate": estimate}
 
