@@ -1,4 +1,6 @@
 import shlex
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -107,6 +109,17 @@ def test_the_suggested_commands_decide_a_remeasured_run(project, name):
     for command in project.failrate(*words, code=3).json["next"]["command"].split("; "):
         done = project.failrate(*shlex.split(command)[1:], code=0)
     assert "Pass: the failure rate is 0% (0 of 59 trials failed)" in done.words
+
+
+def test_only_a_run_with_a_system_is_told_to_resume(project):
+    project.write("test_a.py", "import pytest\n@pytest.mark.failrate\ndef test_a(): ...")
+    command = [sys.executable, "-m", "pytest", "--failrate-out", "tested"]
+    subprocess.run(command, cwd=project.path, capture_output=True, check=True)
+    assert "--extended" in failrate.gate("tested", max_failure_rate=0.05).next["command"]
+    experiment = failrate.Experiment(
+        "inline", cases=[{"id": "a", "input": 1}], system=lambda _: "ok", checks=[{"equals": "ok"}]
+    )
+    assert "resume=True" in failrate.run(experiment, max_failure_rate=0.05).decision.sentence
 
 
 def test_compare_shows_where_a_long_setting_differs(project):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate_finding import Finding, as_sentence, names
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate_side import Side, spec_of
 from failrate.analysis.repeats import battery_version
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Stage
@@ -21,7 +21,7 @@ _MOST_NAMED = 20
 FINISHED = "finished"
 """The kind of finding that asks for the trials which an early stop skipped."""
 
-_AFRESH = "Resuming can't use the measurement's checks, so run afresh with them in the spec."
+_AFRESH = "It can't be resumed under the measurement's checks: run afresh, with them in the spec."
 
 
 def next_step(
@@ -38,7 +38,8 @@ def next_step(
     flags += ["--margin", f"{margin:.15g}"] if baseline and margin != DEFAULT_MARGIN else []
     undecided = [item for item in findings if item.outcome == "inconclusive"]
     if any(item.kind == FINISHED for item in undecided):
-        return _with_trials("Run the rest.", candidate, baseline, {}, flags)
+        advice = "Run the rest." if _can_resume(candidate) else ""
+        return _with_trials(advice, candidate, baseline, {}, flags)
     if any(item.held_back for item in undecided):
         return _fill_gaps(candidate, baseline, flags)
     if battery_version(candidate.source) is not None:
@@ -68,7 +69,7 @@ def _with_trials(
     # `run` gates by itself, unless the sources must be read in a way that only `gate` offers.
     needs_gate = flags.count("--baseline") > 1 or any("-system=" in flag for flag in flags)
     if not _can_resume(candidate):
-        advice, run = f"{advice} {_AFRESH}", _run(candidate, targets)
+        advice, run = f"{advice} {_AFRESH}".lstrip(), _run(candidate, targets)
         needs_gate |= bool(baseline and baseline.source.manifest.get("measurement"))
         commands = [[*run, *flags]] if run and not needs_gate else []
     elif commands and (candidate.flags or needs_gate):
@@ -131,7 +132,8 @@ def _extend(
     if _run(candidate, targets):
         return _with_trials(advice, candidate, baseline, targets, flags, **figures)
     commands = []
-    if candidate.is_own_run and not candidate.source.parts:
+    # A folder that pytest saved names no system, and can't be resumed.
+    if candidate.is_own_run and spec_of(candidate.source, "system") and not candidate.source.parts:
         advice += f" Run it again with the same `out`, resume=True and trials={figures['repeats']}."
     elif more:
         advice += " Run them, and gate both results together with --extended."
