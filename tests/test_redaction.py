@@ -49,6 +49,23 @@ def test_a_key_that_user_code_spills_is_masked_everywhere(project, isolation):
     assert KEY[-10:] not in stored
 
 
+@pytest.mark.parametrize("isolation", ["process", "none"])
+def test_a_key_that_is_loaded_later_is_masked(project, isolation):
+    project.write(
+        "app.py",
+        f"""
+        import os
+        os.environ["FIRST_API_KEY"] = "first-{KEY}"
+        def answer(input):
+            os.environ["SECOND_API_KEY"] = "second-{KEY}"
+            raise ValueError(os.environ["FIRST_API_KEY"] + os.environ["SECOND_API_KEY"])
+        """,
+    )
+    project.write("spec.yaml", "cases: [{id: a}]\nsystem: app.py:answer\nchecks: [{equals: ok}]")
+    done = project.failrate("run", "spec.yaml", "--out=out", "--trials=1", "--isolation", isolation)
+    assert KEY not in done.out + done.err + everything_in(project.path / "out")
+
+
 def test_a_key_written_in_the_spec_is_masked_in_the_saved_settings(project):
     project.write("app.py", "answer = lambda input: input\n")
     project.write(

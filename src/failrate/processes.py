@@ -35,6 +35,15 @@ def kill_tree(pid: int) -> None:
     _send(-pid, signal.SIGKILL)
 
 
+def kill_marked(mark: str) -> None:
+    """Kill what left its group and lost its parent, known by `mark` in its environment (Linux)."""
+    wanted = os.fsencode(mark)
+    for pid in _everyone():
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            if pid != os.getpid() and wanted in file.read():
+                _send(pid, signal.SIGKILL)
+
+
 def group_is_alive(pid: int) -> bool:
     """Whether any process is left in the group that `pid` led."""
     if sys.platform == "win32":
@@ -51,10 +60,14 @@ def _send(target: int, number: int) -> None:
         os.kill(target, number)
 
 
+def _everyone() -> list[int]:
+    names = os.listdir("/proc") if os.path.isdir("/proc") else []
+    return [int(name) for name in names if name.isdigit()]
+
+
 def _family(leader: int) -> set[int]:
     """The leader, the members of its group and session, and all their descendants."""
-    names = os.listdir("/proc") if os.path.isdir("/proc") else []
-    everyone = [int(name) for name in names if name.isdigit()]
+    everyone = _everyone()
     waiting = [pid for pid in everyone if _follows(pid, leader)]
     # Reading every process's parent is slow, and most that are killed have started nothing.
     children = {} if all(map(_is_childless, waiting)) else _by_parent(everyone)

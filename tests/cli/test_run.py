@@ -84,6 +84,11 @@ def test_a_closed_pipe_does_not_change_the_exit_code(project):
     assert process.returncode == 0
 
 
+def test_a_bad_flag_is_json_too(project):
+    error = project.failrate("run", "--trials", "many", "--json", code=2).json["error"]
+    assert "--trials" in error["message"]
+
+
 def test_an_unknown_command_gets_a_suggestion(project):
     assert "Did you mean `report`?" in project.failrate("reprot", code=2).err
 

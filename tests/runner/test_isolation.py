@@ -34,6 +34,8 @@ AGENT = """
             (HERE / "spinning").touch()
             sum(range(10**15))  # Holds the interpreter's lock throughout.
         elif input == "segfaults":
+            if sys.platform == "linux":
+                note(subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
             pay(100)
         elif input == "exits":
             os._exit(0)
@@ -129,6 +131,7 @@ def test_workers_die_with_their_parent(project, whole_group):
         wait_until((project.path / "spinning").exists)
         assert len(survivors(project)) == 3
         (os.killpg if whole_group else os.kill)(parent.pid, signal.SIGKILL)
+        assert "Traceback" not in parent.stderr.read()
     wait_until(lambda: not survivors(project) and not os.listdir(project.path / "tmp"))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +9,6 @@ import click
 
 from failrate.cli.shell import RATE, Output, command
 from failrate.cli.tuning import lasting_imports
-
-_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
-
-
-def _seconds(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
-    if value is None:
-        return None
-    found = re.fullmatch(r"(\d*\.?\d+)\s*([a-z]*)", value.strip().lower())
-    if found is None or found[2] not in _UNITS or not float(found[1]):
-        raise click.BadParameter(f"{value!r} is not a time. Write it as 90, 90s, 15m or 2h.")
-    return float(found[1]) * _UNITS[found[2]]
 
 
 def _by_case(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
@@ -76,7 +64,6 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 )
 @click.option(
     "--max-time",
-    callback=_seconds,
     metavar="TIME",
     help="Start no trial after this long: 90s, 15m, 2h.",
 )

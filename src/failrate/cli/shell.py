@@ -87,8 +87,8 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             code = output.fail(Exit.NOT_MEASURED, f"{place}{error.strerror or error}.")
-        except click.ClickException:
-            raise
+        except click.ClickException as error:
+            code = output.fail(Exit.BAD_INPUT, error.format_message())
         except Exception:
             import traceback
 

@@ -14,7 +14,7 @@ import socket
 import struct
 import sys
 
-from failrate.processes import kill_tree
+from failrate.processes import kill_marked, kill_tree
 from failrate.runner.scratch import remove_tree
 
 MESSAGE = struct.Struct("<cqq")
@@ -23,13 +23,15 @@ SPAWN, ADOPT, RELEASE, STARTED, ENDED = b"s", b"a", b"r", b"p", b"x"
 
 def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
+    woken, wake = socket.socketpair()
     groups: set[int] = set()
     try:
         with contextlib.suppress(ConnectionError):
-            _serve(control, groups)
+            _serve(control, woken, wake, groups)
     finally:
         for group in groups:
             kill_tree(group)
+        kill_marked(f"FAILRATE_WORKDIR={sys.argv[2]}")
         with contextlib.suppress(ChildProcessError):
             while True:
                 os.wait()
@@ -37,8 +39,9 @@ def main() -> None:
     os._exit(0)
 
 
-def _serve(control: socket.socket, groups: set[int]) -> None:
-    woken, wake = socket.socketpair()
+def _serve(
+    control: socket.socket, woken: socket.socket, wake: socket.socket, groups: set[int]
+) -> None:
     wake.setblocking(False)
     signal.set_wakeup_fd(wake.fileno(), warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)

@@ -39,6 +39,8 @@ class WardenLink:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
+                # Workers inherit this, as commands get theirs, and so do all their descendants.
+                env={**os.environ, "FAILRATE_WORKDIR": scratch},
             )
         self._loop: asyncio.AbstractEventLoop | None = None
         self._buffer = b""

@@ -29,7 +29,7 @@ from failrate.experiment.parts import Check
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import describe_error
 from failrate.jsondata import to_json
-from failrate.redaction import register_environment_secrets
+from failrate.redaction import register_environment_secrets, register_new_environment_secrets
 from failrate.runner.host import LocalHost
 from failrate.runner.live import call_user
 from failrate.runner.threads import Outcome, attempt, settle
@@ -119,6 +119,12 @@ class _Worker:
                 result, error = attempt(lambda: self.load(*arguments))  # noqa: B023
             else:
                 result, error = self.drive(self.perform(step, trial, arguments))
+            # An import or a trial may have loaded a .env file, whose keys the parent must mask.
+            scan = (
+                register_environment_secrets if step == "load" else register_new_environment_secrets
+            )
+            if secrets := scan():
+                self.send("secrets", secrets)
             if step == "close":
                 attempt(atexit._run_exitfuncs)
             if error is not None and not isinstance(error, FailrateError):

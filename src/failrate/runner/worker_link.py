@@ -12,6 +12,7 @@ import socket
 from typing import Any
 
 from failrate.processes import kill_tree
+from failrate.redaction import register_secret
 from failrate.runner.live import LiveTrial
 from failrate.runner.services import Services
 from failrate.runner.threads import Outcome, settle
@@ -156,6 +157,9 @@ class WorkerLink:
         if what == "done":
             self._read_output()
             settle(self._reply, values[0])
+        elif what == "secrets":
+            for secret in values[0]:
+                register_secret(secret)
         elif what == "wait_turn":
             self._waiting = self._loop.create_task(self._grant_turn(trial, *values))
         else:

@@ -67,7 +67,12 @@ def as_record(data: JsonObject) -> Record:
 def _require(block: JsonObject, shape: _Shape, prefix: str) -> None:
     for key, kinds in shape:
         if type(block.get(key)) not in kinds:
-            wanted = {str: "text", list: "a list", dict: "a JSON object"}.get(kinds[0], "a number")
+            wanted = {
+                str: "text",
+                list: "a list",
+                dict: "a JSON object",
+                int: "a whole number",
+            }.get(kinds[0], "a number")
             raise BadInput(f"this record's {prefix}{key} isn't {wanted}.", "Correct that line.")
 
 
