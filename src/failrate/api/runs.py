@@ -83,6 +83,8 @@ def load(*sources: SourceLike, **options: Any) -> Run:
     """
     from failrate.sources import ImportOptions
 
+    if options and any(isinstance(item, Source) for item in _flattened(sources)):
+        raise BadInput("a Run has already been read.", "To read it another way, give its path.")
     return Run(sources_of(sources, ImportOptions(**options)))
 
 
