@@ -111,6 +111,17 @@ def test_the_suggested_commands_decide_a_remeasured_run(project, name):
     assert "Pass: the failure rate is 0% (0 of 59 trials failed)" in done.words
 
 
+def test_a_measurement_that_the_run_has_outgrown_is_completed_first(project):
+    spec = write_experiment(project, {"only": 1})
+    failrate.run(spec, out="out")
+    project.failrate("remeasure", "out")
+    failrate.run(spec, out="out", resume=True, trials=20)
+    words = ["gate", "out", "--measurement=m1", "--max-failure-rate", "0"]
+    assert project.failrate(*words, "--json", code=4).json["next"]["command"] == (
+        f"failrate remeasure out --name m1 --resume; failrate {' '.join(words)}"
+    )
+
+
 def test_only_a_run_with_a_system_is_told_to_resume(project):
     project.write("test_a.py", "import pytest\n@pytest.mark.failrate\ndef test_a(): ...")
     command = [sys.executable, "-m", "pytest", "--failrate-out", "tested"]

@@ -83,6 +83,10 @@ def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> Json
     source = candidate.source
     if source.incomplete and any(part.manifest.get("shard") for part in (source, *source.parts)):
         return _step("Gate all of the run's shards together, each once and complete.")
+    unreached = any(notice.code == "measurement_incomplete" for notice in source.notices)
+    if unreached and not source.parts:
+        commands = [*_remeasure(candidate), ["gate", source.path, *candidate.flags, *flags]]
+        return _step("Complete the measurement first.", commands)
     short = [item for item in candidate.deciding() if item.unfilled]
     advice, commands = [], []
     if baseline and any(item.id not in candidate.counts for item in baseline.deciding()):
@@ -167,10 +171,12 @@ def _resume(side: Side, targets: Mapping[str, int]) -> list[list[str]]:
     path, run = side.source.path, _run(side, targets)
     if not run or not _can_resume(side):
         return []
-    commands = [[*run[:2], "--out", path, "--resume", *run[2:]]]
-    if measurement := side.source.manifest.get("measurement"):
-        commands.append(["remeasure", path, "--name", measurement, "--resume"])
-    return commands
+    return [[*run[:2], "--out", path, "--resume", *run[2:]], *_remeasure(side)]
+
+
+def _remeasure(side: Side) -> list[list[str]]:
+    name = side.source.manifest.get("measurement")
+    return [["remeasure", side.source.path, "--name", name, "--resume"]] if name else []
 
 
 def _run(side: Side, targets: Mapping[str, int]) -> list[str] | None:
