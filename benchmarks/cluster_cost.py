@@ -44,7 +44,8 @@ def cpu_of_a_run(folder, address, workers, trials):
     before = cpu_so_far(workers)
     options = ["--trials", trials // CASES, "--concurrency", CONCURRENCY, "--dask", address]
     command = [sys.executable, "-m", "failrate", "run", *map(str, options)]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
     while any(worker.children() for worker in workers):
         time.sleep(0.1)
     return {name: seconds - before[name] for name, seconds in cpu_so_far(workers).items()}
@@ -75,4 +76,4 @@ def main(trials):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1500)

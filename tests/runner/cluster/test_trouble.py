@@ -80,8 +80,8 @@ def hold(project):
 def test_a_worker_is_killed_then_the_driver_and_the_run_is_resumed(project, cluster, hold):
     run = hold(cluster)
     assert len({home for *_, home in run.starts()}) == 2
-    cluster.kill(cluster.workers[0])
     cluster.add_workers(WORKER_KEY="sk-on-workers")
+    cluster.kill(cluster.workers[0])
     run.allow(8)
     run.wait_for_starts(12)
     # The dead worker's trials were collected, not run again, and the new worker takes part.
