@@ -89,7 +89,7 @@ def main(folder):
         for protocol in OTHER_PROTOCOLS:
             probe(url, folder / protocol, protocol, *SHORT_LADDER)
     with serving(quantise(folder), folder) as url:
-        probe(url, folder / "lower", "openai")
+        probe(url, folder / "lower", "openai", "--context", 1024)
     comparison = failrate("compare", folder / "openai", folder / "lower")
     print(f"\n{comparison['sentence']}\nThe runs are in {folder}")
 

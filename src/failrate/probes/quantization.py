@@ -115,7 +115,7 @@ def _advise(label: str, bits: float | None, params_b: float | None) -> tuple[str
     if bits < FLOOR_BITS:
         return "below", (
             f"{width}, below the floor of {FLOOR_BITS} bits. "
-            "Expect broken tool calls before the prose gets worse."
+            "Tool calls may break even where the prose still reads well."
         )
     meets = f"{width}, which meets the floor of {FLOOR_BITS} bits."
     if params_b is None:

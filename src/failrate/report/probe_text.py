@@ -52,7 +52,7 @@ def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
     console.print(f"The profile is in {Path(probe['run'], 'probe.json')}", soft_wrap=True)
 
 
-def scaffolding_advice(profile: JsonObject) -> list[str]:
+def _advice(profile: JsonObject) -> list[str]:
     scaffolding = profile["scaffolding"]
     most, budget = scaffolding["max_tools"], scaffolding["context_budget"]
     return [
@@ -92,7 +92,7 @@ def finding_rows(probe: Mapping[str, Any]) -> list[tuple[str, str]]:
         ("Context", _context(probe["context"])),
         ("Quantisation", probe["quantization"]["reason"]),
         ("Determinism", _determinism(probe["determinism"])),
-        ("Scaffolding", f"{level}: {'; '.join(scaffolding_advice(probe['profile']))}"),
+        ("Scaffolding", f"{level}: {'; '.join(_advice(probe['profile']))}"),
     ]
 
 
