@@ -43,15 +43,20 @@ def processor_seconds(work):
 
 
 def seconds_to_open(browser, path):
-    """From asking for the file until the grid is drawn and a failed trial has been opened."""
+    """Until a failed trial is open: on the clock, and on the page's thread, which load spares."""
     page = browser.new_page()
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
     started = time.perf_counter()
     page.goto(path.as_uri())
     page.locator(".cells .F:not(.absent)").first.click()
     page.locator("dialog[open] .story").first.wait_for()
     elapsed = time.perf_counter() - started
+    metrics = {
+        each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]
+    }
     page.close()
-    return elapsed
+    return elapsed, metrics["ThreadTime"]
 
 
 def measure(browser, folder, cases, repeats):
@@ -61,10 +66,10 @@ def measure(browser, folder, cases, repeats):
     _, reading = processor_seconds(lambda: sum(1 for _ in run.records))
     page, making = processor_seconds(lambda: run_page(run.sources, summary))
     size = (folder / "report.html").write_bytes(page.encode())
-    opening = min(seconds_to_open(browser, folder / "report.html") for _ in range(3))
+    opening, busy = min(seconds_to_open(browser, folder / "report.html") for _ in range(3))
     print(
         f"{cases:>6,} cases x {repeats:>7,}: made in {making:.3f} CPU-s, of which {reading:.3f} "
-        f"reading records; {size / 1e6:.1f} MB; opened in {opening:.2f} s",
+        f"reading records; {size / 1e6:.1f} MB; opened in {opening:.2f} s ({busy:.2f} CPU-s)",
         flush=True,
     )
     return size < TARGET_BYTES and opening < TARGET_SECONDS

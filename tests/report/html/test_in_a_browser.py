@@ -119,6 +119,13 @@ def test_a_trial_that_is_not_in_the_sample_gives_the_command_that_reads_it(visit
     expect(page.locator("dialog")).to_contain_text("failrate show 'my runs/a' --trial 250")
 
 
+def test_a_failure_late_in_a_long_row_is_two_clicks_away(visit):
+    page = visit(page_of({"a": "P" * 300 + "F"}))
+    page.get_by_role("button", name="Show 1 worth reading").click()
+    page.get_by_label("Trial 301, failed").click()
+    expect(headings(page).first).to_have_text("Trial 301 failed")
+
+
 def test_a_regression_is_read_beside_the_baselines_pass(visit):
     before = source_from(refunds({"same": "PFPF", "worse": "P" * 12}))
     after = source_from(refunds({"same": "PFPF", "worse": "F" * 12}), path="new")

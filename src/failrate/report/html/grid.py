@@ -158,4 +158,4 @@ def _stand_in(rows: Sequence[Row]) -> Html:
     ]
     heads = ["Case", "State", "Failed", "Invalid", scale.axis(), "Failure rate (95%)"]
     words = "The grid and its trials need scripts. Download this file and open it in a browser."
-    return tag("div.stand-in", table(heads, body), note(words))
+    return tag("div.stand-in", note(words), table(heads, body))

@@ -12,7 +12,7 @@ from failrate.report.html.charts import Column, Point, chart, columns, curve, le
 from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place
-from failrate.report.release_words import money
+from failrate.report.release_words import chance, money
 from failrate.report.summary_words import span
 from failrate.text import duration, percent, plural
 
@@ -38,13 +38,13 @@ def _tries(summary: Summary) -> Html | None:
         for kind, by in curves.items()
     ]
     ticks = [(places[k], k) for k in ks if k == ks[-1] or int(ks[-1]) <= _MOST_TICKS or k == "1"]
-    every, some = (percent(by[ks[-1]]["estimate"]) for by in curves.values())
+    every, some = (chance(by[ks[-1]]["estimate"]) for by in curves.values())
     lead = f"{ks[-1]} tries of a case all pass {every} of the time, and at least one passes {some}."
     rows = [
         [
             k,
             *(
-                f"{percent(by[k]['estimate'])} ({span(by[k]['these_cases'])})"
+                f"{chance(by[k]['estimate'])} ({span(by[k]['these_cases'])})"
                 for by in curves.values()
             ),
         ]

@@ -34,6 +34,9 @@ function drawGrid(grid) {
     extend(FIRST_ROWS);
   });
   const legend = Object.entries(OUTCOMES).map(([key, words]) => el("span", el(`i.mark.${key}`), words));
+  if (!grid.rows.every((row) => cellsOf(row).every(isHeld))) {
+    legend.push(el("span", el("i.mark.P.absent"), "faded: not in this page"));
+  }
   list.addEventListener("keydown", moveFocus);
   grid.container.classList.toggle("compared", grid.sides.length > 1);
   grid.container.style.setProperty("--cells", widestLine(grid.rows));
@@ -116,11 +119,10 @@ function lineOf(line, label) {
   if (!line) return el("div.line", el("div.trials", side, el("span.gap", "not run")));
   const links = line.cells.map(cellLink);
   if (links.length) links[0].tabIndex = 0;
-  const unlisted = `and ${count(line.unlisted)} more${line.later.length ? ", among them" : ""}`;
   const cells = el(
     "div.cells",
     links.length ? links : el("span.gap", "not run"),
-    line.unlisted > 0 && [el("span.gap", unlisted), line.later.map(cellLink)],
+    line.unlisted > 0 && laterTrials(line),
   );
   return el(
     "div.line",
@@ -129,6 +131,19 @@ function lineOf(line, label) {
     line.interval ? rangeStrip(line) : el("span"),
     el("span.range", line.range ?? "unknown"),
   );
+}
+
+/** They were picked for failing, so in plain view they would look like an outage. */
+function laterTrials({ unlisted, later }) {
+  const gap = el("span.gap.later", `and ${count(unlisted)} more `);
+  const show = button("button.expand", `Show ${count(later.length)} worth reading`, () => {
+    const links = later.map(cellLink);
+    gap.after(...links);
+    show.replaceWith("of which these were picked to read:");
+    links[0].focus();
+  });
+  if (later.length) gap.append(show);
+  return gap;
 }
 
 function cellLink(cell) {
@@ -157,7 +172,7 @@ function rangeStrip({ rate, interval: [low, high] }) {
 
 /** Tab goes from row to row, and the arrow keys from trial to trial. */
 function moveFocus(event) {
-  const line = event.target.closest(".cells");
+  const line = event.target.matches("a") && event.target.closest(".cells");
   if (!line || event.altKey || event.ctrlKey || event.metaKey) return;
   const linksOf = (cells) => [...(cells?.querySelectorAll("a") ?? [])];
   const links = linksOf(line);
