@@ -77,6 +77,36 @@ def test_a_run_that_is_mostly_invalid_passes_no_gate(project):
     assert sorted(case["state"] for case in summary["cases"]) == ["passing", "unmeasured"]
 
 
+@pytest.mark.parametrize("isolation", ["process", "none"])
+def test_code_that_changes_the_working_folder_does_not_move_the_run(project, isolation):
+    project.write(
+        "deep/app.py",
+        """
+        import os, failrate
+        os.chdir(os.path.dirname(__file__))
+        def answer(input):
+            found = os.path.exists("app.py")
+            os.chdir(failrate.current_trial().workdir)
+            return found
+        """,
+    )
+    project.write(
+        "deep/spec.yaml", "cases: [{id: a}]\nsystem: app.py:answer\nchecks: [{equals: true}]"
+    )
+    flags = ("--out=out", "--concurrency=1", "--isolation", isolation, "--json")
+    assert project.failrate("run", "deep/spec.yaml", *flags).json["failure_rate"] == 0
+    assert (project.path / "out" / "summary.json").exists()
+
+
+def test_code_that_is_edited_during_a_run_is_reported(project):
+    project.write(
+        "app.py", "def answer(input):\n    with open(__file__, 'a') as file: file.write('#')\n"
+    )
+    project.write("spec.yaml", "cases: [{id: a}]\nsystem: app.py:answer\nchecks: [{equals: ok}]")
+    (warning,) = failrate.run("spec.yaml", trials=1).summary().warnings
+    assert (warning["code"], warning["message"][:14]) == ("system_changed", "app.py changed")
+
+
 def test_a_closed_pipe_does_not_change_the_exit_code(project):
     with project.start("demo", "--trials=2") as process:
         process.stdout.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,10 +24,12 @@ from failrate.runner.lanes import LocalPlacement, Placement
 from failrate.runner.limits import Limits, Spending
 from failrate.runner.services import Services
 from failrate.runner.slots import Schedule
+from failrate.spec.code_hashes import edited_files
 from failrate.store import folder as store
 from failrate.store.manifest import Observations, build_manifest, now
 from failrate.store.record_file import read_records
 from failrate.store.resuming import continue_manifest
+from failrate.text import listing
 
 
 class Watcher(Protocol):
@@ -70,6 +73,7 @@ class Launch:
     def __init__(self, design: Design, options: RunOptions, isolation: str) -> None:
         self.design = design
         self.options = options
+        self._home = Path.cwd()
         self.placement, self._notices = _place(design, options, isolation)
         self.ending: Ending | None = None
         self._folder: store.RunFolder | None = None
@@ -179,7 +183,14 @@ class Launch:
             async with self.placement.open(services, self.schedule.remaining) as lanes:
                 await self._engine.run(lanes, self._tick)
         finally:
+            os.chdir(self._home)  # User code in this process may have moved elsewhere.
             services.close()
+            if edited := edited_files(self.design):
+                services.notify(
+                    "system_changed",
+                    f"{listing(edited)} changed during the run, so later trials may have run "
+                    "other code. If so, don't read them as repeats of the earlier ones.",
+                )
             self._conclude(launch, services.notices)
         assert self.ending is not None
         return self.ending

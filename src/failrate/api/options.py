@@ -78,7 +78,7 @@ class RunOptions(Model):
     margin: Rate | None = None
     early_stop: bool = False
     max_cost: _Positive | None = None
-    max_tokens: _Positive | None = None
+    max_tokens: Annotated[int, Field(gt=0)] | None = None
     max_time: Seconds | None = None
     max_rate: _Positive | None = None
     shard: Annotated[tuple[int, int], BeforeValidator(_shard)] | None = None

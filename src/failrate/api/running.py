@@ -15,6 +15,7 @@ from failrate.jsondata import JsonObject, pretty
 from failrate.llm.variables import keys_elsewhere
 from failrate.records import Source
 from failrate.runner.looping import run_blocking
+from failrate.runner.services import CAN_FORK
 from failrate.spec.experiment import Experiment
 from failrate.spec.parsing import Where
 from failrate.store import folder as store
@@ -45,13 +46,17 @@ async def arun(
 
 
 def prepare(
-    experiment: Experiment | StrPath, default_isolation: str = "none", **options: object
+    experiment: Experiment | StrPath, *, isolate_python: bool = False, **options: object
 ) -> Launch:
-    checked = Where(Path.cwd(), keys=("run",)).parse(RunOptions, options)
+    home = Path.cwd()
+    checked = Where(home, keys=("run",)).parse(RunOptions, options)
     if not isinstance(experiment, Experiment):
         with keys_elsewhere(checked.dask is not None):
             experiment = Experiment.from_file(experiment)
-    return Launch(experiment.design, checked, default_isolation)
+    isolated = isolate_python and experiment.design.system.kind == "python" and CAN_FORK
+    # The options' paths are relative to where we started, even if an import has moved away.
+    with contextlib.chdir(home):
+        return Launch(experiment.design, checked, "process" if isolated else "none")
 
 
 def conclude(launch: Launch) -> tuple[Source, JsonObject]:

@@ -24,6 +24,5 @@ def demo(output: Output, **options: Any) -> int:
     Its dispute tool fails one time in ten, and half of those times it claims success anyway.
     """
     from failrate.cli.launching import run_and_print
-    from failrate.spec.experiment import Experiment
 
-    return run_and_print(output, Experiment.from_file(_SPEC), options)
+    return run_and_print(output, _SPEC, options)

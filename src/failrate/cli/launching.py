@@ -6,6 +6,7 @@ import contextlib
 import os
 import shlex
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,9 +19,7 @@ from failrate.jsondata import JsonObject
 from failrate.report.progress import Progress
 from failrate.runner.engine import Ending
 from failrate.runner.looping import run_blocking
-from failrate.runner.services import CAN_FORK
 from failrate.runner.slots import Fill
-from failrate.spec.experiment import Experiment
 from failrate.text import inert, percent, plural
 
 if TYPE_CHECKING:
@@ -31,19 +30,18 @@ _NO_GATE = "No gate is set. To pass or fail the run, add: --max-failure-rate 5%"
 
 def run_and_print(
     output: Output,
-    experiment: Experiment,
+    spec: Path,
     options: dict[str, Any],
     allow_inconclusive: bool = False,
 ) -> int:
-    isolation = "process" if experiment.design.system.kind == "python" and CAN_FORK else "none"
-    with contextlib.closing(prepare(experiment, isolation, **options)) as launch:
+    with contextlib.closing(prepare(spec, isolate_python=True, **options)) as launch:
         ending = run_with_progress(launch)
         tune_for_analysis()
         _, summary = conclude(launch)
     output.emit(summary, lambda console: _print(console, summary, launch))
     if trouble := _trouble(launch, ending, summary):
         code = Exit.INTERRUPTED if ending.how == "interrupted" else Exit.NOT_MEASURED
-        return output.fail(code, trouble)
+        return output.fail(code, trouble.rstrip())
     if "gate" not in summary:
         return Exit.OK
     from failrate.api.gating import exit_code
@@ -83,16 +81,7 @@ def _print(console: Console, summary: JsonObject, launch: Launch) -> None:
 
 def _trouble(launch: Launch, ending: Ending, summary: JsonObject) -> str | None:
     """Why the run can't count as measured. A gate that failed on valid trials stands anyway."""
-    spec = launch.design.spec_path
-    resume = "Continue it with: failrate " + shlex.join(
-        [
-            *(["run", _relative(spec)] if spec else sys.argv[1:2]),
-            "--out",
-            str(launch.path),
-            "--resume",
-            *(["--dask", launch.options.dask] if launch.options.dask else []),
-        ]
-    )
+    resume = _how_to_continue(launch)
     if ending.error is not None:
         return f"the run was aborted: {ending.error}\n{resume}"
     if ending.how == "interrupted":
@@ -107,9 +96,27 @@ def _trouble(launch: Launch, ending: Ending, summary: JsonObject) -> str | None:
         return (
             f"{unmeasured:,} of {plural(slots, 'slot')} hold no valid trial, which is over "
             f"trial.max_invalid ({percent(launch.design.max_invalid)}).\n"
-            f"See why with: failrate show {shlex.quote(str(launch.path))} --invalid"
+            f"See why with: failrate show {shlex.quote(str(launch.path))} --invalid\n{resume}"
         )
     return None
+
+
+def _how_to_continue(launch: Launch) -> str:
+    folder, lines = str(launch.path), []
+    if launch.schedule.remaining:
+        words = ["run", _relative(launch.design.spec_path or ""), "--out", folder, "--resume"]
+        limited = launch.ending is not None and launch.ending.how == "limit"
+        budgets = () if limited else ("max_cost", "max_tokens")
+        for name in ("concurrency", "isolation", "max_rate", "dask", *budgets):
+            if (value := getattr(launch.options, name)) is not None:
+                words += [f"--{name.replace('_', '-')}", str(value)]
+        lines.append(f"Continue it with: failrate {shlex.join(words)}")
+    if stored := launch.schedule.count(Fill.UNMEASURED):
+        lines.append(
+            f"To measure {plural(stored, 'stored result')} again, without running the system: "
+            f"failrate remeasure {shlex.quote(folder)}"
+        )
+    return "\n".join(lines)
 
 
 def _relative(path: str) -> str:

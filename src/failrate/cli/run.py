@@ -77,9 +77,5 @@ def run(output: Output, spec: Path, allow_inconclusive: bool, **options: Any) ->
     """Run the experiment in SPEC (experiment.yaml by default)."""
     with lasting_imports():
         from failrate.cli.launching import run_and_print
-        from failrate.llm.variables import keys_elsewhere
-        from failrate.spec.experiment import Experiment
 
-    with keys_elsewhere(options["dask"] is not None):
-        experiment = Experiment.from_file(spec)
-    return run_and_print(output, experiment, options, allow_inconclusive)
+    return run_and_print(output, spec, options, allow_inconclusive)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from failrate.experiment.parts import Design
 from failrate.experiment.usercode import UserCode
 
 _MOST_FILES = 2000
@@ -39,6 +40,19 @@ def hash_sources(sources: Iterable[tuple[str, Any]], base: Path) -> dict[str, di
         for path in _files_of(source, base, section):
             found[Path(os.path.relpath(path, base)).as_posix()] = _hash_file(path)
     return hashes
+
+
+def edited_files(design: Design) -> list[str]:
+    """The files of the system and the checks that differ from when the design was built."""
+    if design.recipe is None:
+        return []
+    base = design.recipe[1].base
+    hashes = {**design.code.get("checks", {}), **design.code.get("system", {})}
+    return [
+        name
+        for name, was in hashes.items()
+        if (base / name).is_file() and _hash_file(base / name) != was
+    ]
 
 
 def _hash(data: bytes) -> str:
