@@ -133,6 +133,17 @@ def test_only_a_run_with_a_system_is_told_to_resume(project):
     assert "resume=True" in failrate.run(experiment, max_failure_rate=0.05).decision.sentence
 
 
+def test_a_file_is_compared_with_a_remeasured_run_and_differs_in_no_setting(project):
+    more = "population: {kind: regression, description: Returns}"
+    failrate.run(write_experiment(project, STEADY_SUITE, more), out="main")
+    project.failrate("export", "main", "--out", "trials.csv")
+    project.failrate("remeasure", "main")
+    words = ["compare", "main", "trials.csv", "--json", "--measurement"]
+    found = project.failrate(*words, "m1").json
+    assert (found["differences"], found["candidate"]["arguments"]) == ([], ["trials.csv"])
+    project.failrate(*words, "absent", code=2)
+
+
 def test_compare_shows_where_a_long_setting_differs(project):
     for name, word in (("old", "politely"), ("new", "rudely")):
         spec = write_experiment(project, STEADY_SUITE)

@@ -9,6 +9,8 @@ from failrate.jsondata import Json, JsonObject
 
 # Cases are compared one by one, and the gate's own settings change no trial.
 _SPEC_SECTIONS_LEFT_OUT = {"cases", "gate"}
+# An export or a baseline file holds only those parts of these that change a figure.
+_KEPT_IN_PART = {"population", "prices", "release", "perturbations", "metadata"}
 
 
 def differences(baseline: Side, candidate: Side) -> list[JsonObject]:
@@ -21,7 +23,7 @@ def differences(baseline: Side, candidate: Side) -> list[JsonObject]:
     if baseline.is_own_run and candidate.is_own_run:
         keys = list(dict.fromkeys([*new, *old]))
     else:
-        keys = [key for key in new if key in old]
+        keys = [key for key in new if key in old and key not in _KEPT_IN_PART]
     if "system" in keys and "labels" in keys:
         keys.remove("labels")
     return [found for key in keys for found in _differing(key, old.get(key), new.get(key))]

@@ -106,7 +106,7 @@ class Request:
     ) -> Request:
         """Open the sources, and fill in from the candidate's spec whatever wasn't given."""
         options = options or ImportOptions()
-        source = only_source(sources_of(candidate, options))
+        source = _open_candidate(candidate, baseline, options, baseline_system)
         in_spec = spec_of(source, "gate")
         if baseline is None and max_failure_rate is None:
             baseline, max_failure_rate = _baseline_in(source), in_spec.get("max_failure_rate")
@@ -140,8 +140,12 @@ class Request:
     def _gate(self) -> Gate:
         if self.baseline is not None:
             check_comparable(self.baseline, self.candidate, self.margin)
-        candidate = Side(self.candidate, extended=self.extended, flags=self.options.flags())
+        options = self.options
         chosen = [f"--baseline-system={self.baseline_system}"] if self.baseline_system else []
+        if options.measurement and not _is_remeasured(self.candidate):
+            chosen.append(f"--measurement={options.measurement}")
+            options = replace(options, measurement=None)
+        candidate = Side(self.candidate, extended=self.extended, flags=options.flags())
         baseline = Side(self.baseline, flags=chosen) if self.baseline else None
         return Gate(candidate, baseline, self.max_failure_rate, self.margin)
 
@@ -167,6 +171,26 @@ def _baseline_in(source: Source) -> Path | None:
     if not given:
         return None
     return Path(source.manifest.get("spec_path") or "spec").parent / str(given)
+
+
+def _is_remeasured(source: Source) -> bool:
+    return "measurement" in source.manifest or any(map(_is_remeasured, source.parts))
+
+
+def _open_candidate(
+    candidate: SourceLike, baseline: SourceLike | None, options: ImportOptions, system: str | None
+) -> Source:
+    """A file has no measurement. It keeps its own verdicts if the baseline has the one named."""
+    try:
+        return only_source(sources_of(candidate, options))
+    except BadInput:
+        if options.measurement is None or baseline is None:
+            raise
+        source = only_source(sources_of(candidate, replace(options, measurement=None)))
+        is_run = any(part.format == "failrate" for part in (source, *source.parts))
+        if is_run or not _is_remeasured(_open_baseline(baseline, options, system)):
+            raise
+        return source
 
 
 def _open_baseline(baseline: SourceLike, options: ImportOptions, system: str | None) -> Source:
