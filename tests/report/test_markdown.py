@@ -18,6 +18,10 @@ def texts(markdown):
     return ["".join(part.content for part in cell) for cell in cells(markdown)]
 
 
+def test_a_chance_over_several_tries_claims_no_more_digits_than_it_has():
+    assert "over 99.9%" in texts(render_markdown(summarise(source_from({"a": "PF" * 50}))))
+
+
 def test_a_decision_leads_with_its_outcome_and_lists_the_regressed_case_first():
     decision = decision_on(SUITE_A | {"six": BROKEN, "steady-7": BROKEN}, SUITE_A)
     found = texts(render_markdown(decision=decision))

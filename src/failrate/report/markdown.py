@@ -9,7 +9,7 @@ from typing import Any
 
 from failrate.redaction import redact
 from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
-from failrate.report.release_words import pair_rows, release_rows
+from failrate.report.release_words import chance, pair_rows, release_rows
 from failrate.stats.scores import complement
 from failrate.text import clip, inert, percent
 
@@ -113,7 +113,7 @@ def _summary(summary: _Summary, name: str) -> Iterator[str]:
     ks = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
     if ks:
         rows = [
-            [label, *(percent(summary[key][k]["estimate"]) for k in ks)]
+            [label, *(chance(summary[key][k]["estimate"]) for k in ks)]
             for label, key in (
                 ("all pass (pass^k)", "pass_hat_k"),
                 ("any passes (pass@k)", "pass_at_k"),
