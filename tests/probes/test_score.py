@@ -142,6 +142,15 @@ def test_reasoning_is_given_room_and_is_not_scored():
     assert sum(request.body["max_tokens"] < 1000 for request in requests) == 1
 
 
+def test_reasoning_that_the_template_opened_is_not_scored():
+    def opened(request):
+        reply = perfect(request)
+        reply.text = f"The user wants a reply.\n</think>\n\n{reply.text}"
+        return reply
+
+    assert tallies(probe(opened)[0]) == [(15, 15)] * 3
+
+
 def test_a_limit_that_the_user_set_is_never_exceeded():
     result, requests = probe(thinker, max_tokens=300)
     assert {request.body["max_tokens"] for request in requests} == {300}

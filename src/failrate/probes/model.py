@@ -15,7 +15,8 @@ from failrate.llm.reply import Reply
 from failrate.probes.server import ServerFacts
 
 _THINKING_TOKENS = 2048
-_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+# Some chat templates open the block themselves, so that a reply only closes it.
+_THINKING = re.compile(r"\A(.*?</think>|\s*<think>.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
