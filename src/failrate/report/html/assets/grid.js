@@ -24,7 +24,9 @@ function drawGrid(grid) {
     const end = shownRows.length <= drawn + rows * 1.5 ? shownRows.length : drawn + rows;
     list.append(...shownRows.slice(drawn, end).map(caseItem));
     more.hidden = end === shownRows.length;
-    status.textContent = end ? `Showing ${count(end)} of ${count(shownRows.length)}` : "No case matches.";
+    status.textContent = end
+      ? `Showing ${count(end)} of ${count(shownRows.length)}`
+      : "No case matches.";
     if (shownRows !== grid.rows && end) status.textContent += " that match";
   }
 
@@ -33,7 +35,9 @@ function drawGrid(grid) {
     list.replaceChildren();
     extend(FIRST_ROWS);
   });
-  const legend = Object.entries(OUTCOMES).map(([key, words]) => el("span", el(`i.mark.${key}`), words));
+  const legend = Object.entries(OUTCOMES).map(([key, words]) =>
+    el("span", el(`i.mark.${key}`), words),
+  );
   if (!grid.rows.every((row) => cellsOf(row).every(isHeld))) {
     legend.push(el("span", el("i.mark.P.absent"), "faded: not in this page"));
   }
@@ -51,7 +55,12 @@ function drawGrid(grid) {
 
 /** Short rows leave their room to the cases' names. */
 const widestLine = (rows) =>
-  Math.max(...rows.flatMap((row) => row.lines.map((line) => (line?.unlisted > 0 ? 99 : line?.cells.length ?? 0))), 4);
+  Math.max(
+    ...rows.flatMap((row) =>
+      row.lines.map((line) => (line?.unlisted > 0 ? 99 : (line?.cells.length ?? 0))),
+    ),
+    4,
+  );
 
 /** `apply` is given a test of a row, or null when nothing is filtered. */
 function filters(rows, apply) {
@@ -85,8 +94,12 @@ function choice(label, any, rows, valuesOf) {
   const counts = new Map();
   for (const value of rows.flatMap(valuesOf)) counts.set(value, (counts.get(value) ?? 0) + 1);
   if ([...counts.values()].every((number) => number === rows.length)) return null;
-  const options = [...counts].map(([value, number]) => new Option(`${value} (${count(number)})`, value));
-  const select = withAttributes(el("select", new Option(any, ""), options), { "aria-label": label });
+  const options = [...counts].map(
+    ([value, number]) => new Option(`${value} (${count(number)})`, value),
+  );
+  const select = withAttributes(el("select", new Option(any, ""), options), {
+    "aria-label": label,
+  });
   return { select, allows: (row) => valuesOf(row).includes(select.value) };
 }
 
@@ -98,7 +111,9 @@ function gridHead() {
     el("div.axis", el("span", "0%"), el("span"), el("span", "100%")),
     el("span.range", "Likely rate (95%)"),
   );
-  return withAttributes(el("div.grid-head", el("span.roomy", "Case"), line), { "aria-hidden": true });
+  return withAttributes(el("div.grid-head", el("span.roomy", "Case"), line), {
+    "aria-hidden": true,
+  });
 }
 
 function caseItem(row) {
@@ -110,7 +125,9 @@ function caseItem(row) {
     el("p.state", el("b", row.state), row.input && ` · ${row.input}`),
   );
   const compared = row.lines.length > 1;
-  const lines = row.lines.map((line, index) => lineOf(line, compared && ["Baseline", "Now"][index]));
+  const lines = row.lines.map((line, index) =>
+    lineOf(line, compared && ["Baseline", "Now"][index]),
+  );
   return el("li.case", name, el("div.lines", lines));
 }
 

@@ -12,7 +12,8 @@ const isEvent = (event, type) => isMapping(event) && event.type === type;
 const same = (left, right) => JSON.stringify(left) === JSON.stringify(right);
 
 /** JSON on one line, with spaces at which to wrap. */
-const inline = (value) => JSON.stringify(value ?? null, null, 1).replace(/([[{]?)\n *([\]}]?)/g, spaced);
+const inline = (value) =>
+  JSON.stringify(value ?? null, null, 1).replace(/([[{]?)\n *([\]}]?)/g, spaced);
 const spaced = (_, opening, closing) => (opening || closing ? opening + closing : " ");
 const asText = (value) => (typeof value === "string" ? value : inline(value));
 
@@ -54,7 +55,8 @@ function stepsOf(evidence) {
 }
 
 function isRoutine(event) {
-  if (isEvent(event, "model_call")) return [null, undefined, "stop", "tool_calls"].includes(event.finish);
+  if (isEvent(event, "model_call"))
+    return [null, undefined, "stop", "tool_calls"].includes(event.finish);
   return isEvent(event, "message") && (event.content ?? "") === "";
 }
 
@@ -71,19 +73,29 @@ function stepItem(step, differs) {
   if (isEvent(step, "message")) {
     const limit = step.role === "system" ? FOLDED_RESULT_AT : FOLDED_AT;
     const who = el("p.who", asText(step.role ?? "message"));
-    return el(step.role === "user" ? "li.step.user" : "li.step", who, valueBlock(step.content, { limit }));
+    return el(
+      step.role === "user" ? "li.step.user" : "li.step",
+      who,
+      valueBlock(step.content, { limit }),
+    );
   }
   if (isEvent(step, "model_call")) {
     return el("li.step.trouble", `The model's reply ended with: ${asText(step.finish)}`);
   }
   const plainLog = isEvent(step, "log") && "message" in step && Object.keys(step).length === 2;
-  return el("li.step", isMapping(step) && el("p.who", "log"), valueBlock(plainLog ? step.message : step));
+  return el(
+    "li.step",
+    isMapping(step) && el("p.who", "log"),
+    valueBlock(plainLog ? step.message : step),
+  );
 }
 
 function toolCallItem(call, differs) {
   let given = call.raw_arguments || call.arguments || "";
   if (isMapping(given)) {
-    given = Object.entries(given).map(([key, value]) => `${key}=${inline(value)}`).join(", ");
+    given = Object.entries(given)
+      .map(([key, value]) => `${key}=${inline(value)}`)
+      .join(", ");
   }
   const brief = { code: true, limit: FOLDED_RESULT_AT };
   const failed = isKnown(call.error);

@@ -20,7 +20,14 @@ function story(trial, cell, other) {
     storyHeading(trial, cell),
     part("Verdict", verdicts(trial)),
     part("Input", !scripted && isKnown(evidence.input) && valueBlock(evidence.input)),
-    part("Steps", steps.length > 0 && el("ol", steps.map((step) => stepItem(step, step === parting)))),
+    part(
+      "Steps",
+      steps.length > 0 &&
+        el(
+          "ol",
+          steps.map((step) => stepItem(step, step === parting)),
+        ),
+    ),
     part("Output", !said && "output" in evidence && valueBlock(evidence.output ?? "(none)")),
     part("Expected", isKnown(trial.expected) && valueBlock(trial.expected)),
     part("Change of state", stateChange(evidence)),
@@ -32,7 +39,10 @@ const part = (title, content) => el("section", content && [el("h4", title), cont
 
 function storyHeading(trial, cell) {
   const outcome = outcomeOf(trial);
-  const how = outcome === "I" ? `was invalid, at ${trial.execution?.stage ?? "an unknown stage"}` : OUTCOMES[outcome];
+  const how =
+    outcome === "I"
+      ? `was invalid, at ${trial.execution?.stage ?? "an unknown stage"}`
+      : OUTCOMES[outcome];
   const { perturbation } = trial;
   const idle = perturbation?.applied === false ? ", which had no effect" : "";
   const about = [
@@ -42,9 +52,18 @@ function storyHeading(trial, cell) {
   ];
   return el(
     "header",
-    el("h3", withAttributes(mark(outcome), { "aria-hidden": true }), `Trial ${trialNumber(cell.key)} ${how}`),
+    el(
+      "h3",
+      withAttributes(mark(outcome), { "aria-hidden": true }),
+      `Trial ${trialNumber(cell.key)} ${how}`,
+    ),
     el("p.note", about.filter(Boolean).join(" · ")),
-    trial.shortened && el("p.note", "Shortened to fit the page. Read all of it with ", el("code", showCommand(cell))),
+    trial.shortened &&
+      el(
+        "p.note",
+        "Shortened to fit the page. Read all of it with ",
+        el("code", showCommand(cell)),
+      ),
   );
 }
 
@@ -64,7 +83,8 @@ function verdicts(trial) {
   const content = [
     reason && (error || !explained) && el("p.why", [...untold.map(asText), told].join(": ")),
     items.length > 0 && el("ul", items),
-    error?.detail && fold("The error in full", valueBlock(error.detail, { code: true, limit: Infinity })),
+    error?.detail &&
+      fold("The error in full", valueBlock(error.detail, { code: true, limit: Infinity })),
   ];
   return content.some(Boolean) ? content : el("p.note", "Recorded as passed.");
 }
@@ -76,7 +96,10 @@ function checkItem(check) {
     "div",
     el("strong", asText(check.name ?? "unnamed check")),
     outcome === "I" && " broke",
-    check.constraint && [" ", el("span.badge", `constraint, ${check.severity ?? "unstated"} severity`)],
+    check.constraint && [
+      " ",
+      el("span.badge", `constraint, ${check.severity ?? "unstated"} severity`),
+    ],
     check.reason && el("p", asText(check.reason)),
     asList(votes).length > 0 && el("ol.votes", asList(votes).map(voteItem)),
     !Object.values(details).every(isEmpty) && fold("Details", valueBlock(details)),
@@ -96,7 +119,10 @@ function voteItem(vote, index) {
 }
 
 function stateChange({ before, after, changes }) {
-  const snapshots = [["Before", before], ["After", after]]
+  const snapshots = [
+    ["Before", before],
+    ["After", after],
+  ]
     .filter(([, state]) => isKnown(state))
     .map(([title, state]) => fold(title, valueBlock(state)));
   if (!isKnown(changes)) return snapshots.length > 0 && snapshots;

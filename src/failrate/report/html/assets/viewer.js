@@ -52,7 +52,10 @@ function notHeld(cell) {
   const how = cell.outcome ? ` (${OUTCOMES[cell.outcome]})` : "";
   return el(
     "article.card",
-    el("p", `Trial ${trialNumber(cell.key)}${how} isn't among those that this page holds. To read it:`),
+    el(
+      "p",
+      `Trial ${trialNumber(cell.key)}${how} isn't among those that this page holds. To read it:`,
+    ),
     el("pre.command", showCommand(cell)),
   );
 }
@@ -67,7 +70,11 @@ function toolbar(cell, trial) {
   return el(
     "header.toolbar",
     withAttributes(title, { id: "trial-title" }),
-    cells.length > 1 && [el("span.note", position), stepButton("Previous", "ArrowLeft"), stepButton("Next", "ArrowRight")],
+    cells.length > 1 && [
+      el("span.note", position),
+      stepButton("Previous", "ArrowLeft"),
+      stepButton("Next", "ArrowRight"),
+    ],
     button("button", "Copy link", copyLink),
     button("button", "Close", () => dialog.close()),
   );
