@@ -4,7 +4,7 @@ import pytest
 
 import failrate
 from failrate.redaction import redact, register_secret
-from failrate.spec.saving import describe
+from failrate.spec.saving import as_stored
 from support.experiments import quick
 
 KEY = "made-up/key+4f9c2a7d1e8b6035"
@@ -103,7 +103,7 @@ def test_a_key_is_masked_however_one_character_is_escaped(slash):
 
 def test_keys_among_a_commands_arguments_are_masked():
     written = ["--api-key", "made-up-1", "--token=made-up-2", "Authorization: Bearer made-up-3"]
-    saved = describe({"command": ["agent", *written, "--model", "m"], "x_key": KEY}, settings=True)
+    saved = as_stored({"command": ["agent", *written, "--model", "m"], "x_key": KEY}, settings=True)
     assert "made-up" not in json.dumps(saved)
     assert saved["command"][-2:] == ["--model", "m"]
 

@@ -1,4 +1,4 @@
-"""Turn whatever user code produces into strict JSON, within stated limits."""
+"""Make strict JSON of whatever user code produces, and read JSON of unknown shape."""
 
 from __future__ import annotations
 
@@ -20,6 +20,9 @@ JsonObject: TypeAlias = dict[str, Any]
 MAX_DEPTH = 100
 MAX_SIZE = 16_000_000
 """Characters in one value: an output, an event or a snapshot."""
+
+UNLIMITED = 1 << 40
+"""A `limit` for what is already in memory, and must be kept whole."""
 
 TRUNCATED = "[truncated by failrate"
 """How the mark on anything cut at a limit begins."""
@@ -59,12 +62,52 @@ def pretty(value: object) -> bytes:
     try:
         return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     except TypeError:
-        return pretty(to_json(value, limit=1 << 40))
+        return pretty(to_json(value, UNLIMITED))
 
 
 def digest(value: Json) -> str:
     """A short hash that ignores the order of keys."""
     return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+
+
+def dig(value: Json, *keys: str | int) -> Json:
+    """What lies at these keys, or None if any step is absent or of another type."""
+    for key in keys:
+        if isinstance(key, str):
+            value = value.get(key) if isinstance(value, dict) else None
+        else:
+            value = value[key] if isinstance(value, list) and value[key:] else None
+    return value
+
+
+def mapping(value: Json) -> JsonObject:
+    """An optional block, which is empty if it is absent, null or of another type."""
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Json) -> list[JsonObject]:
+    """The objects in an optional list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_list(value: Json) -> list[Json]:
+    """What may be a list, one item, or null for none."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def is_too_deep(value: Json) -> bool:
+    """Whether freshly parsed JSON nests deeper than `MAX_DEPTH`."""
+    level = [value] if isinstance(value, (dict, list)) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
 
 
 class _Converter:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from failrate.analysis.counts import Counts
 from failrate.analysis.figures import Figures, score_json
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
 from failrate.stats.weighted import effective_cases, weighted_success
 
 TAG = "tag"
@@ -24,7 +24,7 @@ def slice_key(text: str) -> str:
 def known_keys(cases: Mapping[str, JsonObject]) -> set[str]:
     """Everything that these cases can be sliced by."""
     tags = {tag for case in cases.values() for tag in _as_values(case.get("tags"))}
-    keys = {key for case in cases.values() for key in _metadata(case)}
+    keys = {key for case in cases.values() for key in mapping(case.get("metadata"))}
     return tags | keys | ({TAG} if tags else set())
 
 
@@ -75,18 +75,11 @@ def _values(case: JsonObject, key: str) -> list[str]:
     tags = _as_values(case.get("tags"))
     if key == TAG and tags:
         return tags
-    metadata = _metadata(case)
+    metadata = mapping(case.get("metadata"))
     if key in metadata:
         return _as_values(metadata[key])
-    value: Json = metadata
-    for step in key.removeprefix("metadata.").split("."):
-        value = value.get(step) if isinstance(value, dict) else None
+    value = dig(metadata, *key.removeprefix("metadata.").split("."))
     return _as_values(value) or ([key] if key in tags else [])
-
-
-def _metadata(case: JsonObject) -> JsonObject:
-    metadata = case.get("metadata")
-    return metadata if isinstance(metadata, dict) else {}
 
 
 def _as_values(value: Json) -> list[str]:

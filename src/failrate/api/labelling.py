@@ -12,7 +12,7 @@ from failrate.analysis.numbering import trial_number
 from failrate.checks.judge_prompt import evidence_shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence
-from failrate.jsondata import Json, JsonObject, as_text, digest
+from failrate.jsondata import Json, JsonObject, as_list, as_text, digest
 from failrate.records import Record, Source
 from failrate.tables import Table, read_table
 from failrate.tables.cells import (
@@ -91,19 +91,15 @@ def _row(source: Source, number: int, record: Record) -> JsonObject:
 def _guidance(source: Source, case: JsonObject) -> str:
     """What a labeller is asked: the same as the judge was."""
     spec = source.manifest.get("spec") or {}
-    checks = [*_listed(spec.get("checks")), *_listed(case.get("checks"))]
+    checks = [*as_list(spec.get("checks")), *as_list(case.get("checks"))]
     judges = [check["judge"] for check in checks if isinstance(check, dict) and "judge" in check]
-    criteria = [as_text(each) for judge in judges for each in _listed(judge.get("rubric"))]
+    criteria = [as_text(each) for judge in judges for each in as_list(judge.get("rubric"))]
     parts = ["Label it pass or fail."]
     if definition := spec.get("failure_definition"):
         parts.append(f"A failure: {definition}")
     if criteria:
         parts.append(f"Rubric: {' / '.join(criteria)}")
     return " ".join(parts)
-
-
-def _listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value] if value else []
 
 
 def _mark(source: Source) -> str | None:

@@ -13,7 +13,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from failrate.checks.builtin import PASSED, BuiltIn
-from failrate.checks.values import MISSING, parse_json, shown, structured
+from failrate.checks.values import MISSING, json_in, shown, structured
 from failrate.errors import BadInput
 from failrate.experiment.case import Verdict
 from failrate.jsondata import Json, JsonObject
@@ -60,7 +60,7 @@ class JsonSchema(BuiltIn):
     async def decide(self, wanted: Any, found: Json) -> Verdict:
         data = found
         if isinstance(found, str) and not _describes_text(wanted.schema):
-            data = parse_json(found, fenced=not self.strict)
+            data = json_in(found, fenced=not self.strict)
             if data is MISSING:
                 return Verdict(False, f"expected JSON, got {shown(found, 160)}")
         error = best_match(wanted.iter_errors(data))

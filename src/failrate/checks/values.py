@@ -20,7 +20,7 @@ MISSING: Final = object()
 _OPENING_FENCE = re.compile(r"```(?:json\w?)?", re.IGNORECASE)
 
 
-def parse_json(text: str, *, fenced: bool = True) -> Json:
+def json_in(text: str, *, fenced: bool = True) -> Json:
     """The JSON that is the whole of `text`, or of the one code block that it is; else MISSING."""
     text = text.removeprefix("\ufeff").strip()
     if fenced and text.endswith("```") and (fence := _OPENING_FENCE.match(text)):
@@ -35,7 +35,7 @@ def parse_json(text: str, *, fenced: bool = True) -> Json:
 def structured(value: Json) -> Json:
     """The mapping or list that a text spells out. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip("\ufeff \t\r\n")[:1] in ("{", "[", "`"):
-        parsed = parse_json(value)
+        parsed = json_in(value)
         if isinstance(parsed, (dict, list)):
             return parsed
     return value
@@ -60,7 +60,7 @@ def same(wanted: Json, got: Json, ignore_case: bool = False) -> bool:
     if isinstance(wanted, str):
         wanted, got = got, wanted
     if isinstance(got, str):
-        got = parse_json(got.lower() if isinstance(wanted, bool) else got)
+        got = json_in(got.lower() if isinstance(wanted, bool) else got)
     return identical(wanted, got)
 
 

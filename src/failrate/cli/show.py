@@ -16,7 +16,7 @@ from failrate.api.runs import sources_of
 from failrate.cli.shell import Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
-from failrate.jsondata import to_json
+from failrate.jsondata import UNLIMITED, to_json
 from failrate.records import FORMAT, Source
 from failrate.redaction import redact_json
 from failrate.sources import ImportOptions
@@ -112,7 +112,7 @@ def _dumps(value: object) -> str:
     try:
         return orjson.dumps(redact_json(value)).decode()
     except TypeError:
-        return _dumps(to_json(value, limit=1 << 40))
+        return _dumps(to_json(value, UNLIMITED))
 
 
 def _print(

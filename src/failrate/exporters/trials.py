@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.importers.fields import mapping, present
+from failrate.importers.fields import present
 from failrate.importers.saved_run import saved_case, saved_manifest
-from failrate.jsondata import JsonObject, as_text
+from failrate.jsondata import JsonObject, as_text, mapping
 from failrate.records import FORMAT, Record, Source
 from failrate.tables.writing import MAX_SHEET_CELL
 

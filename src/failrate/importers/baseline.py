@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.importers.fields import dig, error, mapping, rows_of, text
+from failrate.importers.fields import error, rows_of, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.reshaping import MAX_COUNTED_TRIALS
 from failrate.importers.saved_run import saved_case, saved_manifest
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
 from failrate.records import Planned, Record, Source, outcome_record
 from failrate.store.record_shape import refuse_newer
 from failrate.tables.cells import read_tags, read_whole

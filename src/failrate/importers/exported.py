@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from failrate.errors import BadInput
-from failrate.importers.fields import amount, dig, mapping, objects, present, text
+from failrate.importers.fields import amount, present, text
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.importers.spool import Batches, Spool
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import FORMAT, Planned, Record, Source
 from failrate.store.record_shape import refuse_newer
 from failrate.tables.cells import column_key, is_blank, read_truth, read_whole, word

@@ -12,23 +12,6 @@ from failrate.tables.cells import read_number, read_whole
 from failrate.text import clip
 
 
-def dig(value: Json, *keys: str | int) -> Json:
-    for key in keys:
-        if isinstance(key, str):
-            value = value.get(key) if isinstance(value, dict) else None
-        else:
-            value = value[key] if isinstance(value, list) and value[key:] else None
-    return value
-
-
-def mapping(value: Json) -> JsonObject:
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: Json) -> list[JsonObject]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
 def text(value: Json) -> str | None:
     return None if value is None or value == "" else as_text(value)
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from failrate.importers.fields import (
     amount,
     checked,
-    dig,
     error,
-    mapping,
     present,
     rows_of,
     seconds_between,
@@ -17,7 +15,7 @@ from failrate.importers.options import ImportOptions
 from failrate.importers.scores import choose_scorer, fails, read_score
 from failrate.importers.spool import Spool
 from failrate.importers.trials import Trials
-from failrate.jsondata import JsonObject, as_text
+from failrate.jsondata import JsonObject, as_text, dig, mapping
 from failrate.records import Record, Source, Stage, outcome_record
 from failrate.tables.cells import read_whole
 from failrate.tables.datafile import DataFile

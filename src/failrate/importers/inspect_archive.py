@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from failrate.errors import BadInput
-from failrate.importers.fields import mapping
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, mapping
 from failrate.tables.archive import Archive
 from failrate.tables.json_text import parse_json
 

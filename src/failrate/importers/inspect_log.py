@@ -8,23 +8,13 @@ from pathlib import Path
 
 from failrate.errors import BadInput
 from failrate.importers import inspect_archive
-from failrate.importers.fields import (
-    amount,
-    checked,
-    dig,
-    error,
-    mapping,
-    objects,
-    present,
-    text,
-    total,
-)
+from failrate.importers.fields import amount, checked, error, present, text, total
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import choose_scorer, fails, read_score
 from failrate.importers.spool import Spool
 from failrate.importers.transcript import content_of, events_of
 from failrate.importers.trials import Trials
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import Record, Source, Stage, outcome_record
 from failrate.tables.cells import read_number, read_whole
 from failrate.tables.datafile import DataFile

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from failrate.importers.fields import dig, error, present, rows_of, text
+from failrate.importers.fields import error, present, rows_of, text
 from failrate.importers.naming import system_in
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import misses_reward, read_score
 from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, dig
 from failrate.records import Record, Source, Stage, outcome_record
 from failrate.tables.cells import read_whole
 from failrate.tables.datafile import DataFile

@@ -6,20 +6,12 @@ import re
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.importers.fields import (
-    dig,
-    error,
-    mapping,
-    present,
-    rows_of,
-    seconds_between,
-    text,
-)
+from failrate.importers.fields import error, present, rows_of, seconds_between, text
 from failrate.importers.naming import system_in
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import fails, read_score
 from failrate.importers.trials import Trials
-from failrate.jsondata import JsonObject, as_text
+from failrate.jsondata import JsonObject, as_text, dig, mapping
 from failrate.records import Record, Source, outcome_record
 from failrate.tables.cells import read_number, read_whole
 from failrate.tables.datafile import DataFile

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 
 from failrate.errors import BadInput
-from failrate.importers.fields import dig, objects, text
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.importers.fields import text
+from failrate.jsondata import Json, JsonObject, as_text, dig, objects
 from failrate.tables.json_text import parse_json
 
 

@@ -46,13 +46,13 @@ def parse_url(written: str, expanded: str | None = None) -> SplitResult:
         usable = False
     if not usable or CONTROL.search(text):
         raise BadInput(
-            f"`{clip(shown(written))}` is not an HTTP address.",
+            f"`{clip(shown_address(written))}` is not an HTTP address.",
             "Write it in full, as in http://127.0.0.1:8080/v1.",
         )
     return url
 
 
-def shown(address: str) -> str:
+def shown_address(address: str) -> str:
     """An address as it may be printed or stored."""
     return redact(_LOGIN.sub("", address))
 

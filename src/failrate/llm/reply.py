@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from failrate.jsondata import Json, JsonObject, as_text
-from failrate.llm.response import parse_json
+from failrate.llm.response import decode_json
 
 Finish = Literal["stop", "tool_calls", "length", "refusal", "pause", "error", "other"]
 """Why a reply ended. `length` is cut short; after `error`, its calls must not be run."""
@@ -39,7 +39,7 @@ class ToolCall:
             id = f"call_{uuid.uuid4().hex[:24]}"
         raw = "" if arguments is None else as_text(arguments)
         try:
-            parsed = parse_json(raw.strip().encode() or b"{}")
+            parsed = decode_json(raw.strip().encode() or b"{}")
         except ValueError:
             parsed = None
         return cls(id, as_text(name or ""), raw, parsed if isinstance(parsed, dict) else None)
@@ -94,11 +94,6 @@ def amounts(**reported: Json) -> dict[str, float]:
         for name, amount in reported.items()
         if type(amount) in (int, float) and 0 <= amount < math.inf
     }
-
-
-def mapping(value: Json) -> JsonObject:
-    """An optional part of a reply, which may be absent, null or of another type."""
-    return value if isinstance(value, dict) else {}
 
 
 def text_of(content: Json) -> str:

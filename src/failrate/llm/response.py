@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import orjson
 
 from failrate.errors import SystemFailure
-from failrate.jsondata import MAX_DEPTH, Json, to_json
+from failrate.jsondata import MAX_DEPTH, Json, is_too_deep, to_json
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -42,7 +42,7 @@ class Response:
 
     def json(self) -> Json:
         try:
-            return parse_json(self.body)
+            return decode_json(self.body)
         except ValueError as error:
             raise self.malformed(str(error)) from None
 
@@ -51,7 +51,7 @@ class Response:
         return SystemFailure("malformed_reply", f"the reply {why}: {start}", detail=self.excerpt)
 
 
-def parse_json(data: bytes) -> Json:
+def decode_json(data: bytes) -> Json:
     """Strict JSON from what may hold NaN, a byte order mark or half a surrogate pair.
 
     The `ValueError` completes the sentence "the reply ...".
@@ -66,21 +66,9 @@ def parse_json(data: bytes) -> Json:
             raise ValueError(too_deep) from None
         except ValueError:
             raise ValueError("is not JSON") from None
-        if _too_deep(value):
+        if is_too_deep(value):
             raise ValueError(too_deep) from None
         return to_json(value, MAX_REPLY_BYTES)
-    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _too_deep(value):
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and is_too_deep(value):
         raise ValueError(too_deep)
     return value
-
-
-def _too_deep(value: Json) -> bool:
-    level = [value] if isinstance(value, (dict, list)) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            inner
-            for item in level
-            for inner in (item.values() if isinstance(item, dict) else item)
-            if isinstance(inner, (dict, list))
-        ]
-    return bool(level)

@@ -19,7 +19,7 @@ from failrate.llm.network import (
     login_header,
     merge_headers,
     origin_of,
-    shown,
+    shown_address,
     trusted_certificates,
 )
 from failrate.llm.response import MAX_REPLY_BYTES, Response
@@ -57,7 +57,7 @@ class Transport:
         diagnose: Diagnosis,
     ) -> None:
         self._origin = origin_of(url)
-        self._address = shown(address)
+        self._address = shown_address(address)
         self._retries = connection.retries
         self._diagnose = diagnose
         proxy = find_proxy(url, connection.proxy)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from failrate.errors import FailrateError, InvalidTrial, RunAborted, SystemFailure
 from failrate.jsondata import Json, JsonObject, as_text
-from failrate.llm.response import Response, parse_json
+from failrate.llm.response import Response, decode_json
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -96,7 +96,7 @@ class Complaint:
     def read(cls, response: Response) -> Complaint:
         body: Json = None
         with contextlib.suppress(ValueError):
-            body = parse_json(response.body)
+            body = decode_json(response.body)
         error = _error_object(body)
         message = error.get("message") or error.get("detail") or response.text
         codes = " ".join(as_text(error.get(key) or "") for key in ("type", "code", "details"))

@@ -12,8 +12,7 @@ from failrate.api.pages import probe_page
 from failrate.api.result import Result
 from failrate.api.running import prepare, write_reports
 from failrate.errors import RunAborted
-from failrate.jsondata import JsonObject, pretty, to_json
-from failrate.llm.reply import mapping
+from failrate.jsondata import JsonObject, mapping, pretty, to_json
 from failrate.probes.asking import Asker, converse
 from failrate.probes.battery import BATTERY_VERSION, battery_cases
 from failrate.probes.context import climb, context_block, context_candidates

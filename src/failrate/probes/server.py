@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from failrate.jsondata import Json, JsonObject
-from failrate.llm.reply import amounts, mapping
+from failrate.jsondata import Json, JsonObject, mapping
+from failrate.llm.reply import amounts
 from failrate.probes.context import LONGEST
 from failrate.probes.quantization import read_bits, read_size
 from failrate.text import clip

@@ -15,7 +15,7 @@ from failrate.jsondata import JsonObject, to_json
 from failrate.pytest_plugin import ERRORS, SEED
 from failrate.records import Record, Stage, outcome_record
 from failrate.redaction import redact, redact_json
-from failrate.runner.measuring import short
+from failrate.runner.measuring import stored_reason
 from failrate.runner.scratch import remove_tree
 from failrate.runner.slots import trial_seed
 from failrate.store.manifest import now
@@ -72,7 +72,7 @@ def _record(
     failed: bool | None = False
     reason = None
     if error is not None:
-        reason = short(describe_error(error))
+        reason = stored_reason(describe_error(error))
         failed = True if phase == "call" and not isinstance(error, pytest.skip.Exception) else None
         if phase != "call":
             reason = f"a fixture's {phase} broke: {reason}"

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.experiment.changes import differences
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, as_list
 from failrate.records import Record
 from failrate.redaction import redact
 from failrate.report.layout import brief, print_hanging, safe
@@ -98,7 +98,7 @@ class TrialPrinter:
     def _exchange(self, evidence: JsonObject, case: JsonObject) -> None:
         """The input, what happened on the way, and the output, with nothing said twice."""
         sent, output = evidence.get("input", case.get("input")), evidence.get("output")
-        events, turns = _as_list(evidence.get("events")), _as_list(evidence.get("turns"))
+        events, turns = as_list(evidence.get("events")), as_list(evidence.get("turns"))
         if turns:
             events = _with_turns(events, turns)
         else:
@@ -150,7 +150,7 @@ class TrialPrinter:
             self._field("Before", before)
             self._field("After", after)
             return
-        changes = list(differences(before, after)) if given is None else _as_list(given)
+        changes = list(differences(before, after)) if given is None else as_list(given)
         self._label = "State"
         for change in self._few(changes):
             self._line(_change(change))
@@ -253,10 +253,6 @@ def _change(change: Json) -> str:
     sides = " -> ".join(_json(change[side]) for side in ("before", "after") if side in change)
     kind = "" if change.get("change") == "modified" else f"{change.get('change')} "
     return f"{place}: {kind}{sides}".removeprefix(": ")
-
-
-def _as_list(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _text(value: Json) -> str:

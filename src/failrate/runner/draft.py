@@ -8,7 +8,7 @@ from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
 from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
 from failrate.runner.live import LiveTrial
-from failrate.runner.measuring import short
+from failrate.runner.measuring import stored_reason
 from failrate.runner.slots import Slot
 from failrate.store.manifest import now
 
@@ -131,7 +131,7 @@ class Draft:
 
 def _error(kind: str | None, message: str, detail: str | None) -> JsonObject:
     register_new_environment_secrets()
-    error = {"kind": kind, "message": short(message)}
+    error = {"kind": kind, "message": stored_reason(message)}
     if detail:
         error["detail"] = to_json(redact(detail), _MAX_DETAIL)
     return error

@@ -20,7 +20,7 @@ _MAX_REASON = 4000
 _ON_A_KEY = "decided by a key in the evidence, which the record shows as [redacted]"
 
 
-def short(text: object) -> str:
+def stored_reason(text: object) -> str:
     """A reason or a message as it is stored: masked, then cut."""
     stored: str = to_json(redact(str(text)), _MAX_REASON)
     return stored
@@ -113,7 +113,7 @@ def _result(check: Check, passed: bool | None, reason: object, details: object) 
     result = {
         "name": redact(check.name),
         "passed": passed,
-        "reason": short(reason) if reason else None,
+        "reason": stored_reason(reason) if reason else None,
     }
     if check.constraint:
         result["constraint"] = True

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from failrate.importers.fields import dig, objects
-from failrate.jsondata import JsonObject, digest
+from failrate.jsondata import JsonObject, dig, digest, objects
 from failrate.records import Planned, Record, Source
 from failrate.text import listing
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.importers.fields import dig, mapping, text
+from failrate.importers.fields import text
 from failrate.importers.saved_run import input_hash
-from failrate.jsondata import as_text, digest
+from failrate.jsondata import as_text, dig, digest, mapping
 from failrate.records import Source
 from failrate.sources.joining import join_repeats
 from failrate.sources.shards import join_shards

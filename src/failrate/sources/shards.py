@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from failrate.importers.fields import dig, objects
-from failrate.jsondata import digest
+from failrate.jsondata import dig, digest, objects
 from failrate.records import Source
 from failrate.sources.joining import join
 from failrate.text import listing

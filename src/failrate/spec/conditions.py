@@ -12,7 +12,7 @@ from failrate.spec.cases import Located
 from failrate.spec.checks import build_checks
 from failrate.spec.model import ExperimentSpec
 from failrate.spec.parsing import Where
-from failrate.spec.saving import describe
+from failrate.spec.saving import as_stored
 
 Placed = list[tuple[Check, Where]]
 
@@ -61,7 +61,7 @@ def _plain(located: Located, shared: Placed, where: Where) -> Condition:
             'Add `checks:` with at least one, such as `- contains: "{{ case.expected }}"`.',
         )
     if case.checks:
-        case = replace(case, checks=describe(case.checks))
+        case = replace(case, checks=as_stored(case.checks))
     return Condition(case.id, case, _prepared(placed, Condition(case.id, case, ())))
 
 

@@ -14,7 +14,7 @@ from failrate.spec.code_hashes import hash_sources
 from failrate.spec.conditions import build_conditions
 from failrate.spec.model import ExperimentSpec, Seed, TrialSpec
 from failrate.spec.parsing import Model, Where
-from failrate.spec.saving import describe
+from failrate.spec.saving import as_stored
 from failrate.spec.systems import as_block, build_system, with_typed_labels
 
 _BUILT_ELSEWHERE = {"cases", "condition", "system", "environment", "checks", "perturbations"}
@@ -30,7 +30,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
     spec = where.parse(ExperimentSpec, data)
     spec.system = with_typed_labels(as_block(spec.system), where.at("system"))
     # First, so that a key written out in these is masked in any message that follows.
-    settings = describe({"system": spec.system, "environment": spec.environment}, settings=True)
+    settings = as_stored({"system": spec.system, "environment": spec.environment}, settings=True)
     cases = build_cases(spec, where)
     environment = _environment(spec, where)
     system, labels, invalid_on = build_system(spec.system, where.at("system"), environment)
@@ -113,8 +113,8 @@ def _resolved(
                 resolved[key] = block.model_dump(exclude_defaults=True)
         check_names(resolved, conditions, where)
     return {
-        **describe(resolved),
-        "metadata": describe(spec.metadata or {}, settings=True),
+        **as_stored(resolved),
+        "metadata": as_stored(spec.metadata or {}, settings=True),
         **{key: value for key, value in settings.items() if value is not None},
         "cases": [item.case.to_dict() for item in conditions if item.perturbation is None],
     }

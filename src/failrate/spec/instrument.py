@@ -18,7 +18,7 @@ from failrate.spec.experiment import open_spec
 from failrate.spec.model import ExperimentSpec, TrialSpec
 from failrate.spec.parsing import Where
 from failrate.spec.release import PricesSpec
-from failrate.spec.saving import describe
+from failrate.spec.saving import as_stored
 from failrate.store.manifest import identity_of
 
 _FROM_THE_RUN: tuple[str, ...] = ("perturbations", "trial", "prices")
@@ -69,7 +69,7 @@ def _build(data: JsonObject, where: Where, source: Source) -> Instrument:
         for id, old, new in shared
     }
     applied = {"checks": spec.checks or [], "failure_definition": spec.failure_definition}
-    applied = redact_json(describe(applied))
+    applied = redact_json(as_stored(applied))
     identity = identity_of({**applied, "cases": [cases[id] for id in source.cases if id in cases]})
     code = hash_sources(where.sources, where.base).get("checks", {})
     description: JsonObject = {
@@ -79,7 +79,7 @@ def _build(data: JsonObject, where: Where, source: Source) -> Instrument:
         "hashes": {"checks": digest([identity["checks"], code])},
     }
     description["hashes"]["corrections"] = digest(
-        [description["cases"], describe(spec.perturbations)]
+        [description["cases"], as_stored(spec.perturbations)]
     )
     return Instrument(
         conditions,

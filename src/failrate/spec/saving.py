@@ -20,22 +20,22 @@ _WITHIN_TEXT = re.compile(
 _SHORTEST_TO_MASK_EVERYWHERE = 8
 
 
-def describe(value: Any, *, settings: bool = False) -> Json:
+def as_stored(value: Any, *, settings: bool = False) -> Json:
     """Python objects become their names. In `settings`, a key that is written out is masked."""
     if isinstance(value, (System, Check)) and hasattr(value, "describe"):
-        return describe(value.describe(), settings=True)
+        return as_stored(value.describe(), settings=True)
     if isinstance(value, Mapping):
         return {
             str(key): _masked(item)
             if settings and _is_literal(item) and is_secret(str(key), item)
-            else describe(item, settings=settings or key == "judge")
+            else as_stored(item, settings=settings or key == "judge")
             for key, item in value.items()
         }
     if isinstance(value, (list, tuple)):
         return [
             _masked(item)
             if settings and _follows_a_secret_flag(flag, item)
-            else describe(item, settings=settings)
+            else as_stored(item, settings=settings)
             for flag, item in zip([None, *value], value, strict=False)
         ]
     if isinstance(value, str) and settings:
@@ -44,7 +44,7 @@ def describe(value: Any, *, settings: bool = False) -> Json:
         return to_json(value)
     if isinstance(value, functools.partial):
         given = {"args": value.args, **value.keywords}
-        return {"function": describe(value.func), **describe(given, settings=True)}
+        return {"function": as_stored(value.func), **as_stored(given, settings=True)}
     if isinstance(value, re.Pattern):
         return to_json(value.pattern)
     if not callable(value) and " at 0x" not in str(converted := to_json(value)):

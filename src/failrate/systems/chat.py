@@ -10,7 +10,7 @@ from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.llm.client import ChatClient, log_event
-from failrate.llm.network import shown
+from failrate.llm.network import shown_address
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings
@@ -81,7 +81,7 @@ class ChatSystem(System):
     def controlled(self) -> JsonObject:
         settings = self.client.settings
         chosen = {
-            "base_url": shown(settings.base_url),
+            "base_url": shown_address(settings.base_url),
             "model": settings.model,
             "protocol": settings.protocol,
             "prompt_hash": digest(self.opening) if self.opening else None,

@@ -15,9 +15,9 @@ from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject
-from failrate.llm.network import Connection, shown
+from failrate.llm.network import Connection, shown_address
 from failrate.llm.request_template import BodyTemplate, HeadersTemplate, UrlTemplate
-from failrate.llm.response import Response, parse_json
+from failrate.llm.response import Response, decode_json
 from failrate.llm.transport import Transport, succeeded
 from failrate.llm.trouble import diagnose_service
 
@@ -98,13 +98,13 @@ class HttpSystem(System):
             return response.json()
         if response.body.lstrip().startswith((b"{", b"[")):
             with contextlib.suppress(ValueError):
-                return parse_json(response.body)
+                return decode_json(response.body)
         return response.text
 
     def controlled(self) -> JsonObject:
         settings = self.settings
         retries = settings.connection.retries
-        return {"url": shown(settings.url), "method": settings.method, "retries": retries}
+        return {"url": shown_address(settings.url), "method": settings.method, "retries": retries}
 
     def latent(self) -> list[str]:
         return [

@@ -10,7 +10,7 @@ from pathlib import Path
 import orjson
 
 from failrate.errors import BadInput
-from failrate.jsondata import MAX_DEPTH, Json, to_json
+from failrate.jsondata import MAX_DEPTH, UNLIMITED, Json, is_too_deep, to_json
 from failrate.records import Notice
 from failrate.tables.cells import trim
 from failrate.textfile import open_text
@@ -34,7 +34,7 @@ def parse_json(
         value = _parse_leniently(text, path, line, as_typed) if as_typed else orjson.loads(text)
     except orjson.JSONDecodeError:
         return _parse_leniently(text, path, line, as_typed)
-    if len(text) > 2 * MAX_DEPTH and _too_deep(value):
+    if len(text) > 2 * MAX_DEPTH and is_too_deep(value):
         raise TooDeep(path, line)
     return value
 
@@ -60,9 +60,9 @@ def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typ
         ) from None
     except ValueError as error:
         raise BadInput(f"this isn't valid JSON: {error}.", file=path, line=line) from None
-    if _too_deep(value):
+    if is_too_deep(value):
         raise TooDeep(path, line)
-    return to_json(value, limit=1 << 40)
+    return to_json(value, UNLIMITED)
 
 
 def _decode_all(decoder: json.JSONDecoder, text: str) -> Json:
@@ -75,20 +75,6 @@ def _decode_all(decoder: json.JSONDecoder, text: str) -> Json:
     if text[end:].strip():
         raise json.JSONDecodeError("Extra data", text, end)
     return values if len(values) > 1 else value
-
-
-def _too_deep(value: Json) -> bool:
-    level = [value] if isinstance(value, (dict, list)) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
 
 
 def json_lines(

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, mapping
 from failrate.llm.protocols import openai
-from failrate.llm.reply import (
-    NATIVE,
-    Finish,
-    Reply,
-    ToolCall,
-    amounts,
-    assistant_message,
-    mapping,
-    text_of,
-)
-from failrate.llm.response import parse_json
+from failrate.llm.reply import NATIVE, Finish, Reply, ToolCall, amounts, assistant_message, text_of
+from failrate.llm.response import decode_json
 
 PATH = "/messages"
 LIMIT = "max_tokens"
@@ -79,7 +70,7 @@ def _content(message: JsonObject) -> Json:
             "type": "tool_use",
             "id": call["id"],
             "name": call["function"]["name"],
-            "input": parse_json(call["function"]["arguments"].encode()),
+            "input": decode_json(call["function"]["arguments"].encode()),
         }
         for call in message.get("tool_calls") or ()
     ]

@@ -4,16 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from failrate.jsondata import Json, JsonObject
-from failrate.llm.reply import (
-    Finish,
-    Reply,
-    ToolCall,
-    amounts,
-    assistant_message,
-    mapping,
-    text_of,
-)
+from failrate.jsondata import Json, JsonObject, mapping
+from failrate.llm.reply import Finish, Reply, ToolCall, amounts, assistant_message, text_of
 
 PATH = "/chat/completions"
 LIMIT = "max_tokens"

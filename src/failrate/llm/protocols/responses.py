@@ -5,18 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, mapping
 from failrate.llm.protocols import openai
-from failrate.llm.reply import (
-    NATIVE,
-    Finish,
-    Reply,
-    ToolCall,
-    amounts,
-    assistant_message,
-    mapping,
-    text_of,
-)
+from failrate.llm.reply import NATIVE, Finish, Reply, ToolCall, amounts, assistant_message, text_of
 
 PATH = "/responses"
 LIMIT = "max_output_tokens"
