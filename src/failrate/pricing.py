@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
+from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject
 
 Pricer = Callable[[Mapping[str, float], str | None], float | None]
@@ -24,7 +25,7 @@ def make_pricer(
     """`prices` is the resolved `prices` block; `model` and `base_url` are the system's, if any."""
     prices = prices or {}
     by_model = {name.lower(): rates for name, rates in (prices.get("models") or {}).items()}
-    in_dollars = (prices.get("currency") or "USD").upper() in ("USD", "$")
+    in_dollars = (prices.get("currency") or DEFAULT_CURRENCY).upper() in ("USD", "$")
     provider_url = base_url if base_url and _may_be_a_provider(base_url) else None
 
     @lru_cache(maxsize=100)

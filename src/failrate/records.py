@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, mapping, objects
 
 FORMAT = 1
 """The version of every file that failrate stores."""
+
+OWN_LIMITS = ("max_failure_rate", "max_drop")
+"""The keys with which a case or a perturbation gates itself. They change no trial."""
 
 
 class Stage(StrEnum):
@@ -114,6 +117,10 @@ class Record(dict[str, Any]):
         return dict(self)
 
 
+def condition_id_of(case_id: str, perturbation: str | None) -> str:
+    return case_id if perturbation is None else f"{case_id}@{perturbation}"
+
+
 def outcome_record(
     case_id: str,
     failed: bool | None,
@@ -191,6 +198,33 @@ class Source:
     """Complete only once the records have been read."""
     parts: Sequence[Source] = ()
     """The sources that were pooled into this one."""
+
+    @property
+    def name(self) -> str:
+        """What tells it from the other systems in a report."""
+        return self.system or self.path
+
+    @property
+    def spec(self) -> JsonObject:
+        """The resolved spec that it was run from, as far as that is known."""
+        return mapping(self.manifest.get("spec"))
+
+    def spec_block(self, name: str) -> JsonObject:
+        return mapping(self.spec.get(name))
+
+    @property
+    def last_launch(self) -> JsonObject:
+        """Empty where the source doesn't say how it was run."""
+        launches = objects(self.manifest.get("launches"))
+        return launches[-1] if launches else {}
+
+    @property
+    def leaves(self) -> list[Source]:
+        """The sources as they were opened, before any pooling."""
+        return [leaf for part in self.parts for leaf in part.leaves] or [self]
+
+    def is_advisory(self, case_id: str) -> bool:
+        return bool(self.cases.get(case_id, {}).get("advisory"))
 
     def notify(self, code: str, message: str) -> None:
         """Add a warning, once however often the records are read."""

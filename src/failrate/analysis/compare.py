@@ -31,7 +31,7 @@ def differences(baseline: Side, candidate: Side) -> list[JsonObject]:
 
 def _sections(side: Side) -> JsonObject:
     manifest = side.source.manifest
-    spec, observed = manifest.get("spec") or {}, manifest.get("observed") or {}
+    spec, observed = side.source.spec, manifest.get("observed") or {}
     code = (manifest.get("hashes") or {}).get("code") or {}
     sections = {
         **{key: value for key, value in spec.items() if key not in _SPEC_SECTIONS_LEFT_OUT},

@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from failrate.analysis.counts import Counts
+from failrate.experiment.defaults import DEFAULT_MAX_INVALID
 from failrate.records import Notice, Source
-from failrate.text import clip, listing, percent, plural
-
-_DEFAULT_MAX_INVALID = 0.1
+from failrate.text import clip, listing, parse_rate, percent, plural
 
 
 def stopped_early(source: Source) -> bool:
     """Whether the run, or one that was pooled into it, was last ended by its stopping rule."""
-    launches = source.manifest.get("launches") or [{}]
-    return launches[-1].get("ended") == "early_stop" or any(map(stopped_early, source.parts))
+    return source.last_launch.get("ended") == "early_stop" or any(map(stopped_early, source.parts))
+
+
+def max_invalid(source: Source) -> float:
+    """The share of its slots that may hold no valid trial."""
+    given = source.spec_block("trial").get("max_invalid")
+    return DEFAULT_MAX_INVALID if given is None else parse_rate(given)
 
 
 def unmeasured_slots(tallies: Iterable[Counts], early: bool) -> int:
@@ -49,8 +53,7 @@ def completeness_notices(source: Source, tallies: Sequence[Counts]) -> Iterator[
         )
     lost = unmeasured_slots(tallies, early=True)
     tried = lost + sum(tally.valid for tally in tallies)
-    trial = (source.manifest.get("spec") or {}).get("trial") or {}
-    if lost < tried and lost / tried > trial.get("max_invalid", _DEFAULT_MAX_INVALID):
+    if lost < tried and lost / tried > max_invalid(source):
         yield Notice(
             "many_invalid",
             f"{lost:,} of {tried:,} trials ({percent(lost / tried)}) could not be measured. If "

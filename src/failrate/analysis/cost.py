@@ -7,8 +7,8 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping
 
-from failrate.analysis.resources import Used, amount, mapping
-from failrate.jsondata import JsonObject
+from failrate.analysis.resources import Used, amount
+from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record
 from failrate.stats.percentiles import percentiles
 from failrate.stats.scores import Count, mean_and_variance

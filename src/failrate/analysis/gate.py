@@ -6,21 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
+from failrate.analysis.completeness import max_invalid
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate_baseline import BaselineRule
 from failrate.analysis.gate_finding import Finding, Rule, as_sentence, names
 from failrate.analysis.gate_next import FINISHED, next_step
 from failrate.analysis.gate_rules import limit_rules
-from failrate.analysis.gate_side import Side, Violation, spec_of
+from failrate.analysis.gate_side import Side, Violation
 from failrate.analysis.gate_warnings import gate_warnings
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT
 from failrate.stats.gate import DEFAULT_MARGIN, Outcome
 from failrate.stats.intervals import clopper_pearson
 from failrate.stats.sequential import LEAST_EARLY_P
-from failrate.text import clip, parse_rate, percent, plural
+from failrate.text import clip, percent, plural
 
-_DEFAULT_MAX_INVALID = 0.10
 _WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
 _REASONS_IN_A_SENTENCE = 3
 
@@ -107,8 +107,7 @@ class Gate:
 
     @property
     def _max_invalid(self) -> float:
-        given = spec_of(self.candidate.source, "trial").get("max_invalid")
-        return _DEFAULT_MAX_INVALID if given is None else parse_rate(given)
+        return max_invalid(self.candidate.source)
 
     @property
     def _is_measured(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate_finding import Finding, as_sentence, names
-from failrate.analysis.gate_side import Side, spec_of
+from failrate.analysis.gate_side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Stage
@@ -137,7 +137,11 @@ def _extend(
         return _with_trials(advice, candidate, baseline, targets, flags, **figures)
     commands = []
     # A folder that pytest saved names no system, and can't be resumed.
-    if candidate.is_own_run and spec_of(candidate.source, "system") and not candidate.source.parts:
+    if (
+        candidate.is_own_run
+        and candidate.source.spec_block("system")
+        and not candidate.source.parts
+    ):
         advice += f" Run it again with the same `out`, resume=True and trials={figures['repeats']}."
     elif more:
         advice += " Run them, and gate both results together with --extended."

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from failrate.analysis.gate_finding import Rule
 from failrate.analysis.gate_limits import LimitRule, SequentialRule
-from failrate.analysis.gate_side import Side, spec_of
+from failrate.analysis.gate_side import Side
 from failrate.analysis.robustness import perturbation_specs
-from failrate.records import Source
+from failrate.records import OWN_LIMITS, Source
 from failrate.stats.gate import ALPHA
 from failrate.text import clip, parse_rate
 
@@ -16,9 +16,7 @@ from failrate.text import clip, parse_rate
 def has_own_limits(source: Source) -> bool:
     """Whether any case or perturbation carries a limit, which gates the run without a flag."""
     holders = [*source.cases.values(), *perturbation_specs(source).values()]
-    return any(
-        item.get(key) is not None for item in holders for key in ("max_failure_rate", "max_drop")
-    )
+    return any(item.get(key) is not None for item in holders for key in OWN_LIMITS)
 
 
 def limit_rules(side: Side, max_failure_rate: float | None, *, alone: bool) -> list[Rule]:
@@ -33,7 +31,7 @@ def limit_rules(side: Side, max_failure_rate: float | None, *, alone: bool) -> l
         rule.alpha = ALPHA / max(1, sharing)
     if max_failure_rate is None:
         return list(own)
-    ran_with = spec_of(side.source, "gate").get("max_failure_rate", max_failure_rate)
+    ran_with = side.source.spec_block("gate").get("max_failure_rate", max_failure_rate)
     as_it_ran = side.may_stop_early and alone and parse_rate(ran_with) == max_failure_rate
     if as_it_ran and is_sequential(side.source, max_failure_rate):
         return [SequentialRule(max_failure_rate, side.sequence)]
@@ -46,7 +44,7 @@ def is_sequential(source: Source, limit: float) -> bool:
     """Whether stopping early means judging after every trial: one condition, and one limit."""
     if len(source.planned) != 1 or not 0 < limit < 1 or has_own_limits(source):
         return False
-    return not source.cases.get(source.planned[0].case_id, {}).get("advisory")
+    return not source.is_advisory(source.planned[0].case_id)
 
 
 def _case_rules(side: Side) -> Iterator[LimitRule]:

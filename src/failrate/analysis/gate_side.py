@@ -11,7 +11,7 @@ from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.repeats import independent_counts
 from failrate.analysis.robustness import faults_out_of_reach, perturbation_specs
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, dig, mapping
 from failrate.records import Record, Source
 from failrate.stats.scores import Count
 
@@ -46,12 +46,11 @@ class Side:
         """Whatever else a command needs to read the source in the same way."""
         self.violations: dict[tuple[str, str], Violation] = {}
         self.first_failure: dict[str, JsonObject] = {}
-        self.labels: JsonObject = (source.manifest.get("controlled") or {}).get("labels") or {}
+        self.labels: JsonObject = mapping(dig(source.manifest, "controlled", "labels"))
         self.sequence: dict[int, bool | None] = {}
         """Whether each repeat failed, kept only for a run that was allowed to stop early."""
 
-        last_launch = (source.manifest.get("launches") or [{}])[-1]
-        self.may_stop_early = bool(last_launch.get("early_stop"))
+        self.may_stop_early = bool(source.last_launch.get("early_stop"))
         self.stopped_early = stopped_early(source)
         self._keep_sequence = self.may_stop_early and len(source.planned) == 1
         self._earlier = {plan.id: plan.earlier for plan in source.planned if plan.earlier}
@@ -101,7 +100,7 @@ class Side:
     @property
     def paths(self) -> list[str]:
         """What the user would type to open this source again."""
-        return list(dict.fromkeys(_paths(self.source)))
+        return list(dict.fromkeys(leaf.path for leaf in self.source.leaves))
 
     @property
     def is_own_run(self) -> bool:
@@ -137,7 +136,7 @@ class Side:
         return max(over, default=0)
 
     def is_advisory(self, case_id: str) -> bool:
-        return bool(self.source.cases.get(case_id, {}).get("advisory"))
+        return self.source.is_advisory(case_id)
 
     def deciding(self) -> list[Counts]:
         """The conditions whose trials may decide a gate."""
@@ -154,15 +153,6 @@ class Side:
         self._added = [tally for part in parts for tally in part._added]
         self._set_aside = [tallies for part in parts for tallies in part._set_aside]
         self._ended = [ended for part in parts for ended in part._ended]
-
-
-def spec_of(source: Source, section: str) -> JsonObject:
-    """A block of the spec that a source was run from, or nothing where that isn't known."""
-    return (source.manifest.get("spec") or {}).get(section) or {}
-
-
-def _paths(source: Source) -> list[str]:
-    return [path for part in source.parts for path in _paths(part)] or [source.path]
 
 
 class _Tally:

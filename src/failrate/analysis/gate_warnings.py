@@ -8,7 +8,7 @@ from failrate.analysis.gate_finding import names
 from failrate.analysis.gate_side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.importers.saved_run import input_hash
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, dig
 from failrate.records import Notice, Source
 from failrate.text import plural
 
@@ -45,7 +45,7 @@ def _about_one_run(side: Side) -> Iterator[Notice]:
 
 def _about_the_pair(baseline: Side, candidate: Side) -> Iterator[Notice]:
     old, new = baseline.source, candidate.source
-    old_checks, new_checks = (_hashes(source).get("checks") for source in (old, new))
+    old_checks, new_checks = (dig(each.manifest, "hashes", "checks") for each in (old, new))
     if old_checks and new_checks and old_checks != new_checks:
         yield Notice(
             "checks_differ",
@@ -96,10 +96,6 @@ def _few_repeats(baseline: Side, candidate: Side) -> Iterator[Notice]:
             f"Too few repeats to find one broken case, for {plural(short, 'case')}: "
             "that takes about 5 on each side, or 10 and 3.",
         )
-
-
-def _hashes(source: Source) -> JsonObject:
-    return source.manifest.get("hashes") or {}
 
 
 def _seeds(source: Source) -> set[str]:

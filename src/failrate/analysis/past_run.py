@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from failrate.analysis.counts import count_trials
-from failrate.analysis.gate_side import spec_of
 from failrate.errors import BadInput
+from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject
 from failrate.records import Record, Source
 
@@ -21,18 +21,15 @@ class PastRun:
         self._known: Counter[str] = Counter()
         counts = count_trials(source, [self]).values()
         measured = [item for item in counts if item.valid and item.perturbation is None]
-        deciding = [
-            item for item in measured if not source.cases.get(item.case_id, {}).get("advisory")
-        ]
+        deciding = [item for item in measured if not source.is_advisory(item.case_id)]
         if not measured:
             remedy = "Plan from a run that measured something."
             raise BadInput("this run has no valid trial.", remedy, file=source.path)
         self.rates = [item.passed / item.valid for item in deciding or measured]
         self.repeats = min(item.valid for item in deciding or measured)
         self.conditions = len(counts)
-        self._currency = spec_of(source, "prices").get("currency") or "USD"
-        launches = source.manifest.get("launches") or [{}]
-        self._concurrency: int = launches[-1].get("concurrency") or 1
+        self._currency = source.spec_block("prices").get("currency") or DEFAULT_CURRENCY
+        self._concurrency: int = source.last_launch.get("concurrency") or 1
 
     def add(self, record: Record) -> None:
         usages = [record.execution.get("usage"), record.measurement.get("usage")]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Mapping
 
-from failrate.analysis.resources import amount, mapping
+from failrate.analysis.resources import amount
 from failrate.checks.values import structured
 from failrate.errors import BadInput
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, mapping
 from failrate.records import Notice, Record
 from failrate.stats.confidence import auroc, brier_score, calibration_bins, calibration_error
 from failrate.stats.intervals import clopper_pearson

@@ -13,9 +13,10 @@ from failrate.analysis.predictability import PredictabilityCollector
 from failrate.analysis.recovery import recovery_block, recovery_outcome
 from failrate.analysis.release_table import FAMILIES, MOST_K, release_table
 from failrate.analysis.repeats import independent_counts
-from failrate.analysis.resources import Used, mapping, used_by
+from failrate.analysis.resources import Used, used_by
 from failrate.analysis.robustness import RobustnessCollector, perturbation_specs
 from failrate.analysis.safety import SafetyCollector
+from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject
 from failrate.records import Notice, Record, Source
 from failrate.stats.scores import Count
@@ -42,9 +43,8 @@ class ReleaseCollector:
     def __init__(self, source: Source) -> None:
         self.notices: list[Notice] = []
         self._source = source
-        spec = mapping(source.manifest.get("spec"))
-        self._settings = mapping(spec.get("release"))
-        self._currency = mapping(spec.get("prices")).get("currency") or "USD"
+        self._settings = source.spec_block("release")
+        self._currency = source.spec_block("prices").get("currency") or DEFAULT_CURRENCY
         self._specs = perturbation_specs(source)
         self._robustness = RobustnessCollector(self._specs)
         self._safety = SafetyCollector()

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from failrate.analysis.figures import score_json
-from failrate.analysis.resources import mapping
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, mapping
 from failrate.records import Source
 from failrate.stats.scores import Count, mean_and_variance, pass_hat_k
 from failrate.text import listing, percent, plural
@@ -26,8 +25,7 @@ def release_table(
     perturbations: Mapping[str, JsonObject],
 ) -> JsonObject:
     """`counts` are the measured plain cases; `blocks` are the summary's safety, recovery, cost."""
-    spec = mapping(source.manifest.get("spec"))
-    settings = mapping(spec.get("release"))
+    settings = source.spec_block("release")
     repeats = {trials for _, trials in counts}
     applied = {name: block for name, block in perturbations.items() if block["applied"]}
     tested = {block["kind"] for block in applied.values()}
@@ -49,7 +47,7 @@ def release_table(
             name: {key: block[key] for key in _DROP_KEYS} for name, block in perturbations.items()
         },
         "varied": list(applied),
-        "fixed": _fixed(source, spec),
+        "fixed": _fixed(source),
         "untested_families": list(dict.fromkeys(untested + settings.get("untested_families", []))),
     }
     return {"claim": _claim(table), **table}
@@ -69,16 +67,16 @@ def _repeated_success(counts: Sequence[Count], asked: int | None) -> JsonObject:
     }
 
 
-def _fixed(source: Source, spec: JsonObject) -> list[str]:
+def _fixed(source: Source) -> list[str]:
     """Only what the source vouches for: another tool's log says little of what it held still."""
     fixed = ["the cases"]
     observed = mapping(source.manifest.get("observed"))
     changed = any(len(observed.get(key) or ()) > 1 for key in ("models", "fingerprints"))
-    if spec.get("system"):
+    if source.spec.get("system"):
         fixed.append("the system's settings" if changed else "the system")
-    if spec.get("environment"):
+    if source.spec.get("environment"):
         fixed.append("the starting state")
-    if spec.get("checks"):
+    if source.spec.get("checks"):
         fixed.append("the checks")
     return fixed
 

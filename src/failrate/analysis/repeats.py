@@ -12,8 +12,7 @@ from failrate.records import Source
 def battery_version(source: Source) -> str | None:
     """The version of the probe battery that `source` ran, or None for any other experiment."""
     for part in (source, *source.parts):
-        metadata = (part.manifest.get("spec") or {}).get("metadata") or {}
-        if (version := metadata.get("battery_version")) is not None:
+        if (version := part.spec_block("metadata").get("battery_version")) is not None:
             return str(version)
     return None
 

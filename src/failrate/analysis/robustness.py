@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from failrate.analysis.counts import Counts
-from failrate.analysis.resources import mapping
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record, Source
 from failrate.stats.paired import Pair, PairedTest
 
@@ -17,7 +16,7 @@ _FIGURES = ("plain_success", "perturbed_success", "drop", "drop_interval", "p_va
 
 def perturbation_specs(source: Source) -> dict[str, JsonObject]:
     """The perturbations in the source's spec, by id."""
-    listed = mapping(source.manifest.get("spec")).get("perturbations") or ()
+    listed = source.spec.get("perturbations") or ()
     return {entry["id"]: entry for entry in listed if "id" in mapping(entry)}
 
 

@@ -19,7 +19,7 @@ from failrate.analysis.figures import Figures
 from failrate.analysis.release import ReleaseCollector
 from failrate.analysis.slices import TAG, slice_figures, slice_key, weighted_figures
 from failrate.analysis.system_changes import SystemChangeCollector
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, dig
 from failrate.records import FORMAT, Notice, Source
 from failrate.text import clip, listing, plural
 
@@ -53,7 +53,7 @@ def summarise(
         },
         **release.blocks(counts),
     }
-    if never_ran := (source.manifest.get("imported") or {}).get("never_ran"):
+    if never_ran := dig(source.manifest, "imported", "never_ran"):
         # Planned trials of cases that an imported file never reached, and so doesn't list.
         summary["trials"]["planned"] = (summary["trials"]["planned"] or 0) + never_ran
         summary["unmeasured_slots"] += never_ran
@@ -72,15 +72,14 @@ def summarise(
 
 
 def _heading(source: Source, tallies: Sequence[Counts]) -> JsonObject:
-    spec = source.manifest.get("spec") or {}
     return {
         "format": FORMAT,
         "experiment_id": source.experiment_id,
         "claim": None,  # Written last, but read first.
         "system": source.system,
-        "population": {"kind": None, **(spec.get("population") or {})},
-        "trial_unit": (spec.get("trial") or {}).get("unit"),
-        "failure_definition": spec.get("failure_definition"),
+        "population": {"kind": None, **source.spec_block("population")},
+        "trial_unit": source.spec_block("trial").get("unit"),
+        "failure_definition": source.spec.get("failure_definition"),
         "stopped_early": stopped_early(source),
         "incomplete": why_incomplete(source, tallies),
     }
@@ -100,8 +99,7 @@ def _blocks(
 
 def _slice_keys(source: Source, by: Sequence[str], tagged: bool) -> list[str]:
     """Those asked for and the spec's, or else the tags."""
-    release = (source.manifest.get("spec") or {}).get("release") or {}
-    in_spec = release.get("slices") or ()
+    in_spec = source.spec_block("release").get("slices") or ()
     keys = [*by, *([in_spec] if isinstance(in_spec, str) else in_spec)]
     if not keys and tagged:
         return [TAG]

@@ -8,7 +8,7 @@ from pathlib import Path
 from failrate.analysis.compare import differences
 from failrate.analysis.gate import Gate
 from failrate.analysis.gate_rules import has_own_limits
-from failrate.analysis.gate_side import Side, spec_of
+from failrate.analysis.gate_side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.summary import summarise
 from failrate.api.result import Result
@@ -107,7 +107,7 @@ class Request:
         """Open the sources, and fill in from the candidate's spec whatever wasn't given."""
         options = options or ImportOptions()
         source = _open_candidate(candidate, baseline, options, baseline_system)
-        in_spec = spec_of(source, "gate")
+        in_spec = source.spec_block("gate")
         if baseline is None and max_failure_rate is None:
             baseline, max_failure_rate = _baseline_in(source), in_spec.get("max_failure_rate")
         if baseline is None and max_failure_rate is None and not has_own_limits(source):
@@ -167,7 +167,7 @@ def check_comparable(baseline: Source, candidate: Source, margin: float) -> None
 
 def _baseline_in(source: Source) -> Path | None:
     """The baseline that a run's spec names. Its path is relative to the spec."""
-    given = spec_of(source, "gate").get("baseline")
+    given = source.spec_block("gate").get("baseline")
     if not given:
         return None
     return Path(source.manifest.get("spec_path") or "spec").parent / str(given)
@@ -204,7 +204,7 @@ def _open_baseline(baseline: SourceLike, options: ImportOptions, system: str | N
         sources = sources_of(baseline, replace(unnarrowed, measurement=None))
     chosen = [source for source in sources if source.system == options.system] or sources
     if len(chosen) > 1:
-        names = listing([clip(source.system or source.path) for source in sources])
+        names = listing([clip(source.name) for source in sources])
         cause = f"the baseline holds {len(sources)} systems, which are never pooled: {names}."
         raise BadInput(cause, "Choose one with --baseline-system.")
     return chosen[0]

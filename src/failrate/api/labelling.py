@@ -90,7 +90,7 @@ def _row(source: Source, number: int, record: Record) -> JsonObject:
 
 def _guidance(source: Source, case: JsonObject) -> str:
     """What a labeller is asked: the same as the judge was."""
-    spec = source.manifest.get("spec") or {}
+    spec = source.spec
     checks = [*as_list(spec.get("checks")), *as_list(case.get("checks"))]
     judges = [check["judge"] for check in checks if isinstance(check, dict) and "judge" in check]
     criteria = [as_text(each) for judge in judges for each in as_list(judge.get("rubric"))]

@@ -12,6 +12,7 @@ from failrate._version import __version__
 from failrate.analysis.judge_study import study_measurement
 from failrate.checks.judge_cost import judge_pricer
 from failrate.errors import BadInput, RunAborted
+from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject, pretty
 from failrate.records import Notice, Record, Source
 from failrate.runner.looping import run_blocking
@@ -25,8 +26,6 @@ from failrate.text import listing
 if TYPE_CHECKING:
     from failrate.api.launching import Watcher
     from failrate.store.record_file import RecordWriter
-
-_CONCURRENCY = 8
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class Remeasurement:
             "run_id": self.source.manifest.get("run_id"),
             "seed": random.SystemRandom().getrandbits(31) if seed is None else seed,
             "repeats": self.repeats,
-            "currency": self.instrument.prices.get("currency") or "USD",
+            "currency": self.instrument.prices.get("currency") or DEFAULT_CURRENCY,
             "launches": 0,
             "covers_bytes": None,
             "warnings": [Notice("input_changed", message).to_dict()] if others else [],
@@ -142,7 +141,7 @@ class Remeasurement:
             writer.sync()
             watcher.tick()
 
-        concurrency = self.options.concurrency or trial.concurrency or _CONCURRENCY
+        concurrency = self.options.concurrency or trial.concurrency or DEFAULT_CONCURRENCY
         run_blocking(remeasurer.run(self.jobs(), concurrency, keep, tick), remeasurer.interrupt)
         self.interrupted = remeasurer.interrupted
 

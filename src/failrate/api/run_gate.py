@@ -10,11 +10,9 @@ from failrate.api.runs import only_source, sources_of
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
-from failrate.records import Planned, Source
+from failrate.records import OWN_LIMITS, Planned, Source
 from failrate.runner.engine import StopRule
 from failrate.stats.gate import DEFAULT_MARGIN
-
-_OWN_LIMITS = ("max_failure_rate", "max_drop")
 
 
 class RunGate:
@@ -46,7 +44,7 @@ class RunGate:
         self.is_set = (
             self.baseline is not None
             or self.max_failure_rate is not None
-            or any(key in holder for holder in holders for key in _OWN_LIMITS)
+            or any(key in holder for holder in holders for key in OWN_LIMITS)
         )
 
     def write_into(self, manifest: JsonObject) -> None:

@@ -104,7 +104,7 @@ def sources_of(given: SourceLike, options: ImportOptions | None = None) -> list[
 
 def only_source(sources: Sequence[Source]) -> Source:
     if len(sources) > 1:
-        names = listing([source.system or source.path for source in sources])
+        names = listing([source.name for source in sources])
         raise BadInput(
             f"this holds {len(sources)} systems, which are never pooled: {names}.",
             "Choose one with --system.",

@@ -28,7 +28,7 @@ def summary_of(
     keys = [by] if isinstance(by, str) else list(by)
     systems: dict[str, JsonObject] = {}
     for source in sources:
-        name = source.system or source.path
+        name = source.name
         while name in systems:
             name += "'"
         systems[name] = summarise(source, k=ks, by=keys)

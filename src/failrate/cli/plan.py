@@ -14,6 +14,7 @@ from failrate.cli.shell import RATE, Output, command
 from failrate.cli.source_options import source_options
 from failrate.jsondata import JsonObject
 from failrate.sources import ImportOptions
+from failrate.stats.gate import DEFAULT_MARGIN
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -165,7 +166,9 @@ next(param for param in threshold.params if param.name == "threshold").opts = ["
 @click.option(
     "--power", type=RATE, default=0.8, show_default=True, help="How often it should be caught."
 )
-@click.option("--margin", type=RATE, default=0.1, show_default=True, help="The gate's margin.")
+@click.option(
+    "--margin", type=RATE, default=DEFAULT_MARGIN, show_default=True, help="The gate's margin."
+)
 @source_options
 @command
 def gate(

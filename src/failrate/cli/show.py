@@ -104,7 +104,7 @@ def _stream_json(
 def _line(trial: Found, several: bool) -> str:
     record = trial.record
     added = {"trial_id": trial.number} if record.trial_id is None else {}
-    system = {"system": trial.source.system or trial.source.path} if several else {}
+    system = {"system": trial.source.name} if several else {}
     return _dumps({**record, **added, **system})
 
 
@@ -134,7 +134,7 @@ def _print(
         if usual if limit is None else shown < limit:
             shown += 1
             source = trial.source
-            system = (source.system or source.path) if len(sources) > 1 else None
+            system = source.name if len(sources) > 1 else None
             case = source.cases.get(trial.record.case_id) or {}
             printer.print(trial.number, trial.record, case, system)
     for notice in dict.fromkeys(notice for source in sources for notice in source.notices):

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject
 
@@ -179,13 +180,13 @@ class Design:
     environment: EnvironmentKind | None = None
     labels: Mapping[str, Json] = field(default_factory=dict)
     invalid_on: frozenset[str] = frozenset()
-    target_trials: int = 10
-    timeout: float = 300
+    target_trials: int = DEFAULT_TRIALS
+    timeout: float = DEFAULT_TIMEOUT
     """Seconds for the system."""
-    step_timeout: float = 300
+    step_timeout: float = DEFAULT_TIMEOUT
     """Seconds for each of reset, verify, snapshot and a check."""
     concurrency: int | None = None
-    max_invalid: float = 0.10
+    max_invalid: float = DEFAULT_MAX_INVALID
     seed: int | None = None
     spec: JsonObject = field(default_factory=dict)
     """The resolved spec as plain JSON, without secrets."""

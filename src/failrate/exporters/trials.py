@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from failrate.importers.fields import present
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.jsondata import JsonObject, as_text, mapping
-from failrate.records import FORMAT, Record, Source
+from failrate.records import FORMAT, Record, Source, condition_id_of
 from failrate.tables.writing import MAX_SHEET_CELL
 
 _USAGE = ("input_tokens", "output_tokens", "cost")
@@ -39,7 +39,7 @@ def _row(record: Record, position: int, system: str | None, case: JsonObject) ->
     usage = mapping(execution.get("usage"))
     rest = _without(evidence, "input", "output")
     name = record.perturbation_id
-    usual_id = record.case_id if name is None else f"{record.case_id}@{name}"
+    usual_id = condition_id_of(record.case_id, name)
     details = present(
         condition_id=None if record.condition_id == usual_id else record.condition_id,
         seed=record.get("seed"),

@@ -12,7 +12,7 @@ from failrate.importers.options import ImportOptions
 from failrate.importers.reshaping import MAX_COUNTED_TRIALS
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
-from failrate.records import Planned, Record, Source, outcome_record
+from failrate.records import Planned, Record, Source, condition_id_of, outcome_record
 from failrate.store.record_shape import refuse_newer
 from failrate.tables.cells import read_tags, read_whole
 from failrate.tables.datafile import DataFile
@@ -95,7 +95,7 @@ def _condition(
     if any(group[0] < 0 for group in groups):
         cause = f"the counts of the case `{clip(case_id, 60)}` don't add up."
         raise BadInput(cause, _AGAIN, file=path)
-    id = case_id if perturbation is None else f"{case_id}@{perturbation}"
+    id = condition_id_of(case_id, perturbation)
     plan = Planned(id, case_id, count(counts.get("planned", 0), "planned"), perturbation)
     crashed = count(counts.get("crashed", 0), "crashed")
     return _Condition(

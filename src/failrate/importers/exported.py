@@ -10,7 +10,7 @@ from failrate.importers.fields import amount, present, text
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.importers.spool import Batches, Spool
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
-from failrate.records import FORMAT, Planned, Record, Source
+from failrate.records import FORMAT, Planned, Record, Source, condition_id_of
 from failrate.store.record_shape import refuse_newer
 from failrate.tables.cells import column_key, is_blank, read_truth, read_whole, word
 from failrate.tables.json_text import parse_json
@@ -144,7 +144,7 @@ def _record(row: JsonObject, table: Table, line: int | None, number: int) -> Rec
     _fill(record, details, _DETAILS)
     if name := text(row.get("perturbation")):
         record["perturbation"] = {**mapping(details.get("perturbation")), "id": name}
-        record["condition_id"] = text(details.get("condition_id")) or f"{case_id}@{name}"
+        record["condition_id"] = text(details.get("condition_id")) or condition_id_of(case_id, name)
     return record
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field
 
 from failrate.errors import BadInput
+from failrate.experiment.defaults import DEFAULT_TIMEOUT
 from failrate.probes.context import LONGEST
 from failrate.probes.model import ProbedModel
 from failrate.probes.quantization import parse_params
@@ -42,7 +43,7 @@ class ModelOptions(Model):
     api_key_env: str | None = None
     max_tokens: int | None = Field(None, ge=1, lt=2**31)
     max_rate: float | None = Field(None, gt=0)
-    timeout: Seconds = 300
+    timeout: Seconds = DEFAULT_TIMEOUT
     seed: Seed | None = None
 
     @classmethod

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from failrate.errors import BadInput
+from failrate.experiment.defaults import DEFAULT_TRIALS
 from failrate.spec.model import MAX_TRIALS, Trials
 from failrate.spec.parsing import Model, Rate, Where
 from failrate.stats.planning import trials_to_detect, trials_to_prove
 
-_DEFAULT_TRIALS = 10
 _DEFAULT_MISS = 0.05
 
 
@@ -40,7 +40,7 @@ def _trials(marker: Marker) -> int:
     if marker.detect is None:
         if marker.miss is not None:
             raise BadInput("`miss` needs `detect`.", "Add the fault rate to detect, as detect=0.4.")
-        return marker.trials or max(_DEFAULT_TRIALS, trials_to_prove(limit) if limit else 0)
+        return marker.trials or max(DEFAULT_TRIALS, trials_to_prove(limit) if limit else 0)
     if marker.trials or limit:
         raise BadInput(
             "`detect` works out the trials of a test that fails on any failure.",

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from failrate.errors import BadInput
+from failrate.experiment.defaults import DEFAULT_CONCURRENCY
 from failrate.experiment.parts import Design
 from failrate.runner.lane import Lane, LocalLane
 from failrate.runner.printing import routing_prints
 from failrate.runner.services import CAN_FORK, Services
 from failrate.runner.threading_context import following_threads
 
-_DEFAULT_CONCURRENCY = 8
 _FILES_FOR_A_LANE = 8
 
 
@@ -29,7 +29,7 @@ class Placement(Protocol):
         """At most `most` lanes. Whoever runs a lane closes it."""
 
 
-def choose_concurrency(design: Design, asked: int | None, usual: int = _DEFAULT_CONCURRENCY) -> int:
+def choose_concurrency(design: Design, asked: int | None, usual: int = DEFAULT_CONCURRENCY) -> int:
     shares_state = design.environment is not None and design.environment.may_share_state
     return asked or design.concurrency or (1 if shares_state else usual)
 

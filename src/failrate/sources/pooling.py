@@ -20,13 +20,9 @@ from failrate.text import clip, listing
 
 def pool(sources: Sequence[Source]) -> list[Source]:
     """One source for each system, in the order in which the systems were given."""
-    leaves = [leaf for source in sources for leaf in _leaves(source)]
+    leaves = [leaf for source in sources for leaf in source.leaves]
     groups = _by_system(join_shards(leaves))
     return _named([_pooled(_once_each(group)) for group in groups])
-
-
-def _leaves(source: Source) -> list[Source]:
-    return [leaf for part in source.parts for leaf in _leaves(part)] or [source]
 
 
 def _by_system(sources: list[Source]) -> list[list[Source]]:
@@ -129,7 +125,7 @@ def _pooled(parts: list[Source]) -> Source:
     if len(parts) == 1:
         return parts[0]
     paths = listing([part.path for part in parts], 4)
-    versions = {text(dig(part.manifest, "spec", "metadata", "battery_version")) for part in parts}
+    versions = {text(part.spec_block("metadata").get("battery_version")) for part in parts}
     if len(versions) > 1:
         cause = f"{paths} didn't all run one version of the probe battery, so can't be pooled."
         raise BadInput(cause, "Report on them one at a time.")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from failrate.jsondata import dig, digest, objects
+from failrate.jsondata import dig, digest
 from failrate.records import Source
 from failrate.sources.joining import join
 from failrate.text import listing
@@ -41,8 +41,8 @@ def _index(source: Source) -> int:
 
 def _ran_to_its_end(source: Source) -> bool:
     """Such a shard lacks nothing but the other shards."""
-    launches = objects(source.manifest.get("launches"))
-    return not launches or launches[-1].get("ended") in ("complete", "early_stop")
+    launch = source.last_launch
+    return not launch or launch.get("ended") in ("complete", "early_stop")
 
 
 def _traits(source: Source) -> dict[str, object]:

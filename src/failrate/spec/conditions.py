@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from failrate.errors import BadInput
 from failrate.experiment.parts import Check, Condition, Perturbation
+from failrate.records import condition_id_of
 from failrate.spec.cases import Located
 from failrate.spec.checks import build_checks
 from failrate.spec.model import ExperimentSpec
@@ -66,7 +67,9 @@ def _plain(located: Located, shared: Placed, where: Where) -> Condition:
 
 
 def _under(plain: Condition, perturbation: Perturbation, where: Where) -> Condition:
-    condition = replace(plain, id=f"{plain.id}@{perturbation.id}", perturbation=perturbation)
+    condition = replace(
+        plain, id=condition_id_of(plain.id, perturbation.id), perturbation=perturbation
+    )
     if not perturbation.checks:
         return condition
     kept = [check for check in plain.checks if check.constraint]

@@ -39,7 +39,7 @@ class Instrument:
 def load_instrument(spec_path: Path | None, source: Source) -> Instrument:
     """From a spec, or else as the run stored it. What a spec leaves out is taken from the run."""
     register_environment_secrets()
-    stored = source.manifest.get("spec") or {}
+    stored = source.spec
     if spec_path is not None:
         where = open_spec(spec_path)
         return _build(_completed(where.document.data, stored), where, source)

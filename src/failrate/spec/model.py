@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
 from failrate.spec.parsing import Model, Rate, Text, as_value_error
 from failrate.text import parse_seconds
 
@@ -59,15 +60,17 @@ class CaseSpec(Model):
 
 class TrialSpec(Model):
     unit: str | None = Field(None, description="What one trial is, in words.")
-    target_trials: Trials = Field(10, description="Trials for each condition.")
-    timeout: Seconds = Field(300, description="Seconds for the system.")
+    target_trials: Trials = Field(DEFAULT_TRIALS, description="Trials for each condition.")
+    timeout: Seconds = Field(DEFAULT_TIMEOUT, description="Seconds for the system.")
     step_timeout: Seconds | None = Field(
         None, description="Seconds for each reset, verify, snapshot and check; `timeout` if unset."
     )
     concurrency: Concurrency | None = Field(
         None, description="8, or 1 with an environment that may share state."
     )
-    max_invalid: Rate = Field(0.10, description="The share of slots that may stay unmeasured.")
+    max_invalid: Rate = Field(
+        DEFAULT_MAX_INVALID, description="The share of slots that may stay unmeasured."
+    )
 
 
 class PopulationSpec(Model):

@@ -13,12 +13,11 @@ from pathlib import Path
 from failrate._version import __version__
 from failrate.experiment.parts import Design
 from failrate.jsondata import Json, JsonObject, digest, to_json
-from failrate.records import FORMAT, Planned, Record
+from failrate.records import FORMAT, OWN_LIMITS, Planned, Record
 from failrate.redaction import redact_json
 
 _MOST_DISTINCT = 20
 _WHAT_A_CASE_IS = ("input", "turns", "expected", "metadata", "rewordings")
-_GATE_KEYS = ("max_failure_rate", "max_drop")
 
 
 def now() -> str:
@@ -106,7 +105,7 @@ def identity_of(spec: JsonObject) -> JsonObject:
             case["id"]: {key: case[key] for key in _WHAT_A_CASE_IS if key in case} for case in cases
         },
         "perturbations": [
-            {key: value for key, value in item.items() if key not in _GATE_KEYS}
+            {key: value for key, value in item.items() if key not in OWN_LIMITS}
             for item in spec.get("perturbations", [])
         ],
     }

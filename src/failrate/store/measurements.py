@@ -157,7 +157,7 @@ def apply_measurement(source: Source, name: str) -> Source:
             "measurement": name,
             "edited": edited,
             "spec": {
-                **source.manifest.get("spec", {}),
+                **source.spec,
                 **stored["spec"],
                 "cases": [*cases.values()],
             },
