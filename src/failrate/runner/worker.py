@@ -88,7 +88,7 @@ class _Worker:
     def __init__(self, channel: socket.socket) -> None:
         channel.setblocking(True)
         self.channel = channel
-        self.incoming = channel.makefile("rb")
+        self.incoming = open(channel.fileno(), "rb", closefd=False)  # noqa: SIM115
         self.sending = threading.RLock()
         self.pid = os.getpid()
         self.loop = asyncio.new_event_loop()
