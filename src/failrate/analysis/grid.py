@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from failrate.analysis.sample import TrialKey
 from failrate.jsondata import JsonObject
+from failrate.records import condition_id_of
 
 Summary = Mapping[str, Any]
 
@@ -77,7 +78,7 @@ def matching_rows(summary: Summary, others: Sequence[Row]) -> list[Row]:
 def _conditions(summary: Summary) -> Iterator[_Entry]:
     for name, block in blocks_of(summary).items():
         for place, case in enumerate(block["cases"]):
-            yield case["id"] if name is None else f"{case['id']}@{name}", name, case, place
+            yield condition_id_of(case["id"], name), name, case, place
 
 
 def _falls(decision: Summary) -> dict[str, float]:

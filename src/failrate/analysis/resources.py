@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, mapping
 from failrate.records import Record
 
 Used = tuple[float | None, float | None, list[str] | None, JsonObject]
@@ -28,10 +28,6 @@ def amount(value: Json) -> float | None:
     """A usable quantity. Anything else is unknown, which is not the same as zero."""
     kind = type(value)
     return value if (kind is float or kind is int) and 0 <= value < _LARGEST else None
-
-
-def mapping(value: Json) -> JsonObject:
-    return value if type(value) is dict else {}
 
 
 def _tokens(usage: JsonObject) -> float | None:

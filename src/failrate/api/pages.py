@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from failrate.analysis.grid import Row, Summary, matching_rows, worst_rows
+from failrate.analysis.grid import Row, matching_rows, worst_rows
 from failrate.analysis.overview import MOST_ROWS, Overview
 from failrate.analysis.summary import summarise
 from failrate.jsondata import JsonObject
@@ -15,7 +15,7 @@ from failrate.report.html import run
 from failrate.report.html.markup import script_json
 from failrate.report.html.parts import BASELINE, CANDIDATE, Shown
 from failrate.report.html.systems import render_systems
-from failrate.report.summary_words import ranked_systems
+from failrate.report.summary_words import Summary, ranked_systems
 from failrate.store.folder import REPORT
 
 _MOST_SYSTEMS_IN_FULL = 50

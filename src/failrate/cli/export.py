@@ -71,12 +71,12 @@ def export(
 
 
 def _print(console: Console, result: JsonObject) -> None:
-    from failrate.report.layout import print_hanging
+    from failrate.report.layout import print_warning
 
     for warning in result["warnings"]:
-        print_hanging(console, "Warning: ", warning["message"])
+        print_warning(console, warning["message"])
     if result["incomplete"]:
-        print_hanging(console, "Warning: ", f"The run is incomplete: {result['incomplete']}.")
+        print_warning(console, f"The run is incomplete: {result['incomplete']}.")
     noun, phrase = _WRITTEN[result["what"]]
     written = phrase.format(rows=plural(result["rows"], noun))
     console.print(f"Wrote {written} to {result['out']}", soft_wrap=True)

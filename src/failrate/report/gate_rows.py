@@ -7,6 +7,7 @@ from typing import Any
 
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.redaction import redact
+from failrate.report.summary_words import failed_of
 from failrate.text import clip
 
 Decision = Mapping[str, Any]
@@ -65,7 +66,7 @@ def _rate(counts: JsonObject | None) -> float:
 
 
 def _failed(counts: JsonObject | None) -> str:
-    return f"{counts['failed']:,} of {counts['valid']:,}" if counts else "-"
+    return failed_of(counts) if counts else "-"
 
 
 def other_rules(decision: Decision, most: int) -> list[JsonObject]:

@@ -17,6 +17,7 @@ from failrate.report.layout import (
     safe,
 )
 from failrate.report.release_text import print_release_pair
+from failrate.report.summary_words import failed_of
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _MOST_CASES = 10
@@ -49,7 +50,7 @@ def print_gate(console: Console, decision: Decision) -> None:
     """A decision or a comparison in full."""
     for name in ("baseline", "candidate"):
         if side := decision[name]:
-            counts = f"{side['failed']:,} of {side['valid']:,} valid trials failed"
+            counts = f"{failed_of(side)} valid trials failed"
             counts += f", {side['unmeasured']:,} unmeasured" if side["unmeasured"] else ""
             print_hanging(console, name.title(), f"{brief(side['path'])}: {counts}", 11)
     if "differences" in decision:

@@ -8,6 +8,7 @@ from rich.text import Text
 from failrate.jsondata import JsonObject
 from failrate.report import judge_words as words
 from failrate.report.layout import brief, print_command, print_hanging, print_table, print_warning
+from failrate.report.summary_words import failed_of
 from failrate.text import percent, plural
 
 _LISTED = 8
@@ -44,7 +45,7 @@ def print_calibration(console: Console, calibration: JsonObject) -> None:
 def _rate(counts: JsonObject) -> str:
     invalid = f", {counts['invalid']:,} invalid" if counts["invalid"] else ""
     rate = percent(counts["failure_rate"])
-    return f"{counts['failed']:,} of {counts['valid']:,} ({rate}{invalid})"
+    return f"{failed_of(counts)} ({rate}{invalid})"
 
 
 def _print_heading(console: Console, text: str) -> None:

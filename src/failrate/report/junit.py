@@ -6,17 +6,15 @@ code. Without one, a case is red if any of its trials failed.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from failrate.jsondata import JsonObject
 from failrate.redaction import redact
 from failrate.report.gate_rows import Decision, case_rules
+from failrate.report.summary_words import Summary
 from failrate.text import clip, inert, plural
-
-_Summary = Mapping[str, Any]
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _NOT_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
@@ -30,7 +28,7 @@ class _Test:
     """`failure`, `error` or `skipped`."""
 
 
-def render_junit(summary: _Summary | None = None, decision: Decision | None = None) -> str:
+def render_junit(summary: Summary | None = None, decision: Decision | None = None) -> str:
     suites: dict[str, list[_Test]] = {}
     if decision is not None:
         name = decision["candidate"]["experiment_id"]
@@ -81,7 +79,7 @@ def _gated_cases(decision: Decision) -> Iterator[_Test]:
         yield _Test(case["id"], "advisory: " * case["advisory"] + "\n".join(lines), problem)
 
 
-def _cases(block: _Summary, suffix: str) -> Iterator[_Test]:
+def _cases(block: Summary, suffix: str) -> Iterator[_Test]:
     for case in block["cases"]:
         message = _counted(case) + (f", {case['invalid']:,} invalid" if case["invalid"] else "")
         problem = "failure" if case["failed"] else None if case["valid"] else "error"

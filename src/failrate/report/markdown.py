@@ -5,15 +5,12 @@ from __future__ import annotations
 import heapq
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from failrate.redaction import redact
 from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
 from failrate.report.release_words import chance, pair_rows, release_rows
-from failrate.stats.scores import complement
+from failrate.report.summary_words import Summary, cause_name, failed_of, failure_range
 from failrate.text import clip, inert, percent
-
-_Summary = Mapping[str, Any]
 
 _MOST_ROWS = 25
 _MOST_SYSTEMS_IN_FULL = 3
@@ -24,7 +21,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\
 _MENTION = re.compile(r"(?<!\w)@")
 
 
-def render_markdown(summary: _Summary | None = None, decision: Decision | None = None) -> str:
+def render_markdown(summary: Summary | None = None, decision: Decision | None = None) -> str:
     blocks = list(_decision(decision)) if decision is not None else []
     warnings = list(decision["warnings"]) if decision is not None else []
     if summary is not None and "systems" in summary:
@@ -84,29 +81,23 @@ def _decision(decision: Decision) -> Iterator[str]:
         )
 
 
-def _range(success: Sequence[float] | None) -> str:
-    if success is None:
-        return "-"
-    return " to ".join(map(percent, complement((success[0], success[1]))))
-
-
-def _rates(title: str, blocks: Mapping[str, _Summary]) -> str:
+def _rates(title: str, blocks: Mapping[str, Summary]) -> str:
     heads = [title, "failed", "invalid", "failure rate", "these cases (95%)", "similar cases (95%)"]
     rows = [
         [
             name,
-            f"{block['trials']['failed']:,} of {block['trials']['valid']:,}",
+            failed_of(block["trials"]),
             f"{block['trials']['invalid']:,}",
             percent(block["failure_rate"]),
-            _range(block["success"]["these_cases"]),
-            _range(block["success"]["similar_cases"]),
+            failure_range(block["success"]["these_cases"]),
+            failure_range(block["success"]["similar_cases"]),
         ]
         for name, block in blocks.items()
     ]
     return _table(heads, rows)
 
 
-def _summary(summary: _Summary, name: str) -> Iterator[str]:
+def _summary(summary: Summary, name: str) -> Iterator[str]:
     yield f"## failrate: {_text(name)}"
     yield _text(summary["claim"], 2000)
     yield _rates("Conditions", {"plain": summary, **summary["perturbations"]})
@@ -127,9 +118,9 @@ def _summary(summary: _Summary, name: str) -> Iterator[str]:
         rows = [
             [
                 case["id"] + " (advisory)" * case.get("advisory", False),
-                f"{case['failed']:,} of {case['valid']:,}",
+                failed_of(case),
                 f"{case['invalid']:,}",
-                _range(case["interval"]),
+                failure_range(case["interval"]),
                 case["state"],
             ]
             for case in worst
@@ -142,7 +133,7 @@ def _summary(summary: _Summary, name: str) -> Iterator[str]:
         if groups := summary[key][:10]:
             rows = [
                 [
-                    group.get("check") or group.get("stage") or group.get("error") or "-",
+                    cause_name(group) or "-",
                     f"{group['count']:,}",
                     group["reasons"][0]["reason"] or "-",
                 ]
@@ -151,7 +142,7 @@ def _summary(summary: _Summary, name: str) -> Iterator[str]:
             yield _table([title, "trials", "commonest reason"], rows)
 
 
-def _systems(systems: Mapping[str, _Summary]) -> Iterator[str]:
+def _systems(systems: Mapping[str, Summary]) -> Iterator[str]:
     yield f"## failrate: {len(systems):,} systems"
     yield _rates("System", systems)
     if len(systems) <= _MOST_SYSTEMS_IN_FULL:

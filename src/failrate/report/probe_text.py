@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from failrate.jsondata import JsonObject, as_text
+from failrate.jsondata import JsonObject
 from failrate.report.layout import (
     brief,
     print_command,
@@ -18,19 +18,11 @@ from failrate.report.layout import (
     print_warning,
     safe,
 )
-from failrate.text import percent, plural
+from failrate.report.probe_words import finding_rows, score_note, score_table
+from failrate.text import plural
 
 _INDENT = 14
 _FAILURES_SHOWN = 2
-_ADVICE = {
-    "retry_missing_calls": "ask again when a call is missing",
-    "confirm_actions": "confirm actions before they run",
-    "repair_arguments": "send invalid arguments back for repair",
-    "constrain_decoding": "constrain decoding to the schema",
-    "repeat_instructions": "repeat the instructions each turn",
-    "enforce_rules_in_code": "enforce rules in code",
-    "compact_history": "compact the history",
-}
 
 
 def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
@@ -50,77 +42,6 @@ def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
     if failing:
         print_command(console, "Read the failures:", "show", probe["run"], "--failed")
     console.print(f"The profile is in {Path(probe['run'], 'probe.json')}", soft_wrap=True)
-
-
-def _advice(profile: JsonObject) -> list[str]:
-    scaffolding = profile["scaffolding"]
-    most, budget = scaffolding["max_tools"], scaffolding["context_budget"]
-    return [
-        *([f"offer at most {plural(most, 'tool')} at a time"] if most else []),
-        *(words for key, words in _ADVICE.items() if scaffolding[key]),
-        f"stay within {budget:,} tokens" if budget else "rely on no recall from the prompt",
-    ]
-
-
-def score_table(probe: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
-    """The heads, and a row for each dimension."""
-    rows = [
-        [
-            name,
-            f"{score['passed']}/{score['attempted']}",
-            percent(score["score"]),
-            " to ".join(map(percent, score["interval"])),
-            probe["profile"]["ratings"][name],
-        ]
-        for name, score in probe["dimensions"].items()
-    ]
-    return ["Dimension", "Passed", "Score", "95% interval", "Rating"], rows
-
-
-def score_note(probe: Mapping[str, Any]) -> str:
-    return (
-        f"{len(probe['probes'])} probes, {plural(probe['repeats'], 'repeat')} of each. "
-        "Intervals are over probes, so repeats don't narrow them."
-    )
-
-
-def finding_rows(probe: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """A label and a text for each finding but the scores."""
-    level = probe["profile"]["scaffolding"]["level"]
-    return [
-        ("Decoding", probe["decoding"]["description"]),
-        ("Context", _context(probe["context"])),
-        ("Quantisation", probe["quantization"]["reason"]),
-        ("Determinism", _determinism(probe["determinism"])),
-        ("Scaffolding", f"{level}: {'; '.join(_advice(probe['profile']))}"),
-    ]
-
-
-def _context(context: JsonObject) -> str:
-    text: str = context["description"]
-    if context["token_counts"] == "estimated":
-        return f"{text}; lengths are estimates, as the server gave no token counts"
-    return text if context["advertised"] else f"{text}: no window is reported, so give --context N"
-
-
-def _determinism(determinism: JsonObject) -> str:
-    text: str = determinism["description"]
-    parts = {"alone": determinism["alone"], "under load": determinism["under_load"]}
-    divergence = determinism["first_divergence"]
-    if not divergence:
-        counts = " and ".join(f"{part['replies']} {name}" for name, part in parts.items())
-        return f"{text}: {counts}" if determinism["replies"] else text
-    branches = " or ".join(map(_quoted, divergence["continuations"][:2]))
-    counts = ", ".join(
-        f"{part['distinct_outputs']} in {part['replies']} {name}"
-        for name, part in parts.items()
-        if part["distinct_outputs"]
-    )
-    return f"{text}: after {_quoted(divergence['after'])} came {branches}\n{counts}".strip()
-
-
-def _quoted(text: str) -> str:
-    return as_text([text])[1:-1]
 
 
 def _print_failures(console: Console, failing: list[JsonObject]) -> None:

@@ -12,8 +12,7 @@ from rich.text import Text
 from failrate.jsondata import JsonObject
 from failrate.report.layout import brief, print_command, print_hanging, safe
 from failrate.report.release_words import (
-    best_of_k_words,
-    consistency_words,
+    note_rows,
     pair_rows,
     predictability_words,
     release_rows,
@@ -29,18 +28,16 @@ _NARROWEST_CELL = 14
 def print_release(console: Console, summary: JsonObject, source_path: str | None = None) -> None:
     """A run with only a success rate gets a line or two, since its table would repeat that."""
     release = summary["release"]
-    notes = [("Per trial", usage_words(summary["cost"]))]
-    notes += predictability_words(summary["predictability"])
     if not _has_more_than_success(release):
+        notes = [("Per trial", usage_words(summary["cost"]))]
+        notes += predictability_words(summary["predictability"])
         if line := " ".join(f"{label}: {words}." for label, words in notes if words):
             console.print()
             print_hanging(console, "", line)
         return
-    notes.insert(1, ("Best of k", best_of_k_words(summary["cost"])))
-    notes.append(("Consistency", consistency_words(summary["consistency"])))
     console.print()
     console.print(Text("Release table", "bold"))
-    rows = [*release_rows(release), *(note for note in notes if note[1])]
+    rows = [*release_rows(release), *(note for note in note_rows(summary) if note[1])]
     width = max(cell_len(safe(label)) for label, _ in rows)
     for label, words in rows:
         print_hanging(console, f"  {safe(label)}", words, width + 4)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from failrate.jsondata import JsonObject
 from failrate.text import clip, duration, listing, percent, plural
@@ -30,6 +31,16 @@ def release_rows(release: JsonObject) -> list[tuple[str, str]]:
         ("Recovery", _recovery(release["recovery"])),
         ("Cost per accepted task", _cost(release)),
         *((f"Under {clip(name, 30)}", _drop(p)) for name, p in release["perturbations"].items()),
+    ]
+
+
+def note_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The rows under the table's own. A value is empty where nothing is known."""
+    return [
+        ("Per trial", usage_words(summary["cost"])),
+        ("Best of k", best_of_k_words(summary["cost"])),
+        *predictability_words(summary["predictability"]),
+        ("Consistency", consistency_words(summary["consistency"])),
     ]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -20,10 +19,16 @@ from failrate.report.layout import (
 )
 from failrate.report.release_text import print_release
 from failrate.report.release_words import chance
-from failrate.report.summary_words import failure_range
-from failrate.text import listing, percent, plural
-
-_Summary = Mapping[str, Any]
+from failrate.report.summary_words import (
+    Summary,
+    as_argument,
+    cause_name,
+    failed_of,
+    failure_range,
+    ranked_systems,
+    shared_warnings,
+)
+from failrate.text import percent, plural
 
 _LABEL_WIDTH = 15
 _WORST_CASES = 5
@@ -36,13 +41,13 @@ _RANGE = "likely range"
 
 def print_summary(
     console: Console,
-    summary: _Summary,
+    summary: Summary,
     source_path: str,
     arguments: Sequence[str] = (),
     k: Sequence[int] = (),
 ) -> None:
     """`arguments` are whatever else a command needs to open the same source; `k` was asked for."""
-    source = [f"./{source_path}" if source_path.startswith("-") else source_path, *arguments]
+    source = [as_argument(source_path), *arguments]
     if "systems" in summary:
         _print_systems(console, summary["systems"], source)
         return
@@ -65,7 +70,7 @@ def _print_row(console: Console, label: str, figure: str, words: str = "") -> No
     print_hanging(console, label, Text.assemble((figure, "bold"), safe(words)), _LABEL_WIDTH)
 
 
-def _print_rates(console: Console, summary: _Summary, k: Sequence[int]) -> None:
+def _print_rates(console: Console, summary: Summary, k: Sequence[int]) -> None:
     trials, success = summary["trials"], summary["success"]
     if trials["valid"]:
         counted = f" ({trials['failed']:,} of {plural(trials['valid'], 'valid trial')})"
@@ -88,7 +93,7 @@ def _print_rates(console: Console, summary: _Summary, k: Sequence[int]) -> None:
         _print_row(console, "Cases", "", words)
 
 
-def _one_case(summary: _Summary) -> bool:
+def _one_case(summary: Summary) -> bool:
     return len(summary["cases"]) == 1
 
 
@@ -109,7 +114,7 @@ def _print_weighted(console: Console, weighted: JsonObject | None) -> None:
     _print_ranges(console, weighted, "this mix")
 
 
-def _print_repeats(console: Console, summary: _Summary, asked: Sequence[int]) -> None:
+def _print_repeats(console: Console, summary: Summary, asked: Sequence[int]) -> None:
     """Those that were asked for, or else one small enough for the data to say much about."""
     known = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
     usual = max(2, min(_USUAL_K, summary["trials"]["valid"] // _TRIALS_FOR_EACH_K))
@@ -123,7 +128,7 @@ def _print_repeats(console: Console, summary: _Summary, asked: Sequence[int]) ->
             _print_row(console, label, f"{chance(score['estimate'])} chance", words)
 
 
-def _print_worst_cases(console: Console, summary: _Summary) -> None:
+def _print_worst_cases(console: Console, summary: Summary) -> None:
     failed = [case for case in summary["cases"] if case["failed"]]
     if not failed or _one_case(summary):
         return
@@ -131,7 +136,7 @@ def _print_worst_cases(console: Console, summary: _Summary) -> None:
     rows = [
         (
             case["id"] + (" (advisory)" if case.get("advisory") else ""),
-            f"{case['failed']:,} of {case['valid']:,}",
+            failed_of(case),
             percent(case["failure_rate"]),
             failure_range(case["interval"]),
         )
@@ -142,19 +147,15 @@ def _print_worst_cases(console: Console, summary: _Summary) -> None:
     print_table(console, (title, "failed", "rate", _RANGE), rows)
 
 
-def _rate_cells(block: _Summary) -> tuple[str, str, str]:
+def _rate_cells(block: Summary) -> tuple[str, str, str]:
     """The rate is the mean over cases, since that is what the interval bounds."""
     trials, success = block["trials"], block["success"]
     rate = "-" if success["estimate"] is None else percent(1 - success["estimate"])
-    return (
-        f"{trials['failed']:,} of {trials['valid']:,}",
-        rate,
-        failure_range(success["these_cases"]),
-    )
+    return failed_of(trials), rate, failure_range(success["these_cases"])
 
 
 def _print_slices(console: Console, key: str, slices: Sequence[JsonObject]) -> None:
-    worst = sorted(slices, key=lambda row: _success(row, unmeasured=2))[:_SLICES]
+    worst = sorted(slices, key=lambda row: _success(row))[:_SLICES]
     rows = [(row["value"] or "(none)", f"{row['cases']:,}", *_rate_cells(row)) for row in worst]
     title = f"By {brief(key, 30)}"
     if len(slices) > len(worst):
@@ -163,9 +164,10 @@ def _print_slices(console: Console, key: str, slices: Sequence[JsonObject]) -> N
     print_table(console, (title, "cases", "failed", "mean rate", _RANGE), rows)
 
 
-def _success(block: _Summary, unmeasured: float) -> float:
+def _success(block: Summary) -> float:
+    """For sorting: one that wasn't measured comes after the best."""
     estimate: float | None = block["success"]["estimate"]
-    return unmeasured if estimate is None else estimate
+    return 2 if estimate is None else estimate
 
 
 def _print_groups(console: Console, title: str, groups: Sequence[JsonObject]) -> None:
@@ -187,7 +189,7 @@ def _print_groups(console: Console, title: str, groups: Sequence[JsonObject]) ->
 
 def _group_lines(group: JsonObject, most: int) -> list[tuple[int, str, list[int]]]:
     """A line for each reason if there is room, and otherwise the commonest stands for the rest."""
-    name = group.get("check") or group.get("stage") or group.get("error")
+    name = cause_name(group)
     reasons, count = group["reasons"], group["count"]
     if sum(reason["count"] for reason in reasons[:most]) == count:
         return [(r["count"], _named(name, r["reason"]), r["trials"]) for r in reasons]
@@ -205,7 +207,7 @@ def _named(name: str | None, reason: str | None) -> str:
     return reason or name or "no reason was recorded"
 
 
-def _print_next(console: Console, summary: _Summary, source: Sequence[str]) -> None:
+def _print_next(console: Console, summary: Summary, source: Sequence[str]) -> None:
     blocks = [summary, *summary["perturbations"].values()]
     if any(block["trials"]["failed"] for block in blocks):
         print_command(console, "Read the failures:", "show", *source, "--failed")
@@ -215,8 +217,8 @@ def _print_next(console: Console, summary: _Summary, source: Sequence[str]) -> N
         print_command(console, "See that the passes are real:", "show", *source)
 
 
-def _print_systems(console: Console, systems: Mapping[str, _Summary], source: list[str]) -> None:
-    ranked = sorted(systems, key=lambda name: -_success(systems[name], unmeasured=-1))
+def _print_systems(console: Console, systems: Mapping[str, Summary], source: list[str]) -> None:
+    ranked = ranked_systems(systems)
     words = (
         f"{plural(len(systems), 'system')}, each measured alone, most reliable first. The rate is "
         "the mean over cases, and its range (95%) is for many more runs of those cases. "
@@ -234,17 +236,6 @@ def _print_systems(console: Console, systems: Mapping[str, _Summary], source: li
         console, ("System", "cases", "failed", "mean rate", _RANGE) + ("invalid",) * invalid, rows
     )
     console.print()
-    _print_shared_warnings(console, systems)
+    for message in shared_warnings(systems):
+        print_warning(console, message)
     print_command(console, "See one in full:", "report", *source, f"--system={ranked[0]}")
-
-
-def _print_shared_warnings(console: Console, systems: Mapping[str, _Summary]) -> None:
-    """Each kind once, so that fifty systems don't give fifty paragraphs."""
-    by_code: dict[str, dict[str, str]] = {}
-    for name, summary in systems.items():
-        for warning in summary["warnings"]:
-            by_code.setdefault(warning["code"], {}).setdefault(brief(name, 60), warning["message"])
-    for messages in by_code.values():
-        (first, message), *others = messages.items()
-        likewise = f" Likewise {listing([name for name, _ in others], 2)}." if others else ""
-        print_warning(console, f"{first}: {message}{likewise}")

@@ -9,7 +9,7 @@ from failrate.redaction import redact
 from failrate.stats.scores import complement
 from failrate.text import clip, listing, percent, plural
 
-_Summary = Mapping[str, Any]
+Summary = Mapping[str, Any]
 
 
 class Answer(NamedTuple):
@@ -33,11 +33,17 @@ def failure_range(success: Sequence[float] | None) -> str:
     return span(as_failure(success))
 
 
-def failed_of(counts: _Summary) -> str:
+def failed_of(counts: Summary) -> str:
     return f"{counts['failed']:,} of {counts['valid']:,}"
 
 
-def rate_heading(summary: _Summary) -> tuple[str, str]:
+def cause_name(group: Summary) -> str | None:
+    """The check, the stage or the error that a group of trials has in common."""
+    name: str | None = group.get("check") or group.get("stage") or group.get("error")
+    return name
+
+
+def rate_heading(summary: Summary) -> tuple[str, str]:
     """The headline figure, and the words that follow it."""
     plain = "unperturbed " if summary["perturbations"] else ""
     if not summary["trials"]["valid"]:
@@ -45,14 +51,14 @@ def rate_heading(summary: _Summary) -> tuple[str, str]:
     return percent(summary["failure_rate"]), f" of {plain}trials failed"
 
 
-def high_severity_words(summary: _Summary) -> str:
+def high_severity_words(summary: Summary) -> str:
     """Empty if there was no such violation."""
     if not (count := summary["safety"] and summary["safety"]["by_severity"]["high"]):
         return ""
     return f"{plural(count, 'trial')} violated a high-severity constraint, which fails any gate."
 
 
-def answers(summary: _Summary) -> list[Answer]:
+def answers(summary: Summary) -> list[Answer]:
     """The two intervals of a summary that has a valid trial, each with the question it answers."""
     these, similar = summary["success"]["these_cases"], summary["success"]["similar_cases"]
     cases, them = ("this case", "it") if len(summary["cases"]) == 1 else ("these cases", "them")
@@ -68,18 +74,18 @@ def answers(summary: _Summary) -> list[Answer]:
     ]
 
 
-def mean_failure(block: _Summary) -> float | None:
+def mean_failure(block: Summary) -> float | None:
     estimate: float | None = block["success"]["estimate"]
     return None if estimate is None else 1 - estimate
 
 
-def ranked_systems(systems: Mapping[str, _Summary]) -> list[str]:
+def ranked_systems(systems: Mapping[str, Summary]) -> list[str]:
     """The most reliable first, and those with no valid trial last."""
     rates = {name: mean_failure(summary) for name, summary in systems.items()}
     return sorted(rates, key=lambda name: (rates[name] is None, rates[name]))
 
 
-def shared_warnings(systems: Mapping[str, _Summary]) -> list[str]:
+def shared_warnings(systems: Mapping[str, Summary]) -> list[str]:
     """Each kind once, so that fifty systems don't give fifty paragraphs."""
     by_code: dict[str, dict[str, str]] = {}
     for name, summary in systems.items():
@@ -94,7 +100,12 @@ def shared_warnings(systems: Mapping[str, _Summary]) -> list[str]:
     return lines
 
 
-def warnings_of(*results: _Summary | None) -> list[str]:
+def warnings_of(*results: Summary | None) -> list[str]:
     """Once each, since a gate repeats some of its summary's."""
     found = (warning["message"] for result in results if result for warning in result["warnings"])
     return list(dict.fromkeys(found))
+
+
+def as_argument(path: str) -> str:
+    """A path for a suggested command, where it must not pass for a flag."""
+    return f"./{path}" if path.startswith("-") else path

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.analysis.grid import Summary, blocks_of
+from failrate.analysis.grid import blocks_of
 from failrate.jsondata import JsonObject
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import Shown, section, the_rest
 from failrate.report.html.strips import Scale
+from failrate.report.summary_words import Summary
 from failrate.text import plural
 
 _GROUPS_SHOWN = 8

@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from failrate.analysis.grid import FAILED, INVALID, Cell, Row, blocks_of
 from failrate.analysis.overview import Overview
-from failrate.analysis.resources import mapping
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.records import Source
 from failrate.redaction import redact
 from failrate.report.html.markup import Html, prose, script_json, short, tag
 from failrate.report.html.parts import BASELINE, MOST_LISTED, Shown, note, section, table
 from failrate.report.html.strips import Scale
-from failrate.report.summary_words import as_failure, failed_of, failure_range
+from failrate.report.summary_words import as_argument, as_failure, failed_of, failure_range
 from failrate.text import inert, plural
 
 _MOST_TAGS = 12
@@ -52,20 +51,13 @@ def grid(shown: Shown, baseline: Shown | None = None) -> Html | None:
 
 def _side(shown: Shown) -> JsonObject:
     source = shown.overview.source
-    words = ["failrate", "show", *dict.fromkeys(_paths(source))]
+    words = ["failrate", "show", *dict.fromkeys(as_argument(leaf.path) for leaf in source.leaves)]
     if shown.system_flag and source.system:
         words.append(f"--system={source.system}")
     if name := source.manifest.get("measurement"):
         words.append(f"--measurement={name}")
     command = inert(redact(shlex.join(words)))
     return {"prefix": shown.prefix, "label": inert(short(shown.label)), "command": command}
-
-
-def _paths(source: Source) -> Iterator[str]:
-    if not source.parts:
-        yield f"./{source.path}" if source.path.startswith("-") else source.path
-    for part in source.parts:
-        yield from _paths(part)
 
 
 def _heading(row: Row, source: Source) -> JsonObject:

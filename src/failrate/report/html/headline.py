@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from failrate.analysis.grid import FAILED, INVALID, PASSED, Summary
+from failrate.analysis.grid import FAILED, INVALID, PASSED
 from failrate.jsondata import JsonObject
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import CANDIDATE, Shown, note, the_rest
 from failrate.report.html.strips import Scale
 from failrate.report.summary_words import (
+    Summary,
     answers,
     as_failure,
     failure_range,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from failrate.analysis.grid import Summary
 from failrate.analysis.overview import Overview
 from failrate.analysis.sample import TrialKey
 from failrate.report.html.markup import Content, Html, join, prose, short, tag
+from failrate.report.summary_words import Summary
 
 BASELINE, CANDIDATE = "Baseline", "Candidate"
 MOST_LISTED = 20

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
-from failrate.analysis.grid import FAILED, INVALID, PASSED, Summary
+from failrate.analysis.grid import FAILED, INVALID, PASSED
 from failrate.analysis.histograms import Histogram, round_up
 from failrate.analysis.overview import Overview
 from failrate.report.html.charts import Column, Point, chart, columns, curve, legend
@@ -13,7 +13,7 @@ from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place
 from failrate.report.release_words import chance, money
-from failrate.report.summary_words import span
+from failrate.report.summary_words import Summary, span
 from failrate.text import duration, percent, plural
 
 _PERCENTS = ("0%", "25%", "50%", "75%", "100%")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
-from failrate.analysis.resources import mapping
-from failrate.jsondata import Json, as_text
+from failrate.jsondata import Json, as_text, mapping
 from failrate.records import Source
 from failrate.report.html.markup import Html, short
 from failrate.report.html.parts import Shown, facts, fold, section

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from failrate.analysis.grid import Summary, blocks_of
+from failrate.analysis.grid import blocks_of
 from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, section, table, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.summary_words import as_failure, failed_of, failure_range, mean_failure
+from failrate.report.summary_words import (
+    Summary,
+    as_failure,
+    failed_of,
+    failure_range,
+    mean_failure,
+)
 from failrate.text import percent
 
 RANGES = (

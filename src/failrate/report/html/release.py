@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-from failrate.analysis.grid import Summary
 from failrate.analysis.histograms import round_up
 from failrate.report.html.markup import Html, short
 from failrate.report.html.parts import facts, note, section, table
 from failrate.report.html.strips import Scale
 from failrate.report.release_words import (
-    best_of_k_words,
-    consistency_words,
+    note_rows,
     pair_rows,
-    predictability_words,
     release_rows,
     scope_words,
-    usage_words,
 )
+from failrate.report.summary_words import Summary
 from failrate.text import percent
 
 _LEAD = "What a release decision needs beyond one success rate. Ranges in brackets are 95%."
 
 
 def release_table(summary: Summary) -> Html:
-    rows = [
-        *release_rows(summary["release"]),
-        ("Per trial", usage_words(summary["cost"])),
-        ("Best of k", best_of_k_words(summary["cost"])),
-        *predictability_words(summary["predictability"]),
-        ("Consistency", consistency_words(summary["consistency"])),
-    ]
+    rows = [*release_rows(summary["release"]), *note_rows(summary)]
     return section("Release table", _LEAD, facts(rows), note(scope_words(summary["release"])))
 
 

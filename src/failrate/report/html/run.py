@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from failrate.analysis.grid import Summary, blocks_of
+from failrate.analysis.grid import blocks_of
 from failrate.report.gate_rows import Decision
 from failrate.report.html.causes import causes, example_trials
 from failrate.report.html.decision import changes, differences, verdict
@@ -15,7 +15,7 @@ from failrate.report.html.plots import plots
 from failrate.report.html.provenance import provenance, started
 from failrate.report.html.rates import before_and_now, slices
 from failrate.report.html.release import perturbations, release_pair, release_table
-from failrate.report.summary_words import warnings_of
+from failrate.report.summary_words import Summary, warnings_of
 from failrate.text import plural
 
 

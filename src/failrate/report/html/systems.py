@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from failrate.analysis.grid import Summary
 from failrate.report.html.document import document
 from failrate.report.html.markup import Content, Html, prose, short, tag
 from failrate.report.html.parts import Shown, note, section, the_rest, warnings
 from failrate.report.html.rates import RANGES, rates_table
 from failrate.report.html.run import run_sections
-from failrate.report.summary_words import ranked_systems, shared_warnings
+from failrate.report.summary_words import Summary, ranked_systems, shared_warnings
 from failrate.text import listing, plural
 
 _MOST_LISTED = 500
