@@ -39,6 +39,11 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
+def is_literal(value: object) -> bool:
+    """Whether this is text that is written out, with no `${NAME}` or template to fill in."""
+    return isinstance(value, str) and bool(value) and "${" not in value and "{{" not in value
+
+
 def register_secret(value: str) -> None:
     """Mask `value`, however JSON, a URL or HTML escapes it, for the rest of this process's life."""
     global _secrets

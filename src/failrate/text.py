@@ -54,14 +54,19 @@ def duration(seconds: float) -> str:
     return f"{seconds / 3600:.1f} h"
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A remedy for a name that isn't among `known`."""
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    """The question, if `word` looks like a misspelling of one of `known`."""
     import difflib
 
+    close = difflib.get_close_matches(word.lower().replace("-", "_"), list(known), n=1)
+    return f"Did you mean `{close[0]}`?" if close else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A remedy for a name that isn't among `known`."""
     names = sorted(known)
-    close = difflib.get_close_matches(word.lower().replace("-", "_"), names, n=1)
-    if close:
-        return f"Did you mean `{close[0]}`?"
+    if hint := did_you_mean(word, names):
+        return hint
     return f"Use one of: {', '.join(names[:30])}." if names else ""
 
 

@@ -58,8 +58,7 @@ class Run:
         """The figures, as `failrate report --json` gives them."""
         from failrate.api.summarising import summary_of
 
-        ks = [k] if isinstance(k, int) else k
-        return summary_of(self.sources, ks, [by] if isinstance(by, str) else by)
+        return summary_of(self.sources, k, by)
 
     def to_dict(self) -> JsonObject:
         """What `failrate run --json` prints: the summary, and any gate's decision."""

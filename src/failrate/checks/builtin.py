@@ -15,7 +15,7 @@ from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject
-from failrate.text import suggest
+from failrate.text import did_you_mean, suggest
 
 if TYPE_CHECKING:
     from failrate.checks.query import Node
@@ -164,10 +164,10 @@ def keys_of(expression: str) -> set[str]:
 
     keys = set(roots(tree_of(expression, None)))
     if unknown := sorted(keys - _EVIDENCE):
-        hint = suggest(unknown[0], _EVIDENCE)
+        hint = did_you_mean(unknown[0], _EVIDENCE)
         if unknown[0] in OF_THE_CASE:
             hint = f"Did you mean `case.{unknown[0]}`?"
-        elif not hint.startswith("Did"):
+        elif hint is None:
             hint = f"Start from one of: {', '.join(sorted(_EVIDENCE))}. Write text as 'text'."
         raise BadInput(f"the evidence has no `{unknown[0]}`.", hint)
     return keys or {"output", "events"}

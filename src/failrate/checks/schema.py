@@ -18,7 +18,7 @@ from failrate.errors import BadInput
 from failrate.experiment.case import Verdict
 from failrate.jsondata import Json, JsonObject
 from failrate.redaction import redact
-from failrate.text import clip, suggest
+from failrate.text import clip, did_you_mean
 
 _ANNOTATIONS = {"title", "description", "default", "examples", "definitions", "deprecated", "id"}
 _COMPANIONS = {"then", "else", "minContains", "maxContains", "readOnly", "writeOnly"}
@@ -103,7 +103,7 @@ def _bounded_pattern(
 def _refuse_misspelling(schema: JsonObject, keywords: set[str]) -> None:
     """JSON Schema ignores a keyword that it doesn't know, and then passes everything."""
     for key in schema.keys() - keywords - _ANNOTATIONS - _COMPANIONS:
-        if key.isalpha() and (hint := suggest(key, keywords)).startswith("Did"):
+        if key.isalpha() and (hint := did_you_mean(key, keywords)):
             raise BadInput(f"JSON Schema has no keyword `{key}`.", hint)
     if keywords.isdisjoint(schema):
         raise BadInput(

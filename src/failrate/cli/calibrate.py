@@ -6,13 +6,11 @@ from pathlib import Path
 
 import click
 
-from failrate.cli.report_files import write_report_files
-from failrate.cli.shell import Exit, Output, command
+from failrate.cli.report_files import html_option, write_report_files
+from failrate.cli.shell import FILE, Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
 from failrate.importers.options import ImportOptions
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -20,11 +18,11 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--labels",
     metavar="F",
-    type=_FILE,
+    type=FILE,
     required=True,
     help="The sheet from `export --what labels`, with pass or fail filled in.",
 )
-@click.option("--html", metavar="F", type=_FILE, help="Also write a self-contained page.")
+@html_option
 @source_options
 @command
 def calibrate(
@@ -48,8 +46,7 @@ def calibrate(
     if html:
         from failrate.api.pages import calibration_page
 
-        files = {"html": html, "markdown": None, "junit": None}
-        write_report_files(files, [source], lambda: calibration_page(source, calibration))
+        write_report_files({"html": html}, [source], lambda: calibration_page(source, calibration))
     if calibration["refused"]:
         return output.fail(Exit.BAD_INPUT, f"refused: {calibration['refused']}.")
     return Exit.OK

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from failrate.cli.shell import Output, command
+from failrate.cli.shell import Output, command, out_option
 
 _SPEC = Path(__file__).parent.parent / "bundled" / "demo" / "experiment.yaml"
 
 
 @click.command()
-@click.option("--out", metavar="DIR", help="The run's folder; by default a new one under runs/.")
+@out_option
 @click.option("--trials", type=click.IntRange(min=1), metavar="N", help="[default: 100]")
 @click.option("--seed", type=int, metavar="N", help="[default: 42]")
 @click.option("--concurrency", type=click.IntRange(min=1), metavar="N", help="[default: 2]")

@@ -10,7 +10,7 @@ import click
 
 from failrate.api.exporting import export_to
 from failrate.api.runs import sources_of
-from failrate.cli.shell import Exit, Output, command
+from failrate.cli.shell import FILE, Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject
@@ -34,7 +34,7 @@ _WRITTEN = {
     "--out",
     metavar="F",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The file to write: .csv, .tsv, .xlsx, .jsonl or .json.",
 )
 @click.option(

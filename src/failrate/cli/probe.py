@@ -11,10 +11,9 @@ from typing import Any
 
 import click
 
-from failrate.cli.shell import Exit, Output, command
+from failrate.cli.report_files import html_option, write_report_files
+from failrate.cli.shell import Exit, Output, command, out_option
 from failrate.errors import RunAborted
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -34,9 +33,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--quant", metavar="LABEL", help="The quantisation, such as Q4_K_M or AWQ.")
 @click.option("--params", metavar="SIZE", help="The model's size in billions: 8, 8B or 135M.")
-@click.option("--out", metavar="DIR", help="The run's folder; by default a new one under runs/.")
+@out_option
 @click.option("--resume", is_flag=True, help="Continue the run in --out, or this model's latest.")
-@click.option("--html", metavar="F", type=_FILE, help="Also write a self-contained page.")
+@html_option
 @click.option("--concurrency", type=int, metavar="N", help="Requests at once. [default: 4]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="For one request. [default: 300]")
 @click.option(
@@ -52,7 +51,6 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
     scaffolding those call for. Low scores still exit 0: use `failrate gate` on the run's folder.
     """
     from failrate.cli.launching import run_with_progress
-    from failrate.cli.report_files import write_report_files
     from failrate.probes.options import ProbeOptions
     from failrate.probes.probing import Probing
     from failrate.report.probe_text import print_probe
@@ -70,8 +68,9 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
         except KeyboardInterrupt:
             return output.fail(Exit.INTERRUPTED, f"interrupted.\n{resume}")
     output.emit(result, lambda console: print_probe(console, result))
-    files = {"html": html, "markdown": None, "junit": None}
-    write_report_files(files, [open_run(folder)], lambda: (folder / REPORT).read_text("utf-8"))
+    write_report_files(
+        {"html": html}, [open_run(folder)], lambda: (folder / REPORT).read_text("utf-8")
+    )
     return Exit.OK
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from failrate.cli.report_files import write_report_files
+from failrate.cli.report_files import html_option, write_report_files
 from failrate.cli.shell import RATE, Exit, Output, command
 
 _MOST_REPEATS = 10_000
@@ -46,12 +46,7 @@ _MOST_AT_ONCE = 4096
 @click.option(
     "--concurrency", metavar="N", type=click.IntRange(1, _MOST_AT_ONCE), help="Trials at once."
 )
-@click.option(
-    "--html",
-    metavar="F",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write a self-contained page.",
-)
+@html_option
 @command
 def remeasure(output: Output, run: Path, html: Path | None, **options: Any) -> int:
     """Apply checks again to a run's stored evidence, without running the system.
@@ -75,8 +70,7 @@ def remeasure(output: Output, run: Path, html: Path | None, **options: Any) -> i
     if html:
         from failrate.api.pages import judge_page
 
-        files = {"html": html, "markdown": None, "junit": None}
-        write_report_files(files, [work.source], lambda: judge_page(work.source, study))
+        write_report_files({"html": html}, [work.source], lambda: judge_page(work.source, study))
     if work.interrupted:
         return output.fail(Exit.INTERRUPTED, "interrupted.")
     if work.too_broken(study):

@@ -8,18 +8,22 @@ from typing import Any
 
 import click
 
+from failrate.cli.shell import FILE
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject
 from failrate.records import Source
 from failrate.store.folder import MANIFEST, RECORDS, write_atomically
 
 _KINDS = {"html": "a self-contained page", "markdown": "Markdown", "junit": "JUnit XML"}
+_OPTIONS = {
+    kind: click.option(f"--{kind}", metavar="F", type=FILE, help=f"Also write {what}.")
+    for kind, what in _KINDS.items()
+}
+html_option = _OPTIONS["html"]
 
 
 def report_file_options(function: Callable[..., None]) -> Callable[..., None]:
-    path = click.Path(dir_okay=False, path_type=Path)
-    for kind, what in reversed(_KINDS.items()):
-        option = click.option(f"--{kind}", metavar="F", type=path, help=f"Also write {what}.")
+    for option in reversed(_OPTIONS.values()):
         function = option(function)
     return function
 
@@ -31,7 +35,7 @@ def write_report_files(
     **subject: JsonObject,
 ) -> list[Path]:
     """Write those that `flags` ask for. `subject` is a `summary`, a `decision`, or both."""
-    files: dict[str, Path] = {kind: flags[kind] for kind in _KINDS if flags[kind]}
+    files: dict[str, Path] = {kind: flags[kind] for kind in _KINDS if flags.get(kind)}
     taken = set(_source_files(sources))
     for kind, path in files.items():
         if path.resolve() in taken and not path.is_char_device():
@@ -60,11 +64,8 @@ def _render(kind: str, subject: Mapping[str, JsonObject]) -> str:
 def _write(path: Path, text: str) -> None:
     data = text.encode(errors="backslashreplace")
     try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)  # A pipe or a device, which must never be replaced.
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path.resolve(), data)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, data)
     except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
         cause = f"this can't be written: {error.strerror}."
         raise BadInput(cause, "Choose another place.", file=path) from None

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from failrate.cli.shell import RATE, Output, command
+from failrate.cli.shell import RATE, Output, command, out_option
 from failrate.cli.tuning import lasting_imports
 
 
@@ -24,7 +24,7 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 
 @click.command()
 @click.argument("spec", type=click.Path(path_type=Path), default="experiment.yaml")
-@click.option("--out", metavar="DIR", help="The run's folder; by default a new one under runs/.")
+@out_option
 @click.option(
     "--trials", type=_COUNT, metavar="N", help="Trials of each case that doesn't set its own."
 )

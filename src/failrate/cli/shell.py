@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from enum import IntEnum
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -124,3 +125,9 @@ class _RateType(click.ParamType[float]):
 
 RATE = _RateType()
 """An option that is written as 0.05 or 5%."""
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+out_option = click.option(
+    "--out", metavar="DIR", help="The run's folder; by default a new one under runs/."
+)

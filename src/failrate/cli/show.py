@@ -13,7 +13,7 @@ import orjson
 
 from failrate.api.browsing import Found, Selection, find_trials
 from failrate.api.runs import sources_of
-from failrate.cli.shell import Output, command
+from failrate.cli.shell import Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
 from failrate.jsondata import UNLIMITED, to_json
@@ -75,7 +75,7 @@ def show(
             _stream_json(output, found, most, sources)
     else:
         output.emit({}, lambda console: _print(console, found, most, sources, full, bool(trials)))
-    return 0
+    return Exit.OK
 
 
 def _stream_json(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import importlib
 import importlib.util
@@ -70,6 +71,13 @@ class UserCode:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UserCode, (self.reference or self.target, self.base)
+
+
+def innermost(function: Any) -> Any:
+    """The function under any `functools.partial`."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    return function
 
 
 def describe_error(error: BaseException) -> str:

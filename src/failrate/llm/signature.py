@@ -17,7 +17,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from failrate.errors import BadInput
 from failrate.experiment.tools import tool_name
-from failrate.experiment.usercode import describe_error
+from failrate.experiment.usercode import describe_error, innermost
 from failrate.jsondata import JsonObject, to_json
 from failrate.llm.docstring import split_docstring
 from failrate.text import clip
@@ -41,7 +41,7 @@ class ToolSignature:
         self, function: Callable[..., Any], name: str | None, *, unbound: bool, has_env: bool
     ) -> None:
         """An `unbound` function is a method as its class holds it, with `self` still to come."""
-        inner = _innermost(function)
+        inner = innermost(function)
         self.name = tool_name(function) or name or getattr(inner, "__name__", "")
         if not _NAME.fullmatch(self.name):
             raise BadInput(
@@ -100,12 +100,6 @@ class ToolSignature:
             given[ENV] = env
         ordered = [item.name for item in self._parameters if item.kind is item.POSITIONAL_ONLY]
         return [given.pop(name) for name in ordered], given
-
-
-def _innermost(function: Any) -> Any:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return function
 
 
 def _field(index: int) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, quote, unquote
 
 from failrate.errors import BadInput
 from failrate.jsondata import Json
-from failrate.redaction import is_secret_name, register_secret
+from failrate.redaction import is_literal, is_secret_name, register_secret
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}", re.ASCII)
 _URL = re.compile(r"\w+://(?:(?P<login>[^/?#]*)@)?[^/?#]*(?P<path>[^?#]*)\??(?P<query>[^#]*)")
@@ -98,7 +98,7 @@ def protect_url(url: str) -> None:
         if is_secret_name(name) or name.lower() in ("key", "sig")
     ]
     for value in (password or user, unquote(password or user), *keys):
-        if _is_literal(value):
+        if is_literal(value):
             register_secret(value)
 
 
@@ -106,13 +106,9 @@ def protect_named(value: Json) -> None:
     """Mask keys that were written out under names such as `Authorization` or `api_key`."""
     if isinstance(value, Mapping):
         for name, item in value.items():
-            if isinstance(item, str) and is_secret_name(str(name)) and _is_literal(item):
+            if isinstance(item, str) and is_secret_name(str(name)) and is_literal(item):
                 protect(item)
             protect_named(item)
     elif isinstance(value, list):
         for item in value:
             protect_named(item)
-
-
-def _is_literal(text: str) -> bool:
-    return "${" not in text and "{{" not in text

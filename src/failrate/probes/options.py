@@ -14,10 +14,11 @@ from failrate.probes.context import LONGEST
 from failrate.probes.model import ProbedModel
 from failrate.probes.quantization import parse_params
 from failrate.spec.model import Concurrency, Seconds, Seed
-from failrate.spec.parsing import Model, Where
+from failrate.spec.parsing import Model, Where, as_value_error
 
 _MOST_REPEATS = 1000
 _HERE = Where(Path(), keys=("probe",))
+_AS_BILLIONS = BeforeValidator(lambda value: as_value_error(parse_params, value))
 
 
 def _tokens(value: object) -> object:
@@ -26,13 +27,6 @@ def _tokens(value: object) -> object:
     unit = {"k": 2**10, "m": 2**20}.get(text[-1:])
     digits = text[:-1] if unit else text
     return int(digits) * (unit or 1) if digits.isdecimal() and len(digits) < 20 else value
-
-
-def _params(value: Any) -> float:
-    try:
-        return parse_params(value)
-    except BadInput as error:
-        raise ValueError(str(error)) from None
 
 
 class ModelOptions(Model):
@@ -78,7 +72,7 @@ class ProbeOptions(ModelOptions):
     repeats: int = Field(3, ge=1, le=_MOST_REPEATS)
     context: Annotated[int, Field(ge=0, le=LONGEST), BeforeValidator(_tokens)] | None = None
     quant: str | None = None
-    params: Annotated[float, BeforeValidator(_params)] | None = None
+    params: Annotated[float, _AS_BILLIONS] | None = None
     concurrency: Concurrency | None = None
     out: Any = None
     resume: bool = False

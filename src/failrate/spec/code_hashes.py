@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import functools
 import hashlib
 import inspect
 import os
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from failrate.experiment.parts import Design
-from failrate.experiment.usercode import UserCode
+from failrate.experiment.usercode import UserCode, innermost
 
 _MOST_FILES = 2000
 _MOST_BYTES = 4_000_000
@@ -70,8 +69,7 @@ def _hash_file(path: Path) -> str:
 
 def _text_of(target: Any) -> str:
     """Only the object's own source: its file may also hold the call that resumes the run."""
-    while isinstance(target, functools.partial):
-        target = target.func
+    target = innermost(target)
     try:
         return inspect.getsource(target if hasattr(target, "__qualname__") else type(target))
     except (OSError, TypeError, SyntaxError):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
-from failrate.spec.parsing import Model, Rate, Text, as_value_error
+from failrate.spec.parsing import Model, Rate, Text, as_value_error, listed
 from failrate.text import parse_seconds
 
 MAX_TRIALS = 100_000_000
@@ -33,7 +33,7 @@ Seed = Annotated[int, Field(ge=-MAX_SEED, le=MAX_SEED), _Number]
 Concurrency = Annotated[int, Field(ge=1, le=MAX_CONCURRENCY), _Number]
 Texts = Annotated[
     list[Text],
-    BeforeValidator(lambda value: value if isinstance(value, (list, tuple, set)) else [value]),
+    BeforeValidator(listed),
     WithJsonSchema({"type": ["array", "string"], "items": {"type": ["string", "number"]}}),
 ]
 

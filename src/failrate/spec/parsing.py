@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, Wi
 
 from failrate.errors import BadInput
 from failrate.experiment.usercode import UserCode
-from failrate.text import clip, parse_rate, suggest
+from failrate.text import clip, did_you_mean, parse_rate, suggest
 from failrate.yamlfile import Document, KeyPath
 
 
@@ -116,7 +116,7 @@ class Where:
         if found:
             return found[0]
         for key in block:
-            if key not in others and (hint := suggest(str(key), kinds)).startswith("Did"):
+            if key not in others and (hint := did_you_mean(str(key), kinds)):
                 raise self.at(key).error(f"unknown key `{key}` in `{self.name}`.", hint)
         raise self.error(f"`{self.name}` doesn't say what kind it is.", choices)
 
@@ -168,6 +168,11 @@ def describe(value: object) -> str:
     if isinstance(value, (list, tuple)):
         return "a list" if value else "an empty list"
     return f"`{clip(str(value), 60)}`"
+
+
+def listed(value: object) -> Any:
+    """Let one item be written without the brackets of a list."""
+    return value if isinstance(value, (list, tuple, set)) else [value]
 
 
 def as_value_error(read: Any, value: object) -> Any:

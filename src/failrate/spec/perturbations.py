@@ -17,14 +17,14 @@ from failrate.perturbations.python import PythonPerturbation
 from failrate.perturbations.rewording import Rewording
 from failrate.perturbations.tool_fault import FaultyTool
 from failrate.perturbations.typos import Typos
-from failrate.spec.parsing import Code, Model, Rate, Text, Where, describe
+from failrate.spec.parsing import Code, Model, Rate, Text, Where, describe, listed
 from failrate.textfile import read_text
 
 _FILE_NAME = re.compile(r"\S+\.(txt|md|rst|html?|json|csv|eml)", re.IGNORECASE)
 
 Names = Annotated[
     list[Text],
-    BeforeValidator(lambda value: value if isinstance(value, (list, tuple, set)) else [value]),
+    BeforeValidator(listed),
     WithJsonSchema({"type": ["array", "string", "number"]}),
 ]
 """A list, or one item without the brackets."""

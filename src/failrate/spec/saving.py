@@ -10,7 +10,7 @@ from typing import Any
 
 from failrate.experiment.parts import Check, System
 from failrate.jsondata import Json, to_json
-from failrate.redaction import MASK, is_secret, register_secret
+from failrate.redaction import MASK, is_literal, is_secret, register_secret
 
 _WITHIN_TEXT = re.compile(
     r"""://[^/\s:@]*:([^/\s@]+)@"""
@@ -27,7 +27,7 @@ def as_stored(value: Any, *, settings: bool = False) -> Json:
     if isinstance(value, Mapping):
         return {
             str(key): _masked(item)
-            if settings and _is_literal(item) and is_secret(str(key), item)
+            if settings and is_literal(item) and is_secret(str(key), item)
             else as_stored(item, settings=settings or key == "judge")
             for key, item in value.items()
         }
@@ -53,10 +53,6 @@ def as_stored(value: Any, *, settings: bool = False) -> Json:
     return f"{getattr(named, '__module__', 'builtins')}:{named.__qualname__}"
 
 
-def _is_literal(value: object) -> bool:
-    return isinstance(value, str) and bool(value) and "${" not in value and "{{" not in value
-
-
 def _masked(secret: str) -> str:
     for form in {secret, secret.rpartition(" ")[2]}:  # With and without "Bearer".
         if len(form) >= _SHORTEST_TO_MASK_EVERYWHERE:
@@ -66,7 +62,7 @@ def _masked(secret: str) -> str:
 
 def _follows_a_secret_flag(flag: object, value: Any) -> bool:
     is_flag = isinstance(flag, str) and re.fullmatch(r"--?[\w-]+", flag)
-    return bool(is_flag and _is_literal(value) and value[0] != "-" and is_secret(str(flag), value))
+    return bool(is_flag and is_literal(value) and value[0] != "-" and is_secret(str(flag), value))
 
 
 def _masked_within(found: re.Match[str]) -> str:
@@ -74,7 +70,7 @@ def _masked_within(found: re.Match[str]) -> str:
     place = found.lastindex or 0
     name, secret = "password" if place == 1 else found[place - 1], found[place]
     if (
-        not _is_literal(secret)
+        not is_literal(secret)
         or secret[0] == "$"
         or not (name in ("key", "sig") or is_secret(name, secret))
     ):

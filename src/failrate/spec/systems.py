@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from failrate.experiment.parts import EnvironmentKind, System
-from failrate.spec.parsing import Where
+from failrate.spec.parsing import Where, listed
 from failrate.systems.python import PythonSystem
 
 KINDS = ("python", "command", "http", "chat")
@@ -91,8 +91,7 @@ def _build(kind: str, raw: object, where: Where, environment: EnvironmentKind | 
 
 
 def _invalid_on(block: Mapping[str, Any], where: Where) -> frozenset[str]:
-    raw = block.get("invalid_on") or []
-    kinds = raw if isinstance(raw, (list, tuple, set)) else [raw]
+    kinds = listed(block.get("invalid_on") or [])
     names = [
         kind.__name__ if isinstance(kind, type) else where.at(index).text(kind)
         for index, kind in enumerate(kinds)
