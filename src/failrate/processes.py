@@ -55,6 +55,14 @@ def group_is_alive(pid: int) -> bool:
     return True
 
 
+def describe_exit(code: int) -> str:
+    """How a process ended, to follow its name. A negative code is a signal's."""
+    if code >= 0:
+        return f"exited with code {code}"
+    name = next((item.name for item in signal.Signals if item == -code), f"signal {-code}")
+    return f"was killed by {name}"
+
+
 def _send(target: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.kill(target, number)

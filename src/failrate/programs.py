@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +14,7 @@ from failrate.experiment.case import Case
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import MAX_PRINTED, Trial
 from failrate.jsondata import MAX_SIZE, TRUNCATED, as_text
-from failrate.processes import group_is_alive, kill_tree
+from failrate.processes import describe_exit, group_is_alive, kill_tree
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -52,10 +51,7 @@ class Finished:
 
     def trouble(self) -> str:
         """How it ended, and the last thing that it said."""
-        ending = f"exited with code {self.code}"
-        if self.code < 0:
-            names = {number.value: number.name for number in signal.Signals}
-            ending = f"was killed by {names.get(-self.code, f'signal {-self.code}')}"
+        ending = describe_exit(self.code)
         lines = redact(self.errors.strip() or self.output[-MAX_PRINTED:].strip()).splitlines()
         telling = [line for line in lines[-5:] if re.search(r"Error\b|ERROR|error:|FATAL", line)]
         return f"{ending}: {clip((telling or lines)[-1], 300)}" if lines else ending

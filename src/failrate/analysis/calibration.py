@@ -11,7 +11,7 @@ from failrate.errors import BadInput
 from failrate.jsondata import JsonObject, as_text
 from failrate.records import FORMAT, Notice, Record, Source
 from failrate.stats.intervals import clopper_pearson
-from failrate.stats.judges import Confusion, Estimate, corrected_rate, kappa, proportion
+from failrate.stats.judges import Confusion, Figure, corrected_rate, kappa, proportion
 from failrate.text import clip, percent, plural
 
 _LONGEST_TEXT = 500
@@ -85,7 +85,7 @@ def calibrate_source(source: Source, labels: Mapping[int, Label]) -> JsonObject:
     }
 
 
-def _figure(estimate: Estimate | None) -> JsonObject | None:
+def _figure(estimate: Figure | None) -> JsonObject | None:
     if estimate is None:
         return None
     return {"estimate": estimate.value, "interval": list(estimate.interval)}
@@ -117,7 +117,7 @@ def _why_refused(table: Confusion) -> str:
     return f"on {plural(table.total, 'label')} the judge can't be told from chance"
 
 
-def _sentence(observed: float, corrected: Estimate | None, refused: str | None) -> str:
+def _sentence(observed: float, corrected: Figure | None, refused: str | None) -> str:
     if corrected is None:
         return f"No corrected failure rate: {refused}."
     low, high = map(percent, corrected.interval)
@@ -128,7 +128,7 @@ def _sentence(observed: float, corrected: Estimate | None, refused: str | None) 
 
 
 def _notices(
-    table: Confusion, labels: int, trials: Counter[str], corrected: Estimate | None
+    table: Confusion, labels: int, trials: Counter[str], corrected: Figure | None
 ) -> Iterator[Notice]:
     if unused := labels - table.total:
         yield Notice(

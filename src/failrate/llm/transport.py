@@ -23,7 +23,7 @@ from failrate.llm.network import (
     trusted_certificates,
 )
 from failrate.llm.response import MAX_REPLY_BYTES, Response
-from failrate.llm.trouble import Remedy, Trouble
+from failrate.llm.trouble import Recourse, Trouble
 from failrate.llm.waiting import Patience, pause
 from failrate.redaction import redact
 from failrate.text import clip
@@ -98,7 +98,7 @@ class Transport:
             try:
                 response = await self.exchange(method, url, body, headers)
             except (aiohttp.ClientError, OSError) as error:
-                trouble = Trouble(self._lost(error), Remedy.RETRY)
+                trouble = Trouble(self._lost(error), Recourse.RETRY)
             else:
                 if accept(response):
                     self._served += 1
@@ -107,12 +107,12 @@ class Transport:
                     trial.observe(request_id=request_id)
                 trouble = self._diagnose(response, self._address, self._served > 0)
                 advice = response.headers
-            if trouble.remedy is Remedy.RETRY and retries < self._retries:
+            if trouble.recourse is Recourse.RETRY and retries < self._retries:
                 # The user's retries are part of the system, so their pauses count as its time.
                 await asyncio.sleep(pause(retries, advice))
                 await trial.wait_turn(self._origin)
                 retries += 1
-            elif trouble.remedy is Remedy.WAIT and (
+            elif trouble.recourse is Recourse.WAIT and (
                 seconds := patience.next_pause(advice, self._served)
             ):
                 await self._hold(trial, seconds)

@@ -51,7 +51,7 @@ _UNPARSED = _words("^Failed to parse (input|tool call arguments)")
 _LOADING = _words("loading model", "model is .{0,12}loading")
 
 
-class Remedy(enum.Enum):
+class Recourse(enum.Enum):
     NONE = enum.auto()
     RETRY = enum.auto()
     """Ask again, but only if the user set `retries`."""
@@ -62,8 +62,8 @@ class Remedy(enum.Enum):
 @dataclass(frozen=True)
 class Trouble:
     error: FailrateError
-    """What to raise when there is no remedy, or it has been used up."""
-    remedy: Remedy = Remedy.NONE
+    """What to raise when there is no recourse, or it has been used up."""
+    recourse: Recourse = Recourse.NONE
 
 
 class Rejected(SystemFailure):
@@ -153,9 +153,9 @@ def diagnose_model(response: Response, address: str, served: bool) -> Trouble:
     if status == 503 and complaint.says(_LOADING):
         cause = f"{address} is still loading the model ({complaint})."
         late = RunAborted("no_connection", cause, "Wait until it is ready.")
-        return Trouble(Rejected(complaint) if served else late, Remedy.WAIT)
+        return Trouble(Rejected(complaint) if served else late, Recourse.WAIT)
     if status == 529:
-        return Trouble(Rejected(complaint), Remedy.WAIT)
+        return Trouble(Rejected(complaint), Recourse.WAIT)
     if status == 403 or (status == 400 and complaint.says(_BAD_KEY)):
         return _bad_key(complaint, address)
     return _diagnose(response, complaint, address, served)
@@ -177,9 +177,9 @@ def _diagnose(response: Response, complaint: Complaint, address: str, served: bo
     if status == 429:
         message = f"still rate limited after waiting ({complaint})"
         limited = InvalidTrial(message, stage="rate_limit", detail=complaint.detail)
-        return Trouble(limited, Remedy.NONE if advice == "false" else Remedy.WAIT)
+        return Trouble(limited, Recourse.NONE if advice == "false" else Recourse.WAIT)
     passing = advice == "true" or (advice != "false" and (status >= 500 or status in (408, 409)))
-    return Trouble(Rejected(complaint), Remedy.RETRY if passing else Remedy.NONE)
+    return Trouble(Rejected(complaint), Recourse.RETRY if passing else Recourse.NONE)
 
 
 def _bad_key(complaint: Complaint, address: str) -> Trouble:

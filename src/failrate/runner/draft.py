@@ -8,7 +8,7 @@ from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
 from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
 from failrate.runner.live import LiveTrial
-from failrate.runner.measuring import stored_reason
+from failrate.runner.measuring import fail_for_a_crash, stored_reason
 from failrate.runner.slots import Slot
 from failrate.store.manifest import now
 
@@ -85,8 +85,7 @@ class Draft:
             measurement["reason"] = error["message"]
         elif (failure := self.failure) is not None:
             error = _error(failure.kind, failure.message, failure.detail)
-            violations = f"; {measurement['reason']}" if measurement["failure"] else ""
-            measurement.update(failure=True, reason=error["message"] + violations)
+            fail_for_a_crash(measurement, error["message"])
         elif measurement["failure"] is None:
             error = _error(None, measurement["reason"], None)
         valid = measurement["failure"] is not None

@@ -13,7 +13,7 @@ from failrate.records import Record, Stage
 from failrate.runner.draft import Draft
 from failrate.runner.host import Host, LocalHost, as_invalid_trial, blaming
 from failrate.runner.live import LiveTrial, StepTimeout
-from failrate.runner.measuring import Measurer
+from failrate.runner.measuring import Measurer, checks_after_a_crash
 from failrate.runner.scratch import remove_tree
 from failrate.runner.services import Services
 from failrate.runner.slots import Slot
@@ -148,10 +148,8 @@ class LocalLane:
         condition = draft.slot.condition
         checks = condition.checks
         if draft.failure is not None:
-            collected = {"events", "state"}
-            if self.design.environment is not None and not draft.has_state:
-                collected.remove("state")
-            checks = [check for check in checks if check.constraint and check.reads <= collected]
+            state_lost = self.design.environment is not None and not draft.has_state
+            checks = checks_after_a_crash(checks, state_lost=state_lost)
         stored = draft.stored_evidence()
         evidence = Evidence.stored(condition.case, stored)
         unmasked = (

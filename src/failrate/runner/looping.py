@@ -35,13 +35,18 @@ def run_blocking(work: Coroutine[Any, Any, T], interrupt: Callable[[bool], None]
         return _drive(loop, work)
 
 
+def run_until_done(task: asyncio.Task[Any]) -> None:
+    """Run the task's own loop, which must not be running yet."""
+    while not task.done():
+        # sys.exit() in a task of the user's own escapes the loop; their await sees it too.
+        with contextlib.suppress(SystemExit):
+            task.get_loop().run_until_complete(task)
+
+
 def _drive(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
     try:
         task = loop.create_task(work)
-        while not task.done():
-            # sys.exit() in a task of the user's own escapes the loop; their await sees it too.
-            with contextlib.suppress(SystemExit):
-                loop.run_until_complete(task)
+        run_until_done(task)
         return task.result()
     finally:
         if left := asyncio.all_tasks(loop):

@@ -67,7 +67,7 @@ class Measurer:
                 if passed != result["passed"]:
                     result = _result(check, passed, None if passed else _ON_A_KEY, None)
             results.append(result)
-        measurement = conclude(results)
+        measurement = _conclude(results)
         if trial is not None:
             remove_tree(self._folder)
             if trial.used:
@@ -123,7 +123,7 @@ def _result(check: Check, passed: bool | None, reason: object, details: object) 
     return result
 
 
-def conclude(results: list[JsonObject]) -> JsonObject:
+def _conclude(results: list[JsonObject]) -> JsonObject:
     if all(result["passed"] for result in results):
         return {"failure": False, "reason": None, "checks": results}
     if broken := [result for result in results if result["passed"] is None]:
@@ -135,3 +135,15 @@ def conclude(results: list[JsonObject]) -> JsonObject:
         if not result["passed"]
     )
     return {"failure": True, "reason": reason, "checks": results}
+
+
+def checks_after_a_crash(checks: Sequence[Check], *, state_lost: bool) -> list[Check]:
+    """Only the constraints, and only those whose evidence was collected."""
+    collected = {"events"} if state_lost else {"events", "state"}
+    return [check for check in checks if check.constraint and check.reads <= collected]
+
+
+def fail_for_a_crash(measurement: JsonObject, crash: str | None) -> None:
+    """A crash is a failure whatever the constraints said. Any violation follows it as a reason."""
+    violations = f"; {measurement['reason']}" if measurement["failure"] else ""
+    measurement.update(failure=True, reason=f"{crash}{violations}")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from failrate.checks.judge_seeds import JUDGING, derived_seed
 from failrate.experiment.case import Evidence
-from failrate.experiment.parts import Check, Condition
+from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Record
-from failrate.runner.measuring import Measurer
+from failrate.runner.measuring import Measurer, checks_after_a_crash, fail_for_a_crash
 from failrate.runner.services import Services
 
 _TICK = 0.5
@@ -84,14 +84,15 @@ class Remeasurer:
         record = job.record
         condition = self._conditions[record.condition_id]
         evidence = Evidence.stored(condition.case, record.evidence)
-        checks = _after_a_crash(condition.checks, evidence) if record.crashed else condition.checks
+        checks = condition.checks
+        if record.crashed:
+            state_lost = evidence.before is not None and evidence.after is None
+            checks = checks_after_a_crash(checks, state_lost=state_lost)
         seed = derived_seed(self._seed, record.trial_id, job.judging, job.attempt)
         JUDGING.set(job.judging)
         measurement = await measurer.measure(checks, evidence, seed, record.repeat or 0)
         if record.crashed:
-            violations = f"; {measurement['reason']}" if measurement["failure"] else ""
-            crash = Record(record, measurement=None).reason
-            measurement.update(failure=True, reason=f"{crash}{violations}")
+            fail_for_a_crash(measurement, Record(record, measurement=None).reason)
         return {
             "format": FORMAT,
             "trial_id": record.trial_id,
@@ -99,10 +100,3 @@ class Remeasurer:
             "seed": seed,
             "measurement": measurement,
         }
-
-
-def _after_a_crash(checks: Sequence[Check], evidence: Evidence) -> list[Check]:
-    """As in a run: only the constraints, and only those whose evidence was collected."""
-    state_lost = evidence.before is not None and evidence.after is None
-    collected = {"events"} if state_lost else {"events", "state"}
-    return [check for check in checks if check.constraint and check.reads <= collected]

@@ -11,7 +11,7 @@ import signal
 import socket
 from typing import Any
 
-from failrate.processes import kill_tree
+from failrate.processes import describe_exit, kill_tree
 from failrate.redaction import register_secret
 from failrate.runner.live import LiveTrial
 from failrate.runner.services import Services
@@ -24,13 +24,8 @@ _CHUNK = 1 << 16
 
 class WorkerDied(Exception):
     def __init__(self, code: int) -> None:
-        self.kind = "exit"
-        how = f"exited with code {code}"
-        if code < 0:
-            self.kind = "signal"
-            name = next((item.name for item in signal.Signals if item == -code), f"signal {-code}")
-            how = f"was killed by {name}"
-        super().__init__(f"the process {how}")
+        super().__init__(f"the process {describe_exit(code)}")
+        self.kind = "signal" if code < 0 else "exit"
 
 
 class WorkerLink:

@@ -17,7 +17,7 @@ _HALVINGS = 50
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Figure:
     value: float
     interval: Interval
 
@@ -30,8 +30,8 @@ class Estimate:
         return self.interval[1] - self.value
 
 
-def proportion(count: int, total: int) -> Estimate | None:
-    return Estimate(count / total, clopper_pearson(count, total)) if total else None
+def proportion(count: int, total: int) -> Figure | None:
+    return Figure(count / total, clopper_pearson(count, total)) if total else None
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,15 @@ class Confusion:
         return self.caught + self.missed + self.false_alarms + self.cleared
 
     @property
-    def sensitivity(self) -> Estimate | None:
+    def sensitivity(self) -> Figure | None:
         return proportion(self.caught, self.caught + self.missed)
 
     @property
-    def specificity(self) -> Estimate | None:
+    def specificity(self) -> Figure | None:
         return proportion(self.cleared, self.cleared + self.false_alarms)
 
     @property
-    def agreement(self) -> Estimate | None:
+    def agreement(self) -> Figure | None:
         return proportion(self.caught + self.cleared, self.total)
 
     @property
@@ -73,7 +73,7 @@ class Confusion:
         return edge > math.hypot(sensitivity.below, specificity.below)
 
 
-def kappa(table: Confusion) -> Estimate | None:
+def kappa(table: Confusion) -> Figure | None:
     """Cohen's kappa, or None where both sides only ever gave one and the same answer.
 
     The interval comes from seeded Dirichlet draws. The usual large-sample one has no width
@@ -92,10 +92,10 @@ def kappa(table: Confusion) -> Estimate | None:
 
     value = _kappa(*cells)
     lower, upper = end((0, 0.5, 0.5, 0), 0.025), end((0.5, 0, 0, 0.5), 0.975)
-    return Estimate(value, (min(lower, value), max(upper, value)))
+    return Figure(value, (min(lower, value), max(upper, value)))
 
 
-def corrected_rate(table: Confusion, failed: int, judged: int, crashed: int = 0) -> Estimate | None:
+def corrected_rate(table: Confusion, failed: int, judged: int, crashed: int = 0) -> Figure | None:
     """The true failure rate (Rogan-Gladen), or None if the judge can't be told from chance.
 
     The judge failed `failed` of `judged` trials. Another `crashed` trials never reached it:
@@ -114,10 +114,10 @@ def corrected_rate(table: Confusion, failed: int, judged: int, crashed: int = 0)
     # An end that was cut at 0 or 1 understates its reach, so it stays at its limit.
     lower = max(0.0, value - below) if rate.interval[0] > 0 else crashes.interval[0]
     upper = min(1.0, value + above) if rate.interval[1] < 1 else 1.0
-    return Estimate(value, (lower, upper))
+    return Figure(value, (lower, upper))
 
 
-def _rogan_gladen(observed: Estimate, sensitivity: Estimate, specificity: Estimate) -> Estimate:
+def _rogan_gladen(observed: Figure, sensitivity: Figure, specificity: Figure) -> Figure:
     """The interval holds each true rate that would give about the observed one.
 
     "About" is the MOVER interval of the difference, built from the three proportions' own.
@@ -134,7 +134,7 @@ def _rogan_gladen(observed: Estimate, sensitivity: Estimate, specificity: Estima
         reach = math.hypot(observed.above, rate * sensitivity.below, (1 - rate) * specificity.above)
         return (rate - value) * slope > reach
 
-    return Estimate(value, (_last_kept(value, 0.0, too_low), _last_kept(value, 1.0, too_high)))
+    return Figure(value, (_last_kept(value, 0.0, too_low), _last_kept(value, 1.0, too_high)))
 
 
 def _last_kept(kept: float, end: float, rejected: Callable[[float], bool]) -> float:

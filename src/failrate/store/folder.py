@@ -94,7 +94,7 @@ def read_manifest(folder: Path) -> JsonObject:
     path = folder / MANIFEST
     if not path.exists():
         return {}
-    remedy = f"Restore it from a copy, or read the records alone: {folder / RECORDS}"
+    remedy = _how_to_restore(folder)
     try:
         manifest = orjson.loads(read_text(path, _MAX_MANIFEST))
     except orjson.JSONDecodeError as error:
@@ -103,6 +103,10 @@ def read_manifest(folder: Path) -> JsonObject:
         raise BadInput("this isn't a manifest.", remedy, file=path)
     refuse_newer(manifest.get("format"), path)
     return manifest
+
+
+def _how_to_restore(folder: Path) -> str:
+    return f"Restore it from a copy, or read the records alone: {folder / RECORDS}"
 
 
 def open_run(path: Path) -> Source:
@@ -125,7 +129,7 @@ def open_run(path: Path) -> Source:
             for warning in launch.get("warnings", []):
                 source.notify(warning["code"], warning["message"])
     except (KeyError, TypeError, AttributeError, ValueError):
-        remedy = f"Restore it from a copy, or read the records alone: {path / RECORDS}"
+        remedy = _how_to_restore(path)
         raise BadInput("this manifest is damaged.", remedy, file=path / MANIFEST) from None
     return source
 

@@ -22,6 +22,7 @@ from failrate.runner.cluster.messages import Ended, Follow, Interrupt, Keep, Loa
 from failrate.runner.cluster.news import FEED, Feed, RelayedThrottle
 from failrate.runner.lane import Lane
 from failrate.runner.lanes import LocalPlacement
+from failrate.runner.looping import run_until_done
 from failrate.runner.scratch import remove_tree
 from failrate.runner.services import Services
 from failrate.runner.slots import Slot
@@ -72,11 +73,7 @@ def _load_and_serve(server: socket.socket, folder: Path, unpack: Unpack) -> None
             return
         channel.sendall(pickle.dumps(None))
     loop = asyncio.new_event_loop()
-    serving = loop.create_task(_Station(placement, folder, load.paced).serve(server))
-    while not serving.done():
-        # sys.exit() in a task of the user's own escapes the loop; their await sees it too.
-        with contextlib.suppress(SystemExit):
-            loop.run_until_complete(serving)
+    run_until_done(loop.create_task(_Station(placement, folder, load.paced).serve(server)))
 
 
 class _Station:
