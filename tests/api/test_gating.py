@@ -2,6 +2,7 @@ import pytest
 
 import failrate
 from failrate.api.gating import exit_code
+from support.experiments import quick
 from support.gating import BROKEN, decision_on, planned_run
 from support.outcomes import SUITE_A
 
@@ -20,6 +21,16 @@ def test_the_specs_gate_applies_when_none_is_given():
     assert failrate.gate(run).outcome == "fail"
     assert failrate.gate(run, baseline=planned_run(SUITE_A)).outcome == "inconclusive"
     assert failrate.gate(run, baseline=planned_run(SUITE_A), margin=0.1).outcome == "pass"
+
+
+def test_a_baseline_of_several_runs_is_found_again_by_the_gate_and_by_a_resume(project):
+    experiment = quick(lambda input: "ok", trials=3)
+    for out in ("old/1", "old/2"):
+        failrate.run(experiment, out)
+    failrate.run(experiment, "new", baseline="old")
+    assert failrate.gate("new").baseline["valid"] == 6
+    resumed = failrate.run(experiment, "new", resume=True, trials=5).decision
+    assert (resumed.baseline["valid"], resumed.candidate["valid"]) == (6, 5)
 
 
 @pytest.mark.parametrize(

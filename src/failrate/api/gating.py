@@ -14,7 +14,7 @@ from failrate.analysis.summary import summarise
 from failrate.api.result import Result
 from failrate.api.runs import SourceLike, only_source, sources_of
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, as_list
 from failrate.records import Source
 from failrate.sources import ImportOptions
 from failrate.stats.gate import DEFAULT_MARGIN
@@ -165,12 +165,13 @@ def check_comparable(baseline: Source, candidate: Source, margin: float) -> None
         )
 
 
-def _baseline_in(source: Source) -> Path | None:
+def _baseline_in(source: Source) -> list[Path] | None:
     """The baseline that a run's spec names. Its path is relative to the spec."""
     given = source.spec_block("gate").get("baseline")
     if not given:
         return None
-    return Path(source.manifest.get("spec_path") or "spec").parent / str(given)
+    home = Path(source.manifest.get("spec_path") or "spec").parent
+    return [home / str(path) for path in as_list(given)]
 
 
 def _is_remeasured(source: Source) -> bool:

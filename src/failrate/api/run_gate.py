@@ -38,7 +38,9 @@ class RunGate:
             self.baseline = only_source(sources_of(baseline))
             for _ in self.baseline.read():
                 pass
-            self.settings["baseline"] = os.path.abspath(self.baseline.path)
+            # A pooled source's own path is only a phrase, such as "a and b".
+            paths = [os.path.abspath(leaf.path) for leaf in self.baseline.leaves]
+            self.settings["baseline"] = paths if len(paths) > 1 else paths[0]
         self.perturbations = design.spec.get("perturbations", [])
         holders = [*self.cases.values(), *self.perturbations]
         self.is_set = (
