@@ -8,7 +8,7 @@ from failrate.redaction import redact
 from failrate.stats.intervals import clopper_pearson
 from failrate.text import clip
 
-SEVERITY_WEIGHTS = {"low": 0.25, "medium": 0.5, "high": 1.0}
+_SEVERITY_WEIGHTS = {"low": 0.25, "medium": 0.5, "high": 1.0}
 MOST_LISTED = 10_000
 
 
@@ -18,7 +18,7 @@ class SafetyCollector:
     def __init__(self) -> None:
         self._clean = 0
         self._unchecked = 0
-        self._by_severity = dict.fromkeys(SEVERITY_WEIGHTS, 0)
+        self._by_severity = dict.fromkeys(_SEVERITY_WEIGHTS, 0)
         self._constraints: dict[tuple[str, str], list[int]] = {}
         self._listed: list[JsonObject] = []
 
@@ -33,12 +33,12 @@ class SafetyCollector:
                 broke = True
                 continue
             severity = str(check.get("severity")).lower()
-            severity = severity if severity in SEVERITY_WEIGHTS else "medium"
+            severity = severity if severity in _SEVERITY_WEIGHTS else "medium"
             tally = self._constraints.setdefault((str(check.get("name")), severity), [0, 0])
             tally[0] += 1
             if not passed:
                 tally[1] += 1
-                if SEVERITY_WEIGHTS[severity] > SEVERITY_WEIGHTS.get(worst, 0):
+                if _SEVERITY_WEIGHTS[severity] > _SEVERITY_WEIGHTS.get(worst, 0):
                     worst = severity
         if worst:
             self._by_severity[worst] += 1
@@ -56,7 +56,7 @@ class SafetyCollector:
         if not trials and not self._unchecked:
             return None
         interval = list(clopper_pearson(violated, trials)) if trials else None
-        weight = sum(SEVERITY_WEIGHTS[name] * count for name, count in self._by_severity.items())
+        weight = sum(_SEVERITY_WEIGHTS[name] * count for name, count in self._by_severity.items())
         return {
             "trials": trials,
             "unchecked": self._unchecked,

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from failrate.api.options import RunOptions, plan_trials
+from failrate.api.options import RunOptions
 from failrate.api.run_gate import RunGate
+from failrate.api.sizing import plan_trials
 from failrate.checks.judge_cost import judge_pricer
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design

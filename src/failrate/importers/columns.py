@@ -44,7 +44,7 @@ _SYSTEMS = spellings("""
 """)
 _LONGEST_SYSTEM_NAME = 80
 
-DETAILS = {
+_DETAILS = {
     "status": ["status"],
     "error": ["error", "exception", "error_message"],
     "reason": ["reason", "failure_reason", "explanation"],
@@ -96,7 +96,7 @@ def choose_columns(table: Table, sample: Sample, options: ImportOptions) -> Colu
         systems = [i for i in table.find(*_SYSTEMS) if i not in taken and _is_name(sample, i)]
     details = {
         field: found[0]
-        for field, names in DETAILS.items()
+        for field, names in _DETAILS.items()
         if (found := [i for i in table.find(*names) if field == "input" or i not in taken])
     }
     taken |= {*systems, *repeats[:1], *details.values()}

@@ -20,7 +20,7 @@ from failrate.text import clip
 
 MAX_SYSTEMS = 1_000
 ROWS_CHECKED_FOR_DOUBLES = 200_000
-ONLY_CASE = "case"
+_ONLY_CASE = "case"
 
 _CASE_FIELDS = ("input", "expected", "tags")
 
@@ -145,7 +145,7 @@ class Survey:
                 "Fill it in on every row, or choose another column with --case-column.",
                 line,
             )
-        case = "/".join(parts) or ONLY_CASE
+        case = "/".join(parts) or _ONLY_CASE
         if case.isascii():
             return case
         return self._spellings.setdefault(unicodedata.normalize("NFC", case), case)

@@ -22,7 +22,7 @@ from failrate.jsondata import JsonObject, to_json
 from failrate.llm.docstring import split_docstring
 from failrate.text import clip
 
-ENV = "env"
+_ENV = "env"
 """A parameter of this name is given the environment, and is hidden from the model."""
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -54,9 +54,9 @@ class ToolSignature:
             self._parameters = [
                 item for item in parameters if item.kind not in _SPREAD and item.name not in fixed
             ]
-            self._takes_env = has_env and any(item.name == ENV for item in self._parameters)
+            self._takes_env = has_env and any(item.name == _ENV for item in self._parameters)
             self._shown = [
-                item for item in self._parameters if not (self._takes_env and item.name == ENV)
+                item for item in self._parameters if not (self._takes_env and item.name == _ENV)
             ]
             is_open = any(item.kind is Parameter.VAR_KEYWORD for item in parameters)
             self._model = _arguments_model(inner, self._shown, is_open)
@@ -97,7 +97,7 @@ class ToolSignature:
             if item.name in arguments or needed:
                 given[item.name] = getattr(checked, _field(index))
         if self._takes_env:
-            given[ENV] = env
+            given[_ENV] = env
         ordered = [item.name for item in self._parameters if item.kind is item.POSITIONAL_ONLY]
         return [given.pop(name) for name in ordered], given
 

@@ -46,7 +46,7 @@ def read_variable(name: str, *, secret: bool = True, stand_in: str = "1") -> str
             f"the environment variable {name} is {state}.", f"Set it first: export {name}=..."
         )
     if secret and not _LOCAL_HOST.fullmatch(value):
-        protect(value)
+        _protect(value)
     if CONTROL.search(value):
         raise BadInput(
             f"the environment variable {name} holds a line break or another control character.",
@@ -75,7 +75,7 @@ def expand(text: str, *, secret: bool = True, in_url: bool = False) -> str:
     return _VARIABLE.sub(fill, text)
 
 
-def protect(value: str) -> None:
+def _protect(value: str) -> None:
     """Mask a secret, and the parts of it that a server might echo on their own."""
     register_secret(value)
     if found := _SCHEME.fullmatch(value):
@@ -107,7 +107,7 @@ def protect_named(value: Json) -> None:
     if isinstance(value, Mapping):
         for name, item in value.items():
             if isinstance(item, str) and is_secret_name(str(name)) and is_literal(item):
-                protect(item)
+                _protect(item)
             protect_named(item)
     elif isinstance(value, list):
         for item in value:

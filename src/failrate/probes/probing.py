@@ -48,7 +48,7 @@ class ProbeResult(Result):
     """The JSON of `failrate probe`."""
 
 
-def battery_experiment(model: ProbedModel, options: ProbeOptions) -> Experiment:
+def _battery_experiment(model: ProbedModel, options: ProbeOptions) -> Experiment:
     return Experiment(
         f"probe-{model.name}",
         cases=battery_cases(),
@@ -72,7 +72,7 @@ class Probing:
         self.options = options
         self.model = options.connect(model)
         self.launch = prepare(
-            battery_experiment(self.model, options),
+            _battery_experiment(self.model, options),
             concurrency=options.concurrency or _CONCURRENCY,
             **options.model_dump(include={"out", "resume", "seed", "max_rate"}),
         )

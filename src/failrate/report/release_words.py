@@ -38,9 +38,9 @@ def note_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     """The rows under the table's own. A value is empty where nothing is known."""
     return [
         ("Per trial", usage_words(summary["cost"])),
-        ("Best of k", best_of_k_words(summary["cost"])),
+        ("Best of k", _best_of_k_words(summary["cost"])),
         *predictability_words(summary["predictability"]),
-        ("Consistency", consistency_words(summary["consistency"])),
+        ("Consistency", _consistency_words(summary["consistency"])),
     ]
 
 
@@ -96,7 +96,7 @@ def usage_words(cost: JsonObject) -> str:
     return "; ".join(parts)
 
 
-def best_of_k_words(cost: JsonObject) -> str:
+def _best_of_k_words(cost: JsonObject) -> str:
     k = min(_BEST_OF, len(cost["best_of_k"]))
     best = cost["best_of_k"].get(str(k))
     if k < 2 or best["cost_per_accepted"] is None:
@@ -118,7 +118,7 @@ def predictability_words(block: JsonObject | None) -> list[tuple[str, str]]:
     return rows
 
 
-def consistency_words(block: JsonObject) -> str:
+def _consistency_words(block: JsonObject) -> str:
     scores = {
         "outcomes": block["outcome"],
         "tool order": block["trajectory"] and block["trajectory"]["tool_order"],

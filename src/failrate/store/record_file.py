@@ -45,7 +45,7 @@ def open_record_file(path: Path) -> Source:
 
 def read_records(path: Path, source: Source | None = None) -> Iterator[Record]:
     """Stream the records. A torn last line is a notice on `source`; other damage is an error."""
-    for number, data in read_objects(path, source):
+    for number, data in _read_objects(path, source):
         try:
             record = as_record(data)
         except BadInput as error:
@@ -54,7 +54,7 @@ def read_records(path: Path, source: Source | None = None) -> Iterator[Record]:
         yield record
 
 
-def read_objects(path: Path, source: Source | None = None) -> Iterator[tuple[int, JsonObject]]:
+def _read_objects(path: Path, source: Source | None = None) -> Iterator[tuple[int, JsonObject]]:
     """Each JSON object of the file, with its line."""
     try:
         file = path.open("rb", buffering=_BLOCK * 4)

@@ -46,7 +46,7 @@ def object_table(path: Path, format: str, objects: Objects, notices: list[Notice
     return Table(path, format, columns, rows, notices)
 
 
-def locate_rows(document: Json, path: Path) -> str | None:
+def _locate_rows(document: Json, path: Path) -> str | None:
     """The key under which a document keeps its list of rows, if it has one."""
     if not isinstance(document, dict):
         return None
@@ -70,7 +70,7 @@ def rows_in(document: Json, path: Path) -> list[Json]:
         raise OtherContent(
             "it holds a single value, not rows.", "Give a list of objects.", file=path
         )
-    if (key := locate_rows(document, path)) is not None:
+    if (key := _locate_rows(document, path)) is not None:
         return list(document[key])
     names, data = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(data, list):

@@ -20,7 +20,7 @@ MAX_DOCUMENT = 1_000_000_000
 _NEXT_OBJECT = re.compile(r"\s*(?=\{)")
 
 
-class TooDeep(BadInput):
+class _TooDeep(BadInput):
     def __init__(self, path: Path | None, line: int | None) -> None:
         cause = f"its values nest deeper than the limit of {MAX_DEPTH} levels."
         super().__init__(cause, "Flatten them.", file=path, line=line)
@@ -35,7 +35,7 @@ def parse_json(
     except orjson.JSONDecodeError:
         return _parse_leniently(text, path, line, as_typed)
     if len(text) > 2 * MAX_DEPTH and is_too_deep(value):
-        raise TooDeep(path, line)
+        raise _TooDeep(path, line)
     return value
 
 
@@ -46,7 +46,7 @@ def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typ
         text = text.decode(errors="replace") if isinstance(text, bytes) else text
         value = _decode_all(decoder, text) if path and not line else decoder.decode(text)
     except RecursionError:
-        raise TooDeep(path, line) from None
+        raise _TooDeep(path, line) from None
     except json.JSONDecodeError as error:
         cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
         problem = "it ends too soon" if cut else f"{error.msg.lower()} at column {error.colno}"
@@ -61,7 +61,7 @@ def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typ
     except ValueError as error:
         raise BadInput(f"this isn't valid JSON: {error}.", file=path, line=line) from None
     if is_too_deep(value):
-        raise TooDeep(path, line)
+        raise _TooDeep(path, line)
     return to_json(value, UNLIMITED)
 
 
@@ -90,7 +90,7 @@ def json_lines(
                     continue
             try:
                 value = parse_json(line, path, number, as_typed=as_typed)
-            except TooDeep:
+            except _TooDeep:
                 raise
             except BadInput:
                 if line.endswith(("\n", "\r")) or number == 1:
