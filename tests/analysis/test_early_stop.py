@@ -2,8 +2,8 @@ import pytest
 
 from failrate.analysis.early_stop import early_stop_rule
 from failrate.records import Planned, outcome_record
-from support.gating import BROKEN, STEADY, decision_on, warning_codes
-from support.outcomes import SUITE_A, in_rounds, source_from
+from support.gating import BROKEN, STEADY, decision_on
+from support.outcomes import SUITE_A, in_rounds, source_from, warning_codes
 
 
 def watch(suite, baseline=None, limit=None, records=None, cases=None):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from failrate.analysis.gate import Gate
 from failrate.analysis.gate_side import Side
 from failrate.records import outcome_record
-from support.gating import BROKEN, STEADY, decision_on, planned_run, warning_codes
-from support.outcomes import SUITE_A, in_rounds, source_from
+from support.gating import BROKEN, STEADY, decision_on, planned_run
+from support.outcomes import SUITE_A, in_rounds, source_from, warning_codes
 
 
 def without(suite, *names):

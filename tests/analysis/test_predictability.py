@@ -1,6 +1,7 @@
 import pytest
 
-from support.release import check, summary, trial, trials, warnings
+from support.outcomes import warnings
+from support.release import check, summary, trial, trials
 
 STATED = [(0.9, False), (0.9, False), (0.9, True), (0.2, True)]
 

@@ -4,7 +4,8 @@ from random import Random
 import pytest
 from scipy.stats import fisher_exact, norm
 
-from support.release import summary, trial, trials, warnings
+from support.outcomes import warnings
+from support.release import summary, trial, trials
 
 
 def test_the_drop_is_paired_over_the_cases_that_were_perturbed():

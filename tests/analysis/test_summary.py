@@ -7,12 +7,8 @@ from failrate.api.summarising import summary_of
 from failrate.errors import BadInput
 from failrate.jsondata import pretty
 from failrate.records import Planned, Record, outcome_record
-from support.outcomes import SUITE_A, in_rounds, source_from
+from support.outcomes import SUITE_A, in_rounds, source_from, warnings
 from support.shell import strict_json
-
-
-def warnings(summary):
-    return {warning["code"]: warning["message"] for warning in summary["warnings"]}
 
 
 def flat(score):

@@ -3,7 +3,7 @@
 import pytest
 
 import failrate
-from support.release import warnings
+from support.outcomes import warnings
 
 ORDER = {"message": "Please ship this parcel", "zip": "10115"}
 

@@ -8,6 +8,7 @@ import failrate
 from failrate import BadInput, RunAborted
 from failrate.probes import score
 from support.mock_llm import HANG_UP, PROTOCOLS, MockLLM, Say, error, rate_limited
+from support.outcomes import warning_codes
 from support.probe_models import CHAT, PROBE_OF_PROMPT, perfect, perfect_function, right_answer
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -21,10 +22,6 @@ def probe(*steps, pages=None, **options):
 
 def tallies(result):
     return [(item["passed"], item["attempted"]) for item in result.dimensions.values()]
-
-
-def warnings(result):
-    return {warning["code"] for warning in result.warnings}
 
 
 def failing(count):
@@ -155,7 +152,7 @@ def test_a_limit_that_the_user_set_is_never_exceeded():
     result, requests = probe(thinker, max_tokens=300)
     assert {request.body["max_tokens"] for request in requests} == {300}
     assert tallies(result) == [(0, 15)] * 3
-    assert warnings(result) == {"token_limit"}
+    assert warning_codes(result) == {"token_limit"}
 
 
 @pytest.mark.parametrize("limited_from", [44, 47], ids=["in the battery", "after it"])

@@ -6,9 +6,14 @@ import time
 import failrate
 
 
+def as_cases(cases):
+    """A case that is given as text is its own id and input."""
+    return [{"id": case, "input": case} if isinstance(case, str) else case for case in cases]
+
+
 def quick(system, *, cases=("a",), checks=({"equals": "ok"},), **spec):
     """An experiment whose cases' inputs are their ids."""
-    cases = [{"id": case, "input": case} if isinstance(case, str) else case for case in cases]
+    cases = as_cases(cases)
     return failrate.Experiment("quick", cases=cases, system=system, checks=list(checks), **spec)
 
 

@@ -36,10 +36,6 @@ def decision_on(candidate, baseline=None, limit=None, margin=0.1):
     return Gate(*sides, limit, margin).to_dict()
 
 
-def warning_codes(decision):
-    return {warning["code"] for warning in decision["warnings"]}
-
-
 def write_experiment(project, rates, more=""):
     """Each case passes at its rate, unless the variable BROKEN names it."""
     project.write("app.py", _APP)

@@ -42,3 +42,12 @@ def screen(render, width=80):
     console.width = width
     render(console)
     return file.getvalue()
+
+
+def warnings(result):
+    """Each warning's message, by its code."""
+    return {warning["code"]: warning["message"] for warning in result["warnings"]}
+
+
+def warning_codes(result):
+    return set(warnings(result))

@@ -31,7 +31,3 @@ def summary(records, cases=None, **spec):
     return summarise(
         Source("out", "run", "e", lambda: iter(records), cases=cases or {}, manifest=manifest)
     )
-
-
-def warnings(summary):
-    return {warning["code"]: warning["message"] for warning in summary["warnings"]}

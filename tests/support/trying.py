@@ -3,14 +3,13 @@
 import tempfile
 
 import failrate
+from support.experiments import as_cases
 
 
 def records_of(*, cases=("go",), trials=1, timeout=60, isolation="none", concurrency=None, **parts):
-    """A case that is given as text is its own id and input."""
-    cases = [{"id": case, "input": case} if isinstance(case, str) else case for case in cases]
     parts.setdefault("checks", [{"not_contains": "never said"}])
     trial = {"target_trials": trials, "timeout": timeout, "step_timeout": 60}
-    experiment = failrate.Experiment(cases=cases, trial=trial, **parts)
+    experiment = failrate.Experiment(cases=as_cases(cases), trial=trial, **parts)
     with tempfile.TemporaryDirectory() as folder:
         run = failrate.run(experiment, out=folder, isolation=isolation, concurrency=concurrency)
         return list(run.records)
