@@ -15,9 +15,9 @@ from collections import Counter
 
 import numpy as np
 
-from failrate.analysis.early_stop import early_stop_rule
-from failrate.analysis.gate import Gate
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.decision import Gate
+from failrate.analysis.gate.early_stop import early_stop_rule
+from failrate.analysis.gate.side import Side
 from failrate.records import Planned, Record, Source
 from failrate.stats.advice import to_decide_baseline
 from failrate.stats.estimates import FailureRate

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from failrate import BadInput
-from failrate.analysis.calibration import calibrate_source
+from failrate.analysis.judges.calibration import calibrate_source
 from failrate.api.labelling import labelling_rows, read_labels
 from support.judging import run_of
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from failrate.analysis.counts import count_trials
 from failrate.analysis.failures import FailureCollector
-from failrate.analysis.release import ReleaseCollector
+from failrate.analysis.release.collector import ReleaseCollector
 from failrate.cases import read_cases
 from failrate.errors import BadInput
 from failrate.exporters.baseline import baseline_of, baseline_text

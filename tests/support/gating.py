@@ -1,7 +1,7 @@
 """Sources and specs for tests of the gate."""
 
-from failrate.analysis.gate import Gate
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.decision import Gate
+from failrate.analysis.gate.side import Side
 from failrate.records import Planned
 from support.outcomes import source_from
 

@@ -16,7 +16,7 @@ from failrate.analysis.completeness import (
 from failrate.analysis.counts import Collector, Counts, count_trials
 from failrate.analysis.failures import FailureCollector
 from failrate.analysis.figures import Figures
-from failrate.analysis.release import ReleaseCollector
+from failrate.analysis.release.collector import ReleaseCollector
 from failrate.analysis.slices import TAG, slice_figures, slice_key, weighted_figures
 from failrate.analysis.system_changes import SystemChangeCollector
 from failrate.jsondata import JsonObject, dig

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from failrate.analysis.compare import differences
-from failrate.analysis.gate import Gate
-from failrate.analysis.gate_rules import has_own_limits
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.decision import Gate
+from failrate.analysis.gate.differences import differences
+from failrate.analysis.gate.rules import has_own_limits
+from failrate.analysis.gate.side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.summary import summarise
 from failrate.api.result import Result

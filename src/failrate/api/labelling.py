@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from failrate.analysis.calibration import Label, was_judged
+from failrate.analysis.judges.calibration import Label, was_judged
 from failrate.analysis.numbering import trial_number
 from failrate.checks.judge_prompt import evidence_shown
 from failrate.errors import BadInput

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from failrate.analysis.grid import Row, matching_rows, worst_rows
-from failrate.analysis.overview import MOST_ROWS, Overview
+from failrate.analysis.pages.grid import Row, matching_rows, worst_rows
+from failrate.analysis.pages.overview import MOST_ROWS, Overview
 from failrate.analysis.summary import summarise
 from failrate.jsondata import JsonObject
 from failrate.records import Source

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from failrate.analysis.gate_finding import points
+from failrate.analysis.gate.finding import points
 from failrate.analysis.past_run import PastRun
 from failrate.api.runs import only_source, sources_of
 from failrate.errors import BadInput

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from failrate._version import __version__
-from failrate.analysis.judge_study import study_measurement
+from failrate.analysis.judges.study import study_measurement
 from failrate.checks.judge_cost import judge_pricer
 from failrate.errors import BadInput, RunAborted
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY

@@ -72,7 +72,7 @@ class RunGate:
                 "--early-stop needs a gate, to know when the outcome is settled.",
                 "Add --baseline or --max-failure-rate.",
             )
-        from failrate.analysis.early_stop import early_stop_rule
+        from failrate.analysis.gate.early_stop import early_stop_rule
 
         return early_stop_rule(
             planned,

@@ -33,7 +33,7 @@ def calibrate(
     If the labels can't tell the judge from chance, it prints the comparison, gives no corrected
     rate, and exits 2.
     """
-    from failrate.analysis.calibration import calibrate_source
+    from failrate.analysis.judges.calibration import calibrate_source
     from failrate.api.labelling import read_labels
     from failrate.api.runs import only_source, sources_of
     from failrate.report.judge_text import print_calibration

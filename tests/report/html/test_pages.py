@@ -7,7 +7,7 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import failrate
-from failrate.analysis.calibration import Label, calibrate_source
+from failrate.analysis.judges.calibration import Label, calibrate_source
 from failrate.api.pages import calibration_page, comparison_page, notebook_view, run_page
 from failrate.api.summarising import summary_of
 from failrate.probes import score

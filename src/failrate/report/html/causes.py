@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.analysis.grid import blocks_of
+from failrate.analysis.pages.grid import blocks_of
 from failrate.jsondata import JsonObject
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import Shown, section, the_rest

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from failrate.analysis.grid import FAILED
+from failrate.analysis.pages.grid import FAILED
 from failrate.jsondata import JsonObject
 from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
 from failrate.report.html.charts import legend

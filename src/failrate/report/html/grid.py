@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-from failrate.analysis.grid import FAILED, INVALID, Cell, Row, blocks_of
-from failrate.analysis.overview import Overview
+from failrate.analysis.pages.grid import FAILED, INVALID, Cell, Row, blocks_of
+from failrate.analysis.pages.overview import Overview
 from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.records import Source
 from failrate.redaction import redact

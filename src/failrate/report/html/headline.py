@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from failrate.analysis.grid import FAILED, INVALID, PASSED
+from failrate.analysis.pages.grid import FAILED, INVALID, PASSED
 from failrate.jsondata import JsonObject
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import CANDIDATE, Shown, note, the_rest

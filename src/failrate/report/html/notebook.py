@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from failrate.analysis.grid import worst_rows
+from failrate.analysis.pages.grid import worst_rows
 from failrate.report.gate_rows import Decision
 from failrate.report.html.decision import GATE_TITLES, gate_words
 from failrate.report.html.markup import Content, Html, prose, short, tag

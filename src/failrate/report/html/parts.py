@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from failrate.analysis.overview import Overview
-from failrate.analysis.sample import TrialKey
+from failrate.analysis.pages.overview import Overview
+from failrate.analysis.pages.sample import TrialKey
 from failrate.report.html.markup import Content, Html, join, prose, short, tag
 from failrate.report.summary_words import Summary
 

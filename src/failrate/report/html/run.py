@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from failrate.analysis.grid import blocks_of
+from failrate.analysis.pages.grid import blocks_of
 from failrate.report.gate_rows import Decision
 from failrate.report.html.causes import causes, example_trials
 from failrate.report.html.decision import changes, differences, verdict

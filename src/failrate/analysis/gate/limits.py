@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from failrate.analysis.counts import Counts
-from failrate.analysis.gate_finding import (
+from failrate.analysis.gate.finding import (
     Finding,
     distinct_looks,
     look_figures,
     points,
     standing_failure,
 )
-from failrate.analysis.gate_side import Table
+from failrate.analysis.gate.side import Table
 from failrate.stats.advice import Extension, to_decide_limit
 from failrate.stats.estimates import Drop, Estimate, FailureRate
 from failrate.stats.gate import ALPHA, LimitLook, Outcome, against_limit

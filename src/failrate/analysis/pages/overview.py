@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from failrate.analysis.excerpt import Encode, excerpt
-from failrate.analysis.grid import FAILED, INVALID, PASSED, Cell, Row, Summary, blocks_of
-from failrate.analysis.histograms import UsageHistograms, timeline
 from failrate.analysis.numbering import trial_number
-from failrate.analysis.sample import Interest, Sample, TrialKey
+from failrate.analysis.pages.excerpt import Encode, excerpt
+from failrate.analysis.pages.grid import FAILED, INVALID, PASSED, Cell, Row, Summary, blocks_of
+from failrate.analysis.pages.histograms import UsageHistograms, timeline
+from failrate.analysis.pages.sample import Interest, Sample, TrialKey
 from failrate.records import Record, Source
 
 MOST_ROWS = 3000

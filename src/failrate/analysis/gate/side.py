@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
+from failrate.analysis.release.robustness import faults_out_of_reach, perturbation_specs
 from failrate.analysis.repeats import independent_counts
-from failrate.analysis.robustness import faults_out_of_reach, perturbation_specs
 from failrate.jsondata import JsonObject, dig, mapping
 from failrate.records import Record, Source
 from failrate.stats.scores import Count

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from failrate.analysis.judge_noise import FEWEST_FOR_A_HINT, JudgeNoise, votes_in
+from failrate.analysis.judges.noise import FEWEST_FOR_A_HINT, JudgeNoise, votes_in
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Notice, Record, Source
 from failrate.store.measurements import Measurement, has_evidence, remeasured

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.analysis.gate_finding import Rule
-from failrate.analysis.gate_limits import LimitRule, SequentialRule
-from failrate.analysis.gate_side import Side
-from failrate.analysis.robustness import perturbation_specs
+from failrate.analysis.gate.finding import Rule
+from failrate.analysis.gate.limits import LimitRule, SequentialRule
+from failrate.analysis.gate.side import Side
+from failrate.analysis.release.robustness import perturbation_specs
 from failrate.records import OWN_LIMITS, Source
 from failrate.stats.gate import ALPHA
 from failrate.text import clip, parse_rate

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from failrate.analysis.gate import Gate
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.decision import Gate
+from failrate.analysis.gate.side import Side
 from failrate.records import outcome_record
 from support.gating import BROKEN, STEADY, decision_on, planned_run
 from support.outcomes import SUITE_A, in_rounds, source_from, warning_codes

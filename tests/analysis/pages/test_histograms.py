@@ -1,5 +1,5 @@
-from failrate.analysis.grid import worst_rows
-from failrate.analysis.overview import Overview
+from failrate.analysis.pages.grid import worst_rows
+from failrate.analysis.pages.overview import Overview
 from failrate.analysis.summary import summarise
 from failrate.records import outcome_record
 from failrate.report.html.markup import script_json

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property, partial
 
-from failrate.analysis.gate_finding import (
+from failrate.analysis.gate.finding import (
     Finding,
     distinct_looks,
     look_figures,
@@ -12,7 +12,7 @@ from failrate.analysis.gate_finding import (
     points,
     standing_failure,
 )
-from failrate.analysis.gate_side import Side, Table
+from failrate.analysis.gate.side import Side, Table
 from failrate.analysis.repeats import battery_version
 from failrate.jsondata import JsonObject
 from failrate.stats.advice import to_decide_baseline

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from failrate.analysis.grid import FAILED, INVALID, PASSED, Summary
+from failrate.analysis.pages.grid import FAILED, INVALID, PASSED, Summary
 from failrate.analysis.resources import amount, used_by
 from failrate.records import Record
 

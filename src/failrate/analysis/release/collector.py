@@ -6,16 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from statistics import fmean
 
-from failrate.analysis.consistency import ConsistencyCollector
-from failrate.analysis.cost import CostCollector, SpendCollector, best_of_k
 from failrate.analysis.counts import Counts
-from failrate.analysis.predictability import PredictabilityCollector
-from failrate.analysis.recovery import recovery_block, recovery_outcome
-from failrate.analysis.release_table import FAMILIES, MOST_K, release_table
+from failrate.analysis.release.consistency import ConsistencyCollector
+from failrate.analysis.release.cost import CostCollector, SpendCollector, best_of_k
+from failrate.analysis.release.predictability import PredictabilityCollector
+from failrate.analysis.release.recovery import recovery_block, recovery_outcome
+from failrate.analysis.release.robustness import RobustnessCollector, perturbation_specs
+from failrate.analysis.release.safety import SafetyCollector
+from failrate.analysis.release.table import FAMILIES, MOST_K, release_table
 from failrate.analysis.repeats import independent_counts
 from failrate.analysis.resources import Used, used_by
-from failrate.analysis.robustness import RobustnessCollector, perturbation_specs
-from failrate.analysis.safety import SafetyCollector
 from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject
 from failrate.records import Notice, Record, Source

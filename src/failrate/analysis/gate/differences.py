@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.side import Side
 from failrate.jsondata import Json, JsonObject
 
 # Cases are compared one by one, and the gate's own settings change no trial.

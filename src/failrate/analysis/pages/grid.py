@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from failrate.analysis.sample import TrialKey
+from failrate.analysis.pages.sample import TrialKey
 from failrate.jsondata import JsonObject
 from failrate.records import condition_id_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from failrate.analysis.early_stop import early_stop_rule
+from failrate.analysis.gate.early_stop import early_stop_rule
 from failrate.records import Planned, outcome_record
 from support.gating import BROKEN, STEADY, decision_on
 from support.outcomes import SUITE_A, in_rounds, source_from, warning_codes

@@ -8,12 +8,12 @@ from functools import cached_property
 
 from failrate.analysis.completeness import max_invalid
 from failrate.analysis.counts import Counts
-from failrate.analysis.gate_baseline import BaselineRule
-from failrate.analysis.gate_finding import Finding, Rule, as_sentence, names
-from failrate.analysis.gate_next import FINISHED, next_step
-from failrate.analysis.gate_rules import limit_rules
-from failrate.analysis.gate_side import Side, Violation
-from failrate.analysis.gate_warnings import gate_warnings
+from failrate.analysis.gate.baseline import BaselineRule
+from failrate.analysis.gate.finding import Finding, Rule, as_sentence, names
+from failrate.analysis.gate.next_step import FINISHED, next_step
+from failrate.analysis.gate.rules import limit_rules
+from failrate.analysis.gate.side import Side, Violation
+from failrate.analysis.gate.warnings import gate_warnings
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT
 from failrate.stats.gate import DEFAULT_MARGIN, Outcome

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from failrate.analysis.counts import Counts
-from failrate.analysis.gate_finding import Finding, as_sentence, names
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.finding import Finding, as_sentence, names
+from failrate.analysis.gate.side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Stage

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.analysis.gate_finding import names
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.finding import names
+from failrate.analysis.gate.side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.importers.saved_run import input_hash
 from failrate.jsondata import JsonObject, dig

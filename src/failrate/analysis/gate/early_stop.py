@@ -6,10 +6,10 @@ from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from failrate.analysis.gate import Gate
-from failrate.analysis.gate_limits import SequentialRule
-from failrate.analysis.gate_rules import is_sequential
-from failrate.analysis.gate_side import Side
+from failrate.analysis.gate.decision import Gate
+from failrate.analysis.gate.limits import SequentialRule
+from failrate.analysis.gate.rules import is_sequential
+from failrate.analysis.gate.side import Side
 from failrate.jsondata import JsonObject
 from failrate.records import Planned, Record, Source
 from failrate.stats.estimates import FailureRate

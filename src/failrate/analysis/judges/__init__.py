@@ -1,0 +1,1 @@
+"""How steady a judge is, and how well it agrees with labels."""

@@ -1,0 +1,1 @@
+"""What an HTML page shows beyond the summary: its grid, its plots and a sample of trials."""

@@ -1,0 +1,1 @@
+"""What a release decision needs beyond one success rate."""
