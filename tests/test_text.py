@@ -3,7 +3,7 @@ import io
 import pytest
 
 from failrate.errors import BadInput
-from failrate.report.console import make_console
+from failrate.report.terminal.console import make_console
 from failrate.text import parse_rate, percent
 
 

@@ -4,7 +4,7 @@ import io
 import itertools
 
 from failrate.records import Source, outcome_record
-from failrate.report.console import make_console
+from failrate.report.terminal.console import make_console
 
 _FAILED = {"P": False, "F": True, "I": None}
 

@@ -10,12 +10,12 @@ from failrate.analysis.pages.overview import MOST_ROWS, Overview
 from failrate.analysis.summary import summarise
 from failrate.jsondata import JsonObject
 from failrate.records import Source
-from failrate.report.gate_rows import Decision
 from failrate.report.html import run
 from failrate.report.html.markup import script_json
 from failrate.report.html.parts import BASELINE, CANDIDATE, Shown
 from failrate.report.html.systems import render_systems
-from failrate.report.summary_words import Summary, ranked_systems
+from failrate.report.words.gate import Decision
+from failrate.report.words.summary import Summary, ranked_systems
 from failrate.store.folder import REPORT
 
 _MOST_SYSTEMS_IN_FULL = 50

@@ -36,7 +36,7 @@ def calibrate(
     from failrate.analysis.judges.calibration import calibrate_source
     from failrate.api.labelling import read_labels
     from failrate.api.runs import only_source, sources_of
-    from failrate.report.judge_text import print_calibration
+    from failrate.report.terminal.judge import print_calibration
 
     if html and html.resolve() == labels.resolve():
         raise BadInput("--html would overwrite the labels.", "Choose another name.", file=html)

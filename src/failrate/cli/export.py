@@ -71,7 +71,7 @@ def export(
 
 
 def _print(console: Console, result: JsonObject) -> None:
-    from failrate.report.layout import print_warning
+    from failrate.report.terminal.layout import print_warning
 
     for warning in result["warnings"]:
         print_warning(console, warning["message"])

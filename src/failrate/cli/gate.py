@@ -97,7 +97,7 @@ def conclude(
     files = write_report_files(flags, sources, page, decision=decision)
 
     def render(console: Console) -> None:
-        from failrate.report.gate_text import print_gate
+        from failrate.report.terminal.gate import print_gate
 
         print_gate(console, decision)
         for path in files:

@@ -16,7 +16,7 @@ from failrate.api.running import conclude, prepare
 from failrate.cli.shell import Exit, Output
 from failrate.cli.tuning import tune_for_analysis
 from failrate.jsondata import JsonObject
-from failrate.report.progress import Progress
+from failrate.report.terminal.progress import Progress
 from failrate.runner.engine import Ending
 from failrate.runner.looping import run_blocking
 from failrate.runner.slots import Fill
@@ -63,12 +63,12 @@ def run_with_progress(launch: Launch) -> Ending:
 
 
 def _print(console: Console, summary: JsonObject, launch: Launch) -> None:
-    from failrate.report.summary_text import print_summary
+    from failrate.report.terminal.summary import print_summary
 
     print_summary(console, summary, str(launch.path))
     console.print()
     if "gate" in summary:
-        from failrate.report.gate_text import print_decision
+        from failrate.report.terminal.gate import print_decision
 
         print_decision(console, summary["gate"])
     elif launch.gate.is_set:

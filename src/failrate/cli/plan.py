@@ -190,7 +190,7 @@ def _past(paths: Sequence[str], options: ImportOptions) -> PastRun | None:
 
 def _emit(output: Output, answer: JsonObject) -> None:
     def render(console: Console) -> None:
-        from failrate.report.plan_text import print_plan
+        from failrate.report.terminal.plan import print_plan
 
         print_plan(console, answer)
 

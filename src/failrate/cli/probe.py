@@ -53,7 +53,7 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
     from failrate.cli.launching import run_with_progress
     from failrate.probes.options import ProbeOptions
     from failrate.probes.probing import Probing
-    from failrate.report.probe_text import print_probe
+    from failrate.report.terminal.probe import print_probe
     from failrate.store.folder import REPORT, open_run
 
     checked = ProbeOptions.read(options)

@@ -55,8 +55,8 @@ def remeasure(output: Output, run: Path, html: Path | None, **options: Any) -> i
     use them when given --measurement NAME.
     """
     from failrate.api.remeasuring import Remeasurement, RemeasureOptions
-    from failrate.report.judge_text import print_study
-    from failrate.report.progress import Progress
+    from failrate.report.terminal.judge import print_study
+    from failrate.report.terminal.progress import Progress
 
     work = Remeasurement(run, RemeasureOptions(**options))
     progress = Progress(sys.stderr, sum(1 for _ in work.jobs()))

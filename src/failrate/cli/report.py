@@ -52,7 +52,7 @@ def report(
     written = write_report_files(files, sources, lambda: _page(sources, summary), summary=summary)
 
     def render(console: Console) -> None:
-        from failrate.report.summary_text import print_summary
+        from failrate.report.terminal.summary import print_summary
 
         print_summary(console, summary, paths[0], [*paths[1:], *options.flags()], ks)
         for path in written:

@@ -55,7 +55,7 @@ class Output:
             if self.as_json:
                 self.file.write(pretty(dict(data)).decode())
             else:
-                from failrate.report.console import make_console
+                from failrate.report.terminal.console import make_console
 
                 render(make_console(self.file))
             self.file.flush()

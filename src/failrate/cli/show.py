@@ -123,8 +123,8 @@ def _print(
     full: bool,
     close_up: bool,
 ) -> None:
-    from failrate.report.layout import print_hanging, print_warning
-    from failrate.report.trial_text import CLOSE_UP, EVERYTHING, OVERVIEW, TrialPrinter
+    from failrate.report.terminal.layout import print_hanging, print_warning
+    from failrate.report.terminal.trial import CLOSE_UP, EVERYTHING, OVERVIEW, TrialPrinter
 
     printer = TrialPrinter(console, EVERYTHING if full else CLOSE_UP if close_up else OVERVIEW)
     count = shown = 0

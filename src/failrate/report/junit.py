@@ -12,8 +12,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from failrate.jsondata import JsonObject
 from failrate.redaction import redact
-from failrate.report.gate_rows import Decision, case_rules
-from failrate.report.summary_words import Summary
+from failrate.report.words.gate import Decision, case_rules
+from failrate.report.words.summary import Summary
 from failrate.text import clip, inert, plural
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from failrate.redaction import redact
-from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
-from failrate.report.release_words import chance, pair_rows, release_rows
-from failrate.report.summary_words import Summary, cause_name, failed_of, failure_range
+from failrate.report.words.gate import Decision, case_table, differing_parts, other_rules
+from failrate.report.words.release import chance, pair_rows, release_rows
+from failrate.report.words.summary import Summary, cause_name, failed_of, failure_range
 from failrate.text import clip, inert, percent
 
 _MOST_ROWS = 25

@@ -8,8 +8,8 @@ from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, Shown, section, side_by_side, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
-from failrate.report.judge_words import confusion_table, figures_table
-from failrate.report.summary_words import span
+from failrate.report.words.judge import confusion_table, figures_table
+from failrate.report.words.summary import span
 from failrate.text import plural
 
 _RATES = {"As judged": "observed_failure_rate", "Corrected": "corrected_failure_rate"}

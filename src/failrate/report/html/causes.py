@@ -9,7 +9,7 @@ from failrate.jsondata import JsonObject
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import Shown, section, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.summary_words import Summary
+from failrate.report.words.summary import Summary
 from failrate.text import plural
 
 _GROUPS_SHOWN = 8

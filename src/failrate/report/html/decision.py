@@ -6,11 +6,11 @@ import re
 
 from failrate.analysis.pages.grid import FAILED
 from failrate.jsondata import JsonObject
-from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
 from failrate.report.html.charts import legend
 from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, Shown, command, fold, section, table, the_rest
 from failrate.report.html.strips import Scale
+from failrate.report.words.gate import Decision, case_table, differing_parts, other_rules
 
 GATE_TITLES = {
     "pass": "The gate passed",

@@ -13,7 +13,7 @@ from failrate.redaction import redact
 from failrate.report.html.markup import Html, prose, script_json, short, tag
 from failrate.report.html.parts import BASELINE, MOST_LISTED, Shown, note, section, table
 from failrate.report.html.strips import Scale
-from failrate.report.summary_words import as_argument, as_failure, failed_of, failure_range
+from failrate.report.words.summary import as_argument, as_failure, failed_of, failure_range
 from failrate.text import inert, plural
 
 _MOST_TAGS = 12

@@ -7,7 +7,7 @@ from failrate.jsondata import JsonObject
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import CANDIDATE, Shown, note, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.summary_words import (
+from failrate.report.words.summary import (
     Summary,
     answers,
     as_failure,

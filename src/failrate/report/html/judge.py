@@ -10,7 +10,7 @@ from failrate.report.html.headline import headline
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, Shown, facts, note, section, table, the_rest
 from failrate.report.html.run import render_finding
-from failrate.report.judge_words import (
+from failrate.report.words.judge import (
     HINTS,
     VERDICTS,
     spent_words,
@@ -19,7 +19,7 @@ from failrate.report.judge_words import (
     variance_table,
     votes_table,
 )
-from failrate.report.summary_words import failed_of
+from failrate.report.words.summary import failed_of
 from failrate.text import percent, plural
 
 _NARROWEST_SPREAD = 0.05

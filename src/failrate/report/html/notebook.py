@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from failrate.analysis.pages.grid import worst_rows
-from failrate.report.gate_rows import Decision
 from failrate.report.html.decision import GATE_TITLES, gate_words
 from failrate.report.html.markup import Content, Html, prose, short, tag
-from failrate.report.summary_words import (
+from failrate.report.words.gate import Decision
+from failrate.report.words.summary import (
     Summary,
     answers,
     failed_of,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from failrate.analysis.pages.overview import Overview
 from failrate.analysis.pages.sample import TrialKey
 from failrate.report.html.markup import Content, Html, join, prose, short, tag
-from failrate.report.summary_words import Summary
+from failrate.report.words.summary import Summary
 
 BASELINE, CANDIDATE = "Baseline", "Candidate"
 MOST_LISTED = 20

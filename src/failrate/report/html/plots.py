@@ -12,8 +12,8 @@ from failrate.report.html.charts import Column, Point, chart, columns, curve, le
 from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place
-from failrate.report.release_words import chance, money
-from failrate.report.summary_words import Summary, span
+from failrate.report.words.release import chance, money
+from failrate.report.words.summary import Summary, span
 from failrate.text import duration, percent, plural
 
 _PERCENTS = ("0%", "25%", "50%", "75%", "100%")

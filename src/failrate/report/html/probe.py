@@ -6,8 +6,8 @@ from failrate.report.html.markup import Content, Html, short
 from failrate.report.html.parts import Shown, facts, note, section, table
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
-from failrate.report.probe_words import finding_rows, score_note, score_table
-from failrate.report.summary_words import Summary
+from failrate.report.words.probe import finding_rows, score_note, score_table
+from failrate.report.words.summary import Summary
 
 
 def render_probe(shown: Shown, probe: Summary) -> str:

@@ -8,7 +8,7 @@ from failrate.analysis.pages.grid import blocks_of
 from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, section, table, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.summary_words import (
+from failrate.report.words.summary import (
     Summary,
     as_failure,
     failed_of,

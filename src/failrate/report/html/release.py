@@ -6,13 +6,13 @@ from failrate.analysis.pages.histograms import round_up
 from failrate.report.html.markup import Html, short
 from failrate.report.html.parts import facts, note, section, table
 from failrate.report.html.strips import Scale
-from failrate.report.release_words import (
+from failrate.report.words.release import (
     note_rows,
     pair_rows,
     release_rows,
     scope_words,
 )
-from failrate.report.summary_words import Summary
+from failrate.report.words.summary import Summary
 from failrate.text import percent
 
 _LEAD = "What a release decision needs beyond one success rate. Ranges in brackets are 95%."

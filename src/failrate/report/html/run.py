@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from failrate.analysis.pages.grid import blocks_of
-from failrate.report.gate_rows import Decision
 from failrate.report.html.causes import causes, example_trials
 from failrate.report.html.decision import changes, differences, verdict
 from failrate.report.html.document import document
@@ -15,7 +14,8 @@ from failrate.report.html.plots import plots
 from failrate.report.html.provenance import provenance, started
 from failrate.report.html.rates import before_and_now, slices
 from failrate.report.html.release import perturbations, release_pair, release_table
-from failrate.report.summary_words import Summary, warnings_of
+from failrate.report.words.gate import Decision
+from failrate.report.words.summary import Summary, warnings_of
 from failrate.text import plural
 
 

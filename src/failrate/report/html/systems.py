@@ -9,7 +9,7 @@ from failrate.report.html.markup import Content, Html, prose, short, tag
 from failrate.report.html.parts import Shown, note, section, the_rest, warnings
 from failrate.report.html.rates import RANGES, rates_table
 from failrate.report.html.run import run_sections
-from failrate.report.summary_words import Summary, ranked_systems, shared_warnings
+from failrate.report.words.summary import Summary, ranked_systems, shared_warnings
 from failrate.text import listing, plural
 
 _MOST_LISTED = 500

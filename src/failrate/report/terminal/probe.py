@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.jsondata import JsonObject
-from failrate.report.layout import (
+from failrate.report.terminal.layout import (
     brief,
     print_command,
     print_hanging,
@@ -18,7 +18,7 @@ from failrate.report.layout import (
     print_warning,
     safe,
 )
-from failrate.report.probe_words import finding_rows, score_note, score_table
+from failrate.report.words.probe import finding_rows, score_note, score_table
 from failrate.text import plural
 
 _INDENT = 14

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from failrate.jsondata import JsonObject, as_text
-from failrate.report.summary_words import span
+from failrate.report.words.summary import span
 from failrate.text import percent, plural
 
 _ADVICE = {

@@ -14,7 +14,7 @@ from failrate.experiment.changes import differences
 from failrate.jsondata import Json, JsonObject, as_list
 from failrate.records import Record
 from failrate.redaction import redact
-from failrate.report.layout import brief, print_hanging, safe
+from failrate.report.terminal.layout import brief, print_hanging, safe
 from failrate.text import duration, plural
 
 _LABEL_WIDTH = 12

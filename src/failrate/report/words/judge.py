@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from failrate.jsondata import JsonObject
-from failrate.report.release_words import money
+from failrate.report.words.release import money
 from failrate.text import listing, percent, plural
 
 Table = tuple[list[str], list[list[str]]]

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.jsondata import JsonObject
-from failrate.report.layout import brief, print_command, print_hanging, safe
-from failrate.report.release_words import (
+from failrate.report.terminal.layout import brief, print_command, print_hanging, safe
+from failrate.report.words.release import (
     note_rows,
     pair_rows,
     predictability_words,

@@ -5,7 +5,7 @@ from rich.cells import cell_len
 
 from failrate.api.summarising import summary_of
 from failrate.records import outcome_record
-from failrate.report.summary_text import print_summary
+from failrate.report.terminal.summary import print_summary
 from support.outcomes import SUITE_A, screen, source_from
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.redaction import redact
-from failrate.report.summary_words import failed_of
+from failrate.report.words.summary import failed_of
 from failrate.text import clip
 
 Decision = Mapping[str, Any]

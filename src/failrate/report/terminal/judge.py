@@ -6,9 +6,15 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.jsondata import JsonObject
-from failrate.report import judge_words as words
-from failrate.report.layout import brief, print_command, print_hanging, print_table, print_warning
-from failrate.report.summary_words import failed_of
+from failrate.report.terminal.layout import (
+    brief,
+    print_command,
+    print_hanging,
+    print_table,
+    print_warning,
+)
+from failrate.report.words import judge as words
+from failrate.report.words.summary import failed_of
 from failrate.text import percent, plural
 
 _LISTED = 8

@@ -2,9 +2,9 @@ import io
 
 import pytest
 
-from failrate.report.console import make_console
-from failrate.report.release_text import print_release, print_release_pair
-from failrate.report.release_words import money
+from failrate.report.terminal.console import make_console
+from failrate.report.terminal.release import print_release, print_release_pair
+from failrate.report.words.release import money
 from support.release import check, summary, trial, trials
 
 

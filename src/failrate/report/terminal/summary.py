@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.jsondata import JsonObject
-from failrate.report.layout import (
+from failrate.report.terminal.layout import (
     brief,
     print_command,
     print_hanging,
@@ -17,9 +17,9 @@ from failrate.report.layout import (
     print_warning,
     safe,
 )
-from failrate.report.release_text import print_release
-from failrate.report.release_words import chance
-from failrate.report.summary_words import (
+from failrate.report.terminal.release import print_release
+from failrate.report.words.release import chance
+from failrate.report.words.summary import (
     Summary,
     as_argument,
     cause_name,

@@ -1,6 +1,6 @@
 import io
 
-from failrate.report.progress import Progress
+from failrate.report.terminal.progress import Progress
 from support.outcomes import in_rounds
 
 

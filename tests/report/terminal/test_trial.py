@@ -1,5 +1,5 @@
 from failrate.records import Record, outcome_record
-from failrate.report.trial_text import EVERYTHING, OVERVIEW, TrialPrinter
+from failrate.report.terminal.trial import EVERYTHING, OVERVIEW, TrialPrinter
 from support.outcomes import screen
 
 

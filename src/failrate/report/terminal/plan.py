@@ -5,8 +5,8 @@ from __future__ import annotations
 from rich.console import Console
 
 from failrate.jsondata import JsonObject
-from failrate.report.layout import print_hanging
-from failrate.report.release_words import money
+from failrate.report.terminal.layout import print_hanging
+from failrate.report.words.release import money
 from failrate.text import duration, listing, plural
 
 

@@ -7,8 +7,7 @@ from collections.abc import Container
 from rich.console import Console
 from rich.text import Text
 
-from failrate.report.gate_rows import Decision, case_table, differing_parts, other_rules
-from failrate.report.layout import (
+from failrate.report.terminal.layout import (
     brief,
     print_command,
     print_hanging,
@@ -16,8 +15,9 @@ from failrate.report.layout import (
     print_warning,
     safe,
 )
-from failrate.report.release_text import print_release_pair
-from failrate.report.summary_words import failed_of
+from failrate.report.terminal.release import print_release_pair
+from failrate.report.words.gate import Decision, case_table, differing_parts, other_rules
+from failrate.report.words.summary import failed_of
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _MOST_CASES = 10

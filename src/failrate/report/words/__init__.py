@@ -1,0 +1,1 @@
+"""Sentences and cells as plain text, which the terminal, Markdown and pages share."""
