@@ -9,7 +9,7 @@ from pathlib import Path
 
 from failrate.analysis.judges.calibration import Label, was_judged
 from failrate.analysis.numbering import trial_number
-from failrate.checks.judge_prompt import evidence_shown
+from failrate.checks.judge.prompt import evidence_shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence
 from failrate.jsondata import Json, JsonObject, as_list, as_text, digest

@@ -13,7 +13,7 @@ from typing import Protocol
 from failrate.api.options import RunOptions
 from failrate.api.run_gate import RunGate
 from failrate.api.sizing import plan_trials
-from failrate.checks.judge_cost import judge_pricer
+from failrate.checks.judge.cost import judge_pricer
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
@@ -21,8 +21,8 @@ from failrate.pricing import make_pricer
 from failrate.records import Notice, Record
 from failrate.redaction import redact
 from failrate.runner.engine import Ending, Engine
-from failrate.runner.lanes import LocalPlacement, Placement
 from failrate.runner.limits import Limits, Spending
+from failrate.runner.placement import LocalPlacement, Placement
 from failrate.runner.services import Services
 from failrate.runner.slots import Schedule
 from failrate.spec.code_hashes import edited_files

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from failrate._version import __version__
 from failrate.analysis.judges.study import study_measurement
-from failrate.checks.judge_cost import judge_pricer
+from failrate.checks.judge.cost import judge_pricer
 from failrate.errors import BadInput, RunAborted
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject, pretty

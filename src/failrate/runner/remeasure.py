@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from failrate.checks.judge_seeds import JUDGING, derived_seed
+from failrate.checks.judge.seeds import JUDGING, derived_seed
 from failrate.experiment.case import Evidence
 from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject

@@ -12,7 +12,7 @@ from failrate.runner.scratch import remove_tree
 from failrate.runner.throttle import Throttle
 
 if TYPE_CHECKING:
-    from failrate.runner.warden_link import WardenLink
+    from failrate.runner.isolation.warden_link import WardenLink
 
 CAN_FORK = hasattr(os, "fork")
 
@@ -31,7 +31,7 @@ class Services:
     def warden(self) -> WardenLink:
         """Started on first need: most runs without isolation never start a process."""
         if self._warden is None:
-            from failrate.runner.warden_link import WardenLink
+            from failrate.runner.isolation.warden_link import WardenLink
 
             self._warden = WardenLink(self.scratch)
         return self._warden

@@ -31,7 +31,7 @@ class JudgeSpec(Model):
 
 
 def build_judge(value: object, where: Where, **common: Any) -> Check:
-    from failrate.checks.judge import Judge
+    from failrate.checks.judge.check import Judge
     from failrate.llm.client import ChatClient
 
     place = where.at("model")

@@ -10,7 +10,7 @@ from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.records import Notice
 from failrate.runner.cluster.station import run_station
-from failrate.runner.lanes import Placement, choose_concurrency
+from failrate.runner.placement import Placement, choose_concurrency
 
 
 def place_on_cluster(design: Design, options: RunOptions) -> tuple[Placement, list[Notice]]:

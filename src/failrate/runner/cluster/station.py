@@ -21,8 +21,8 @@ from failrate.redaction import redact, register_environment_secrets
 from failrate.runner.cluster.messages import Ended, Follow, Interrupt, Keep, Load, News
 from failrate.runner.cluster.news import FEED, Feed, RelayedThrottle
 from failrate.runner.lane import Lane
-from failrate.runner.lanes import LocalPlacement
 from failrate.runner.looping import run_until_done
+from failrate.runner.placement import LocalPlacement
 from failrate.runner.scratch import remove_tree
 from failrate.runner.services import Services
 from failrate.runner.slots import Slot

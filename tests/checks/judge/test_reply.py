@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from failrate.checks.judge_reply import read_verdict
+from failrate.checks.judge.reply import read_verdict
 from failrate.errors import MeasurementError
 
 FAIL = '{"reason": "wrong sum", "verdict": "fail"}'

@@ -58,14 +58,14 @@ class LocalPlacement:
     def __post_init__(self) -> None:
         self._shipment = None
         if self.isolation == "process":
-            from failrate.runner.worker_host import Shipment
+            from failrate.runner.isolation.host import Shipment
 
             self._shipment = Shipment(self.design)
 
     def lane(self, services: Services) -> Lane:
         if self._shipment is None:
             return LocalLane(self.design, services)
-        from failrate.runner.worker_host import WorkerHost
+        from failrate.runner.isolation.host import WorkerHost
 
         return LocalLane(self.design, services, WorkerHost(self._shipment, services))
 

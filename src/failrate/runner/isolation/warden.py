@@ -72,7 +72,7 @@ def _serve(
 
 def _fork_worker(fds: list[int], ours: tuple[socket.socket, ...]) -> int:
     """The worker's pid, or minus the error number."""
-    from failrate.runner.worker import prepare_to_fork, run_worker
+    from failrate.runner.isolation.worker import prepare_to_fork, run_worker
 
     prepare_to_fork()
     try:

@@ -1,4 +1,4 @@
-"""A check that asks a model."""
+"""Put each criterion of a rubric to a model, and count its votes."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from failrate.checks.builtin import COLLECTED, found_nothing, keys_of, look_up, names_of, tree_of
-from failrate.checks.judge_prompt import SCHEMA, case_shown, evidence_shown, messages_for
-from failrate.checks.judge_reply import read_verdict
-from failrate.checks.judge_seeds import seed_for
+from failrate.checks.judge.prompt import SCHEMA, case_shown, evidence_shown, messages_for
+from failrate.checks.judge.reply import read_verdict
+from failrate.checks.judge.seeds import seed_for
 from failrate.checks.values import MISSING
 from failrate.errors import BadInput, InvalidTrial, MeasurementError, RunAborted, SystemFailure
 from failrate.experiment.case import Case, Evidence, Verdict

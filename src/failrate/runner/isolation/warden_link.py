@@ -13,11 +13,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from failrate.errors import RunAborted
+from failrate.runner.isolation.warden import ADOPT, MESSAGE, RELEASE, SPAWN, STARTED
 from failrate.runner.threads import settle
-from failrate.runner.warden import ADOPT, MESSAGE, RELEASE, SPAWN, STARTED
 
-_HOME = str(Path(__file__).parents[2])
-_START = "import sys; sys.path.append(sys.argv[3]); from failrate.runner.warden import main; main()"
+_HOME = str(Path(__file__).parents[3])
+_START = (
+    "import sys; sys.path.append(sys.argv[3]); "
+    "from failrate.runner.isolation.warden import main; main()"
+)
 
 OnExit = Callable[[int | None], None]
 """Told a worker's exit code, or None if the warden itself has gone."""

@@ -1,0 +1,1 @@
+"""Worker processes that run the user's code, and the warden that starts and ends them."""
