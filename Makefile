@@ -3,6 +3,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
 
+# Without cached bytecode, each command that a test starts would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-real lint fmt docs check bench
 
 demo: $(VENV)/.core

@@ -65,7 +65,9 @@ def inspect(commands, rounds):
         lambda: commands.inspect(2000),
     )
     yield Row("2,000 no-op trials", plain.seconds, "Inspect", theirs.seconds, 1 / 20)
-    yield Row("The same, in 64 processes", isolated.seconds, "Inspect", theirs.seconds, 1 / 10)
+    yield Row(
+        "The same, with process isolation", isolated.seconds, "Inspect", theirs.seconds, 1 / 10
+    )
 
 
 def chat(commands, rounds):

@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 
 import pytest
 
@@ -219,6 +220,18 @@ def test_workers_share_no_random_state(project):
     write_spec(project, "abcd", system="draw")
     run = failrate.run("spec.yaml", isolation="process", concurrency=4, trials=3)
     assert len({number for record in run.records for number in record.evidence["output"]}) == 24
+
+
+def test_a_long_run_of_slow_trials_reaches_its_concurrency(project):
+    def system(_):
+        (project.path / f"worker-{os.getpid()}").touch()
+        while len(list(project.path.glob("worker-*"))) < 10:
+            time.sleep(0.01)
+        return "ok"
+
+    experiment = quick(system, trials=200, trial={"timeout": 60})
+    summary = failrate.run(experiment, isolation="process", concurrency=10).summary()
+    assert (summary["trials"]["valid"], summary["trials"]["failed"]) == (200, 0)
 
 
 def test_a_closure_gives_the_same_outcomes_in_a_worker(project):

@@ -182,7 +182,8 @@ class Launch:
         services = Services(self.options.max_rate)
         try:
             async with self.placement.open(services, self.schedule.remaining) as lanes:
-                await self._engine.run(lanes, self._tick)
+                forks = self.placement.isolation == "process" and self.options.dask is None
+                await self._engine.run(lanes, self._tick, costly_lanes=forks)
         finally:
             os.chdir(self._home)  # User code in this process may have moved elsewhere.
             services.close()

@@ -13,6 +13,10 @@ from failrate.runner.lane import Lane
 from failrate.runner.slots import Schedule, Slot
 
 _TICK = 0.5
+_FIRST_LANES = 8
+_ROUNDS_OF_A_LONG_RUN = 20
+_FAST = 1000
+"""Trials a second, at which the harness is the bottleneck and not the system."""
 
 
 class StopRule(Protocol):
@@ -55,23 +59,38 @@ class Engine:
         self._idle = asyncio.Event()
         self._dealing = asyncio.Lock()
 
-    async def run(self, lanes: Sequence[Lane], tick: Callable[[], None]) -> Ending:
-        """If this is cancelled, the trials under way are recorded as interrupted first."""
+    async def run(
+        self, lanes: Sequence[Lane], tick: Callable[[], None], costly_lanes: bool = False
+    ) -> Ending:
+        """If this is cancelled, the trials under way are recorded as interrupted first.
+
+        With `costly_lanes`, each of which starts a process, a long run begins with a few. It adds
+        the rest as soon as it isn't going as fast as more lanes could make it go.
+        """
         self._lanes = lanes
-        working = {asyncio.create_task(self._work(lane)) for lane in lanes}
+        is_long = self._schedule.remaining >= _ROUNDS_OF_A_LONG_RUN * len(lanes)
+        reserve = lanes[_FIRST_LANES:] if costly_lanes and is_long else []
+        working = self._start(lanes[: len(lanes) - len(reserve)])
         try:
             while working:
+                started = self._schedule.last_trial_id
                 done, working = await asyncio.wait(
                     working, timeout=_TICK, return_when=asyncio.FIRST_EXCEPTION
                 )
                 for task in done:
                     task.result()
                 tick()
+                if not working or self._schedule.last_trial_id - started < _FAST * _TICK:
+                    working |= self._start(reserve)
+                    reserve = []
         except BaseException:
             self.interrupt(force=True)
             await asyncio.gather(*working, return_exceptions=True)
             raise
         return self.ending or Ending("complete")
+
+    def _start(self, lanes: Sequence[Lane]) -> set[asyncio.Task[None]]:
+        return {asyncio.create_task(self._work(lane)) for lane in lanes}
 
     def interrupt(self, force: bool = False) -> None:
         if self.ending is None or self.ending.how != "aborted":
