@@ -214,5 +214,5 @@ def test_an_address_that_cant_be_one_is_bad_input(project, address):
 
 def test_without_the_extra_it_says_what_to_install(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(BadInput, match=r"pip install \"failrate\[dask\]\""):
+    with pytest.raises(BadInput, match=r"pip install \"dask\[distributed\]\""):
         failrate.run(quick(lambda input: "ok"), dask="tcp://127.0.0.1:1")

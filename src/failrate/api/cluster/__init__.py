@@ -17,7 +17,7 @@ def place_on_cluster(design: Design, options: RunOptions) -> tuple[Placement, li
     if find_spec("distributed") is None:
         raise BadInput(
             "--dask needs Dask, which isn't installed.",
-            'Install it with: pip install "failrate[dask]"',
+            'Install it with: pip install "dask[distributed]"',
         )
     from failrate.runner.cluster.placement import ClusterPlacement
     from failrate.runner.cluster.scheduler import count_threads

@@ -101,7 +101,7 @@ class Stations:
 
     async def _start(self, station: StationLink) -> None:
         scheduler, worker = self.scheduler, station.worker
-        install = f'Install "failrate[dask]=={__version__}" on every worker, and restart them.'
+        install = f"Install failrate {__version__} on every worker, and restart them."
         try:
             if (version := await scheduler.version_on(worker)) != __version__:
                 raise _Unfit(f"failrate is version {version}, not {__version__}.\n{install}")
