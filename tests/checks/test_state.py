@@ -61,6 +61,7 @@ def test_a_place_goes_with_whatever_held_it():
     ("place", "passes"),
     [
         *((place, True) for place in ("src/a.py", '"src/a.py"', "./src/", "src", "*.py")),
+        ("src/**/*.py", True),
         *((place, False) for place in ("src/a", "sr", "*.txt", "a.py")),
     ],
 )

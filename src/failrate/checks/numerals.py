@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from failrate.jsondata import Json
 
-SIGN = r"(?<![A-Za-z0-9)\]%-])[-−]"
-"""A minus sign, as opposed to the hyphen in T-204 or 5-10."""
+SIGN = r"(?<![A-Za-z0-9)\]%•#-])(?<!\*{4})[-−]"
+"""A minus sign, as opposed to the hyphen in T-204, 5-10 or a masked card's ****-4242."""
 
 _GAP = r"(?:[_'’\u00a0\u2009\u202f](?=\d{3}(?!\d))| (?=0\d\d(?!\d)))"
 _NUMERAL = re.compile(

@@ -94,7 +94,9 @@ def _step(place: str, key: str) -> Iterator[str]:
     """What is left of a place once `key` has matched its start. Keys may hold dots too."""
     for end in [*(dot.start() for dot in re.finditer(r"\.", place)), len(place)]:
         head = place[:end].replace("[", "[[]").replace("?", "[?]")
-        if fnmatchcase(key, head) or fnmatchcase(key, head + "/*"):
+        # `**/` also stands for no folder at all.
+        heads = (head, head.replace("**/", ""))
+        if any(fnmatchcase(key, item + below) for item in heads for below in ("", "/*")):
             yield place[end + 1 :]
 
 

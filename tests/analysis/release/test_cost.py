@@ -19,11 +19,11 @@ def test_an_accepted_task_also_pays_for_the_failed_attempts():
 
 def test_the_bill_also_holds_what_the_figures_leave_out():
     judged = trial(usage={"cost": 1})
-    judged["measurement"]["usage"] = {"cost": 0.5}
+    judged["measurement"]["usage"] = {"cost": 0.5, "input_tokens": 80, "output_tokens": 9}
     others = [trial(failed=None, usage={"cost": 2}), trial(under="p", usage={"cost": 4})]
     found = summary([judged, *others])
     assert found["cost"]["cost_per_accepted"] == 1
-    assert found["cost"]["spent"] == {"system": 7, "judges": 0.5}
+    assert found["cost"]["spent"] == {"system": 7, "judges": 0.5, "judge_tokens": 89}
     assert found["perturbations"]["p"]["cost"]["cost_per_accepted"] == 4
 
 

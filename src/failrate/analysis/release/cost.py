@@ -101,16 +101,22 @@ class SpendCollector:
     """The bill for the whole run, with its invalid and perturbed trials and its judges."""
 
     def __init__(self) -> None:
-        self._system, self._judges = _Sum(), _Sum()
+        self._system, self._judges, self._judge_tokens = _Sum(), _Sum(), _Sum()
 
     def add(self, record: Record, usage: JsonObject) -> None:
         if usage:
             self._system.add(amount(usage.get("cost")))
-        if judged := record.measurement.get("usage"):
-            self._judges.add(amount(mapping(judged).get("cost")))
+        if judged := mapping(record.measurement.get("usage")):
+            self._judges.add(amount(judged.get("cost")))
+            for key in ("input_tokens", "output_tokens"):
+                self._judge_tokens.add(amount(judged.get(key)))
 
     def block(self) -> JsonObject:
-        return {"system": self._system.known, "judges": self._judges.known}
+        return {
+            "system": self._system.known,
+            "judges": self._judges.known,
+            "judge_tokens": self._judge_tokens.known,
+        }
 
 
 def best_of_k(groups: Mapping[Count, int], most: int, per_trial: float | None) -> JsonObject:
