@@ -19,7 +19,7 @@ SPECS = [
 
 @pytest.mark.parametrize("path", SPECS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_the_schema_accepts_every_spec_that_we_ship(path):
-    VALIDATOR.validate(YAML(typ="safe").load(path))
+    VALIDATOR.validate(YAML(typ="safe", pure=True).load(path))
 
 
 @pytest.mark.parametrize(

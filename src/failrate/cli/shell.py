@@ -113,7 +113,7 @@ def leave_stuck_threads(code: object) -> None:
         timer.start()
 
 
-class _RateType(click.ParamType[float]):
+class _RateType(click.ParamType):  # type: ignore[type-arg]  # It is generic only in newer clicks.
     name = "rate"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> float:
