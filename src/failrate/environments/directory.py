@@ -15,7 +15,7 @@ from typing import NamedTuple
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.changes import bounded, change, omitted
-from failrate.experiment.parts import Environment, EnvironmentKind
+from failrate.experiment.parts import Environment, EnvironmentKind, FolderEnvironment
 from failrate.experiment.trial import Trial
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
 from failrate.redaction import redact
@@ -150,7 +150,7 @@ class _Reader:
         return f"{redact(text)[:-200]}{TRUNCATED}: {facts}"  # The end may be half of a key.
 
 
-class _Copy(Environment):
+class _Copy(FolderEnvironment):
     def __init__(self, kind: DirectoryEnvironment) -> None:
         self.fixture = kind.fixture
         self.ignore = ("__pycache__", *(rule.strip("/") for rule in kind.ignore))
@@ -168,14 +168,6 @@ class _Copy(Environment):
             self.start = found
         if different := _different(self.start, found):
             raise InvalidTrial(f"{different[0]} has changed in {self.fixture} during the run")
-
-    async def snapshot(self, trial: Trial) -> object:
-        return await trial.call(self._snapshot, trial.workdir)
-
-    async def take_over(self, spare: Trial) -> bool:
-        await self.reset(spare.case, spare)
-        await self.snapshot(spare)
-        return True
 
     def _snapshot(self, workdir: Path) -> JsonObject:
         reader = _Reader(workdir)

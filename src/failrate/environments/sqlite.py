@@ -21,7 +21,7 @@ from failrate.environments.sqlite_rows import (
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.changes import bounded
-from failrate.experiment.parts import Environment, EnvironmentKind
+from failrate.experiment.parts import Environment, EnvironmentKind, FolderEnvironment
 from failrate.experiment.trial import Trial
 from failrate.jsondata import TRUNCATED, Json, JsonObject
 from failrate.textfile import read_text, unreadable
@@ -140,7 +140,7 @@ def _statements(script: str) -> Iterator[tuple[int, str]]:
             line, statement = line + statement.count("\n"), ""
 
 
-class _Fresh(Environment):
+class _Fresh(FolderEnvironment):
     handle: Database | None
 
     def __init__(self, fixture: Path) -> None:
@@ -168,14 +168,6 @@ class _Fresh(Environment):
 
     async def verify(self, case: Case, trial: Trial) -> None:
         """A copy from memory can only be right."""
-
-    async def snapshot(self, trial: Trial) -> object:
-        return await trial.call(self._snapshot, trial.workdir)
-
-    async def take_over(self, spare: Trial) -> bool:
-        await self.reset(spare.case, spare)
-        await self.snapshot(spare)
-        return True
 
     def _snapshot(self, workdir: Path) -> JsonObject:
         assert self.handle is not None

@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 from failrate.experiment.case import Case, Evidence, Verdict
@@ -82,6 +83,24 @@ class Environment(ABC):
 
     async def close(self, trial: Trial) -> None:  # noqa: B027
         """Called once, after this instance's last trial."""
+
+
+class FolderEnvironment(Environment):
+    """State that lies in the trial's folder, and so outlives a worker.
+
+    Every reset gives the same start, so a spare folder can stand in for a lost first snapshot.
+    """
+
+    async def snapshot(self, trial: Trial) -> object:
+        return await trial.call(self._snapshot, trial.workdir)
+
+    async def take_over(self, spare: Trial) -> bool:
+        await self.reset(spare.case, spare)
+        await self.snapshot(spare)
+        return True
+
+    @abstractmethod
+    def _snapshot(self, workdir: Path) -> object: ...
 
 
 class EnvironmentKind(ABC):
