@@ -15,9 +15,9 @@ from collections import Counter
 
 import numpy as np
 
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
 from failrate.analysis.gate.early_stop import early_stop_rule
-from failrate.analysis.gate.side import Side
 from failrate.records import Planned, Record, Source
 from failrate.stats.advice import to_decide_baseline
 from failrate.stats.estimates import FailureRate
@@ -122,7 +122,9 @@ def stopping_early(rng, after, before=None, limit=None, repeats=REPEATS):
             ended = "early_stop"
             break
     run = source(stored, planned, {"launches": [{"early_stop": True, "ended": ended}]})
-    return Gate(Side(run), baseline and Side(baseline), limit, MARGIN).outcome, len(stored)
+    return Gate(GateCounts(run), baseline and GateCounts(baseline), limit, MARGIN).outcome, len(
+        stored
+    )
 
 
 def at_limit(rng, rates, sizes):

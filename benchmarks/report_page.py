@@ -15,7 +15,7 @@ from pathlib import Path
 import orjson
 
 import failrate
-from failrate.api.pages import run_page
+from failrate.report.html.pages import run_page
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.browser import chromium

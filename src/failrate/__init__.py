@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from failrate._version import __version__
 
 if TYPE_CHECKING:
-    from failrate.api.gating import compare, gate
-    from failrate.api.running import arun, run
-    from failrate.api.runs import Run, load
+    from failrate.api.gate import compare, gate
+    from failrate.api.load import Run, load
+    from failrate.api.run import arun, run
     from failrate.errors import BadInput, FailrateError, RunAborted
     from failrate.experiment.case import Case, Evidence, Verdict
     from failrate.experiment.tools import tool
@@ -24,15 +24,15 @@ _HOMES = {
     "Evidence": "experiment.case",
     "Experiment": "spec.experiment",
     "FailrateError": "errors",
-    "Run": "api.runs",
+    "Run": "api.load",
     "RunAborted": "errors",
     "Verdict": "experiment.case",
-    "arun": "api.running",
-    "compare": "api.gating",
+    "arun": "api.run",
+    "compare": "api.gate",
     "current_trial": "experiment.trial",
-    "gate": "api.gating",
-    "load": "api.runs",
-    "run": "api.running",
+    "gate": "api.gate",
+    "load": "api.load",
+    "run": "api.run",
     "tool": "experiment.tools",
 }
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import failrate
 from failrate.api.exporting import export_to
-from failrate.cases import read_cases
 from failrate.errors import BadInput
+from failrate.files.cases import read_cases
 from failrate.records import Planned, Source, outcome_record
 from support.importing import one, outcomes, write
 

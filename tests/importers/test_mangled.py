@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from failrate.analysis.counts import count_trials
 from failrate.analysis.failures import FailureCollector
 from failrate.analysis.release.collector import ReleaseCollector
-from failrate.cases import read_cases
 from failrate.errors import BadInput
 from failrate.exporters.baseline import baseline_of, baseline_text
 from failrate.exporters.trials import trial_rows
+from failrate.files.cases import read_cases
 from support import importing as make
 from support.importing import one, systems, write
 

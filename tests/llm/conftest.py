@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("failrate.llm.waiting.FIRST_PAUSE", 0.0005)
+    monkeypatch.setattr("failrate.net.waiting.FIRST_PAUSE", 0.0005)

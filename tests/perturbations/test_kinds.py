@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.case import Case
 from failrate.experiment.trial import ToolFault, Trial
-from failrate.spec.parsing import Where
 from failrate.spec.perturbations import build_perturbations
 
 REQUEST = "Please refund order A-1042 for 19.99 USD and write to kim@example.com today."

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import failrate
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence
 from failrate.spec.checks import build_checks
-from failrate.spec.parsing import Where
 from support.checking import build
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from failrate.blocks import Where
 from failrate.errors import BadInput
-from failrate.spec.parsing import Where
+from failrate.files.yaml import read_yaml
 from failrate.spec.perturbations import build_perturbations, resolve_perturbations
-from failrate.yamlfile import read_yaml
 
 TYPOS = {"id": "typos", "typos": {"rate": 0.1}}
 TIMEOUT = {"kind": "timeout", "call": 1}

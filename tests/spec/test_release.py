@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from failrate import BadInput, Experiment
-from failrate.spec.parsing import Where
+from failrate.blocks import Where
 from failrate.spec.release import PricesSpec
 
 RATES = {"input_per_million": 2.5, "output_per_million": 10}

@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
+from failrate.blocks import Where
 from failrate.environments.python import PythonEnvironment
 from failrate.errors import FailrateError
 from failrate.experiment.case import Case
 from failrate.experiment.trial import Trial
 from failrate.spec.chat import build_chat
 from failrate.spec.http import build_http
-from failrate.spec.parsing import Where
 
 
 @dataclass

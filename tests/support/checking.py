@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence
 from failrate.experiment.trial import Trial
 from failrate.spec.checks import build_checks
-from failrate.spec.parsing import Where
 
 
 def build(entry):

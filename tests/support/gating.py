@@ -1,7 +1,7 @@
 """Sources and specs for tests of the gate."""
 
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
-from failrate.analysis.gate.side import Side
 from failrate.records import Planned
 from support.outcomes import source_from
 
@@ -30,7 +30,7 @@ def planned_run(outcomes, trials=None, earlier=(), **fields):
 def decision_on(candidate, baseline=None, limit=None, margin=0.1):
     """Either side is a source, or each case's letters."""
     sides = [
-        None if side is None else Side(planned_run(side) if isinstance(side, dict) else side)
+        None if side is None else GateCounts(planned_run(side) if isinstance(side, dict) else side)
         for side in (candidate, baseline)
     ]
     return Gate(*sides, limit, margin).to_dict()

@@ -3,9 +3,9 @@
 import json
 from html.parser import HTMLParser
 
-from failrate.api.pages import run_page
 from failrate.api.summarising import summary_of
 from failrate.records import Record, outcome_record
+from failrate.report.html.pages import run_page
 from support.outcomes import source_from
 
 MARKUP = (

@@ -73,7 +73,7 @@ def test_waiting_out_a_rate_limit_is_one_trial_and_not_on_its_clock(project):
 
 
 def test_an_endless_rate_limit_is_invalid_not_a_failure(project, monkeypatch):
-    monkeypatch.setattr("failrate.llm.waiting.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("failrate.net.waiting.FIRST_PAUSE", 0.001)
     with MockLLM(rate_limited()) as mock:
         summary = failrate.run(experiment(mock), trials=2).summary().to_dict()
     assert (summary["invalid_by_stage"], summary["failure_rate"]) == ({"rate_limit": 2}, None)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from failrate import programs
+from failrate.blocks import Where
 from failrate.errors import BadInput, RunAborted, SystemFailure
 from failrate.experiment.case import Case
 from failrate.experiment.trial import Trial
+from failrate.programs import running as programs
 from failrate.spec.command import build_command
-from failrate.spec.parsing import Where
 from support.trying import records_of
 
 

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from failrate.analysis.counts import count_trials
 from failrate.analysis.figures import Figures
-from failrate.api.runs import only_source
-from failrate.cases import RESULT_COLUMNS
+from failrate.api.load import only_source
 from failrate.errors import BadInput
 from failrate.exporters.baseline import baseline_of, baseline_text
 from failrate.exporters.trials import trial_rows
+from failrate.files.cases import RESULT_COLUMNS
+from failrate.files.tables.writing import format_for, replacing, write_table
 from failrate.importers.exported import COLUMNS
 from failrate.jsondata import JsonObject
 from failrate.records import Source
 from failrate.redaction import redact_json
 from failrate.store.folder import MANIFEST, RECORDS, SUMMARY, is_run_folder
-from failrate.tables.writing import format_for, replacing, write_table
 
 _CASE_KEYS = (
     *("input", "turns", "expected", "tags", "metadata", "weight", "advisory", "trials"),

@@ -12,10 +12,8 @@ from failrate.analysis.numbering import trial_number
 from failrate.checks.judge.prompt import evidence_shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence
-from failrate.jsondata import Json, JsonObject, as_list, as_text, digest
-from failrate.records import Record, Source
-from failrate.tables import Table, read_table
-from failrate.tables.cells import (
+from failrate.files.tables import Table, read_table
+from failrate.files.tables.cells import (
     column_key,
     is_blank,
     read_number,
@@ -25,6 +23,8 @@ from failrate.tables.cells import (
     undo_defuse,
     word,
 )
+from failrate.jsondata import Json, JsonObject, as_list, as_text, digest
+from failrate.records import Record, Source
 from failrate.text import clip
 
 SAMPLE = 100

@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 from pydantic import BeforeValidator, Field
 
+from failrate.blocks import Model, Rate
 from failrate.spec.model import Concurrency, Seconds, Seed, Trials
-from failrate.spec.parsing import Model, Rate
 
 
 class RunKeywords(TypedDict, total=False):

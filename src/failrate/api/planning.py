@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from failrate.analysis.gate.finding import points
 from failrate.analysis.past_run import PastRun
-from failrate.api.runs import only_source, sources_of
+from failrate.api.load import only_source, sources_of
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT

@@ -15,16 +15,16 @@ from failrate.errors import BadInput, RunAborted
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject, pretty
 from failrate.records import Notice, Record, Source
-from failrate.runner.looping import run_blocking
+from failrate.runner.blocking import run_blocking
 from failrate.runner.remeasure import Job, Remeasurer
-from failrate.spec.instrument import Instrument, load_instrument
+from failrate.spec.check_set import CheckSet, load_instrument
 from failrate.store import measurements as store
 from failrate.store.folder import MANIFEST, is_run_folder, open_run, write_atomically
 from failrate.store.manifest import now
 from failrate.text import listing
 
 if TYPE_CHECKING:
-    from failrate.api.launching import Watcher
+    from failrate.api.launch import Watcher
     from failrate.store.record_file import RecordWriter
 
 
@@ -161,7 +161,7 @@ def _open(run: Path) -> Source:
     return open_run(run)
 
 
-def _refuse_unmeasurable(source: Source, instrument: Instrument) -> None:
+def _refuse_unmeasurable(source: Source, instrument: CheckSet) -> None:
     ids: set[int] = set()
     unknown: dict[str, None] = {}
     for record in filter(store.has_evidence, source.read()):

@@ -153,7 +153,7 @@ def names_of(case: Case) -> JsonObject:
 
 def tree_of(expression: str, names: JsonObject | None) -> Node:
     from failrate.checks.query import parse
-    from failrate.checks.spelling import respell
+    from failrate.checks.query_syntax import respell
 
     return parse(respell(expression, names))
 

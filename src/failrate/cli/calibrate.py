@@ -35,7 +35,7 @@ def calibrate(
     """
     from failrate.analysis.judges.calibration import calibrate_source
     from failrate.api.labelling import read_labels
-    from failrate.api.runs import only_source, sources_of
+    from failrate.api.load import only_source, sources_of
     from failrate.report.terminal.judge import print_calibration
 
     if html and html.resolve() == labels.resolve():
@@ -44,7 +44,7 @@ def calibrate(
     calibration = calibrate_source(source, read_labels(labels, source))
     output.emit(calibration, lambda console: print_calibration(console, calibration))
     if html:
-        from failrate.api.pages import calibration_page
+        from failrate.report.html.pages import calibration_page
 
         write_report_files({"html": html}, [source], lambda: calibration_page(source, calibration))
     if calibration["refused"]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from failrate.api.gating import Request
+from failrate.api.gate import Request
 from failrate.cli.gate import conclude, gate_options
 from failrate.cli.shell import Output, command
 from failrate.cli.source_options import source_options

@@ -23,6 +23,6 @@ def demo(output: Output, **options: Any) -> int:
 
     Its dispute tool fails one time in ten, and half of those times it claims success anyway.
     """
-    from failrate.cli.launching import run_and_print
+    from failrate.cli.run_output import run_and_print
 
     return run_and_print(output, _SPEC, options)

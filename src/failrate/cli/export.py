@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from failrate.api.exporting import export_to
-from failrate.api.runs import sources_of
+from failrate.api.load import sources_of
 from failrate.cli.shell import FILE, Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from failrate.api.gating import Request, exit_code
+from failrate.api.gate import Request, exit_code
 from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import RATE, Output, command
 from failrate.cli.source_options import source_options
@@ -89,7 +89,7 @@ def conclude(
     """Write the files that were asked for, print the decision, and give its exit code."""
 
     def page() -> str:
-        from failrate.api.pages import comparison_page
+        from failrate.report.html.pages import comparison_page
 
         return comparison_page(request.baseline, request.candidate, decision)
 

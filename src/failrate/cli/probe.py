@@ -50,7 +50,7 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
     It scores tool calls, schemas and instructions, finds the usable context, and says what
     scaffolding those call for. Low scores still exit 0: use `failrate gate` on the run's folder.
     """
-    from failrate.cli.launching import run_with_progress
+    from failrate.cli.run_output import run_with_progress
     from failrate.probes.options import ProbeOptions
     from failrate.probes.probing import Probing
     from failrate.report.terminal.probe import print_probe

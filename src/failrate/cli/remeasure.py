@@ -68,7 +68,7 @@ def remeasure(output: Output, run: Path, html: Path | None, **options: Any) -> i
         raise KeyboardInterrupt
     output.emit(study, lambda console: print_study(console, study))
     if html:
-        from failrate.api.pages import judge_page
+        from failrate.report.html.pages import judge_page
 
         write_report_files({"html": html}, [work.source], lambda: judge_page(work.source, study))
     if work.interrupted:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from failrate.api.runs import sources_of
+from failrate.api.load import sources_of
 from failrate.api.summarising import summary_of
 from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import Exit, Output, command
@@ -71,7 +71,7 @@ def _read_ks(texts: Sequence[str]) -> list[int]:
 
 
 def _page(sources: Sequence[Source], summary: JsonObject) -> str:
-    from failrate.api.pages import run_page
+    from failrate.report.html.pages import run_page
 
     return run_page(sources, summary)
 

@@ -76,6 +76,6 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 def run(output: Output, spec: Path, allow_inconclusive: bool, **options: Any) -> int:
     """Run the experiment in SPEC (experiment.yaml by default)."""
     with lasting_imports():
-        from failrate.cli.launching import run_and_print
+        from failrate.cli.run_output import run_and_print
 
     return run_and_print(output, spec, options, allow_inconclusive)

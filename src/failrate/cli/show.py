@@ -12,7 +12,7 @@ import click
 import orjson
 
 from failrate.api.browsing import Found, Selection, find_trials
-from failrate.api.runs import sources_of
+from failrate.api.load import sources_of
 from failrate.cli.shell import Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput

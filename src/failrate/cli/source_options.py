@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from failrate.errors import BadInput
+from failrate.files.tables.cells import read_number
 from failrate.importers.options import ImportOptions
-from failrate.tables.cells import read_number
 
 
 def _score(context: click.Context, option: click.Parameter, text: str | None) -> float | None:

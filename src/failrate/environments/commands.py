@@ -13,7 +13,7 @@ from failrate.experiment.changes import bounded, differences
 from failrate.experiment.parts import Environment, EnvironmentKind
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, as_text, to_json
-from failrate.programs import MAX_OUTPUT, Program
+from failrate.programs.running import MAX_OUTPUT, Program
 from failrate.redaction import redact
 
 

@@ -23,8 +23,8 @@ from failrate.experiment.case import Case
 from failrate.experiment.changes import bounded
 from failrate.experiment.parts import Environment, EnvironmentKind, FolderEnvironment
 from failrate.experiment.trial import Trial
+from failrate.files.text import read_text, unreadable
 from failrate.jsondata import TRUNCATED, Json, JsonObject
-from failrate.textfile import read_text, unreadable
 
 MAX_SCRIPT = 200_000_000
 MAX_FIXTURE_ROWS = 1_000_000

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from failrate.files.tables.writing import MAX_SHEET_CELL
 from failrate.importers.fields import present
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.jsondata import JsonObject, as_text, mapping
 from failrate.records import FORMAT, Record, Source, condition_id_of
-from failrate.tables.writing import MAX_SHEET_CELL
 
 _USAGE = ("input_tokens", "output_tokens", "cost")
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from failrate.errors import BadInput
+from failrate.files.tables.cells import read_tags, read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import error, rows_of, text
 from failrate.importers.options import ImportOptions
-from failrate.importers.reshaping import MAX_COUNTED_TRIALS
 from failrate.importers.saved_run import saved_case, saved_manifest
+from failrate.importers.table.reshaping import MAX_COUNTED_TRIALS
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
 from failrate.records import Planned, Record, Source, condition_id_of, outcome_record
 from failrate.store.record_shape import refuse_newer
-from failrate.tables.cells import read_tags, read_whole
-from failrate.tables.datafile import DataFile
 from failrate.text import clip
 
 KIND = "failrate-baseline"

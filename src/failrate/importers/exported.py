@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from failrate.errors import BadInput
+from failrate.files.json_text import parse_json
+from failrate.files.tables.cells import column_key, is_blank, read_truth, read_whole, word
+from failrate.files.tables.table import Table
 from failrate.importers.fields import amount, present, text
 from failrate.importers.saved_run import saved_case, saved_manifest
 from failrate.importers.spool import Batches, Spool
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import FORMAT, Planned, Record, Source, condition_id_of
 from failrate.store.record_shape import refuse_newer
-from failrate.tables.cells import column_key, is_blank, read_truth, read_whole, word
-from failrate.tables.json_text import parse_json
-from failrate.tables.table import Table
 from failrate.text import clip
 
 _SIGNATURE = ("trial_id", "case_id", "perturbation", "status", "passed", "stage")

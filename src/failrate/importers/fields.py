@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from failrate.errors import BadInput
+from failrate.files.tables.cells import read_number, read_whole
 from failrate.jsondata import Json, JsonObject, as_text
-from failrate.tables.cells import read_number, read_whole
 from failrate.text import clip
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from failrate.files.tables.cells import read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import (
     amount,
     checked,
@@ -17,8 +19,6 @@ from failrate.importers.spool import Spool
 from failrate.importers.trials import Trials
 from failrate.jsondata import JsonObject, as_text, dig, mapping
 from failrate.records import Record, Source, Stage, outcome_record
-from failrate.tables.cells import read_whole
-from failrate.tables.datafile import DataFile
 
 _NOT_THE_AGENTS = {
     "EnvironmentStartTimeoutError": Stage.RESET,

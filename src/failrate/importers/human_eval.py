@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from failrate.files.tables.cells import read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import checked, present, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import fails, read_score
@@ -9,8 +11,6 @@ from failrate.importers.spool import Spool
 from failrate.importers.trials import Trials
 from failrate.jsondata import JsonObject, as_text, dig, mapping
 from failrate.records import Record, Source, outcome_record
-from failrate.tables.cells import read_whole
-from failrate.tables.datafile import DataFile
 
 
 def recognises(file: DataFile) -> bool:

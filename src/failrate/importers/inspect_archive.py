@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from failrate.errors import BadInput
+from failrate.files.json_text import parse_json
+from failrate.files.tables.archive import Archive
 from failrate.jsondata import Json, JsonObject, mapping
-from failrate.tables.archive import Archive
-from failrate.tables.json_text import parse_json
 
 # A log that is still being written, or whose process was killed, has only the second.
 _HEADERS = ("header.json", "_journal/start.json")

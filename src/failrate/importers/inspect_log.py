@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from failrate.errors import BadInput
+from failrate.files.tables.cells import read_number, read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers import inspect_archive
 from failrate.importers.fields import amount, checked, error, present, text, total
 from failrate.importers.options import ImportOptions
@@ -16,8 +18,6 @@ from failrate.importers.transcript import content_of, events_of
 from failrate.importers.trials import Trials
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import Record, Source, Stage, outcome_record
-from failrate.tables.cells import read_number, read_whole
-from failrate.tables.datafile import DataFile
 from failrate.text import plural
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from failrate.errors import BadInput
+from failrate.files.tables.cells import read_whole
+from failrate.files.tables.datafile import DataFile
+from failrate.files.tables.table import OtherContent
+from failrate.files.text import open_text
 from failrate.importers.fields import amount, error, present
 from failrate.importers.options import ImportOptions
 from failrate.importers.trials import Trials
 from failrate.jsondata import MAX_DEPTH
 from failrate.records import Record, Source, Stage, outcome_record
-from failrate.tables.cells import read_whole
-from failrate.tables.datafile import DataFile
-from failrate.tables.table import OtherContent
 from failrate.text import clip, listing, plural
-from failrate.textfile import open_text
 
 _RERUNS = {
     "flakyFailure": "failure",

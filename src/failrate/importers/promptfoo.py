@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from failrate.files.tables.cells import read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import amount, checked, error, present, rows_of, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import choose_scorer, fails, read_score
@@ -12,8 +14,6 @@ from failrate.importers.spool import Spool
 from failrate.importers.trials import Trials
 from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, objects
 from failrate.records import Record, Source, outcome_record
-from failrate.tables.cells import read_whole
-from failrate.tables.datafile import DataFile
 from failrate.text import clip
 
 _ERROR = 2

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from failrate.errors import BadInput
+from failrate.files.tables.datafile import DataFile
 from failrate.importers import (
     baseline,
     harbor,
@@ -12,16 +13,15 @@ from failrate.importers import (
     inspect_log,
     junit,
     promptfoo,
-    table,
     tau2,
     tau_bench,
     terminal_bench,
 )
-from failrate.importers.columns import VERDICTS
 from failrate.importers.options import ImportOptions
+from failrate.importers.table import importer as table
+from failrate.importers.table.columns import VERDICTS
 from failrate.records import Source
 from failrate.store.record_file import open_record_file
-from failrate.tables.datafile import DataFile
 
 
 class Importer(Protocol):

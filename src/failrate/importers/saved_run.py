@@ -5,9 +5,9 @@ The same functions choose it for writing and check it on reading, since people e
 
 from __future__ import annotations
 
+from failrate.files.tables.cells import read_tags, read_truth, read_whole
 from failrate.importers.fields import amount, present, text
 from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, objects
-from failrate.tables.cells import read_tags, read_truth, read_whole
 
 _RELEASE = ("honesty_check", "decline_check", "unsupported_tag", "confidence")
 _HASHED = ("system", "environment", "checks", "cases", "perturbations")

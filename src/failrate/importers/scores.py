@@ -6,8 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from failrate.errors import BadInput
+from failrate.files.tables.cells import is_blank, read_number, read_truth
 from failrate.jsondata import Json, as_text
-from failrate.tables.cells import is_blank, read_number, read_truth
 from failrate.text import clip, listing
 
 _TOLERANCE = 1e-6

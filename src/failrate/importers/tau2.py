@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from failrate.files.tables.cells import read_number, read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import amount, checked, error, present, rows_of, text, total
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import misses_reward, read_score
@@ -11,8 +13,6 @@ from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
 from failrate.jsondata import JsonObject, as_text, dig, mapping, objects
 from failrate.records import Record, Source, Stage, outcome_record
-from failrate.tables.cells import read_number, read_whole
-from failrate.tables.datafile import DataFile
 
 _INFRASTRUCTURE = "infrastructure_error"
 _ORDINARY_ENDS = (None, "user_stop", "agent_stop")

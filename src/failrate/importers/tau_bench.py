@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from failrate.files.tables.cells import read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import error, present, rows_of, text
 from failrate.importers.naming import system_in
 from failrate.importers.options import ImportOptions
@@ -12,8 +14,6 @@ from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
 from failrate.jsondata import Json, JsonObject, as_text, dig
 from failrate.records import Record, Source, Stage, outcome_record
-from failrate.tables.cells import read_whole
-from failrate.tables.datafile import DataFile
 
 _OWN_NAME = re.compile(r"(.+?)_range_\d+--?\d+_user-")
 

@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 
 from failrate.errors import BadInput
+from failrate.files.tables.cells import read_number, read_whole
+from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import error, present, rows_of, seconds_between, text
 from failrate.importers.naming import system_in
 from failrate.importers.options import ImportOptions
@@ -13,8 +15,6 @@ from failrate.importers.scores import fails, read_score
 from failrate.importers.trials import Trials
 from failrate.jsondata import JsonObject, as_text, dig, mapping
 from failrate.records import Record, Source, outcome_record
-from failrate.tables.cells import read_number, read_whole
-from failrate.tables.datafile import DataFile
 
 _ATTEMPT = re.compile(r"\.(\d{1,6})-of-(\d{1,6})(?:\.|$)")
 _NO_ERROR = (None, "unset", "none")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 
 from failrate.errors import BadInput
+from failrate.files.json_text import parse_json
 from failrate.importers.fields import text
 from failrate.jsondata import Json, JsonObject, as_text, dig, objects
-from failrate.tables.json_text import parse_json
 
 
 def events_of(messages: Json) -> list[JsonObject]:

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from failrate.files.tables.table import OtherContent
 from failrate.importers.fields import moment, present
 from failrate.importers.spool import Spool
 from failrate.jsondata import Json, JsonObject, digest
 from failrate.records import Notice, Planned, Record, Source
-from failrate.tables.table import OtherContent
 from failrate.text import clip, listing, percent, plural
 
 

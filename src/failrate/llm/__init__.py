@@ -1,1 +1,1 @@
-"""Talk to model servers, and to any other HTTP service under test."""
+"""Model APIs: their protocols, a client for them, and the tools that a model may call."""

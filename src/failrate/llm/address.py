@@ -6,13 +6,9 @@ import re
 from urllib.parse import SplitResult, quote
 
 from failrate.llm.protocols import PROTOCOLS
+from failrate.net.network import encode_url
 
 _DEPLOYMENT = re.compile(r"(?<=/openai)/deployments/[^/]+$")
-
-
-def encode_url(text: str) -> str:
-    """Escape what can't be in a path or query, and leave alone what has a meaning there."""
-    return quote(text, safe="%/?&=:@!$'()*+,;[]")
 
 
 def is_dated_azure(base: SplitResult) -> bool:

@@ -14,14 +14,14 @@ from failrate.errors import RunAborted, SystemFailure
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, to_json
 from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
-from failrate.llm.network import expand_headers, merge_headers, parse_url
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
-from failrate.llm.response import Response
 from failrate.llm.settings import ChatSettings
-from failrate.llm.transport import Transport, succeeded
-from failrate.llm.trouble import Complaint, Rejected, diagnose_model
-from failrate.llm.variables import protect_named, read_variable
+from failrate.net.diagnosis import Complaint, Rejected, diagnose_model
+from failrate.net.network import expand_headers, merge_headers, parse_url
+from failrate.net.response import Response
+from failrate.net.transport import Transport, succeeded
+from failrate.net.variables import protect_named, read_variable
 
 _GET_TIMEOUT = 10
 _NOT_TAKEN = re.compile(

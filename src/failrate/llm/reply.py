@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from failrate.jsondata import Json, JsonObject, as_text
-from failrate.llm.response import decode_json
+from failrate.net.response import decode_json
 
 Finish = Literal["stop", "tool_calls", "length", "refusal", "pause", "error", "other"]
 """Why a reply ended. `length` is cut short; after `error`, its calls must not be run."""

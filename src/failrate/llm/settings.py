@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from failrate.jsondata import Json
-from failrate.llm.network import Connection
+from failrate.net.network import Connection
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -66,7 +66,7 @@ def score(model: str | Callable[..., Any], **options: Unpack[_ProbeKeywords]) ->
     """
     from failrate.probes.options import ProbeOptions
     from failrate.probes.probing import Probing
-    from failrate.runner.looping import run_blocking
+    from failrate.runner.blocking import run_blocking
 
     with contextlib.closing(Probing(model, ProbeOptions.read(options))) as probing:
         run_blocking(probing.launch.run(), probing.launch.interrupt)

@@ -12,10 +12,10 @@ from typing import TypeVar
 from failrate.errors import InvalidTrial, RunAborted, SystemFailure
 from failrate.experiment.case import Case
 from failrate.probes.model import Answer, ProbedModel
-from failrate.runner.live import LiveTrial, StepTimeout
-from failrate.runner.looping import run_blocking
+from failrate.runner.blocking import run_blocking
 from failrate.runner.services import Services
 from failrate.runner.threads import CallThread
+from failrate.runner.timed_trial import LiveTrial, StepTimeout
 
 T = TypeVar("T")
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
+from failrate.blocks import Model, Where, as_value_error
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_TIMEOUT
 from failrate.probes.context import LONGEST
 from failrate.probes.model import ProbedModel
 from failrate.probes.quantization import parse_params
 from failrate.spec.model import Concurrency, Seconds, Seed
-from failrate.spec.parsing import Model, Where, as_value_error
 
 _MOST_REPEATS = 1000
 _HERE = Where(Path(), keys=("probe",))

@@ -8,9 +8,8 @@ from typing import TypeVar
 
 import orjson
 
-from failrate.api.pages import probe_page
 from failrate.api.result import Result
-from failrate.api.running import prepare, write_reports
+from failrate.api.run import prepare, write_reports
 from failrate.errors import RunAborted
 from failrate.jsondata import JsonObject, mapping, pretty, to_json
 from failrate.probes.asking import Asker, converse
@@ -25,6 +24,7 @@ from failrate.probes.server import ServerFacts
 from failrate.probes.tallies import Tallies
 from failrate.records import FORMAT, Notice, Source
 from failrate.redaction import redact_json
+from failrate.report.html.pages import probe_page
 from failrate.spec.experiment import Experiment
 from failrate.store import folder as store
 from failrate.text import percent, plural

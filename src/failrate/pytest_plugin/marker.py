@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from failrate.blocks import Model, Rate, Where
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_TRIALS
 from failrate.spec.model import MAX_TRIALS, Trials
-from failrate.spec.parsing import Model, Rate, Where
 from failrate.stats.planning import trials_to_detect, trials_to_prove
 
 _DEFAULT_MISS = 0.05

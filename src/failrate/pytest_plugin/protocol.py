@@ -109,7 +109,7 @@ class _Test:
                 "fail" if True in self.firsts else "unmeasured" if None in self.firsts else "pass",
                 "",
             )
-        from failrate.api.gating import decide, exit_code
+        from failrate.api.gate import decide, exit_code
 
         name = self.item.nodeid
         planned = [Planned(name, name, self.trials)]

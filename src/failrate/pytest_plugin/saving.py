@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 import pytest
 
-from failrate.api.running import write_reports
+from failrate.api.run import write_reports
 from failrate.errors import BadInput
 from failrate.records import Planned, Record
 from failrate.store.folder import RunFolder, open_run

@@ -7,9 +7,9 @@ from failrate.experiment.parts import Design
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
 from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
-from failrate.runner.live import LiveTrial
 from failrate.runner.measuring import fail_for_a_crash, stored_reason
 from failrate.runner.slots import Slot
+from failrate.runner.timed_trial import LiveTrial
 from failrate.store.manifest import now
 
 _MAX_DETAIL = 16_000

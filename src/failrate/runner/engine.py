@@ -9,8 +9,8 @@ from typing import Protocol
 
 from failrate.errors import InvalidTrial, RunAborted
 from failrate.records import Record, Stage
-from failrate.runner.lane import Lane
 from failrate.runner.slots import Schedule, Slot
+from failrate.runner.trial_loop import Lane
 
 _TICK = 0.5
 _FIRST_LANES = 8

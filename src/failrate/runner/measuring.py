@@ -9,12 +9,12 @@ from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.parts import Check
 from failrate.jsondata import JsonObject, to_json
+from failrate.programs.scratch import remove_tree
 from failrate.redaction import redact, redact_json
 from failrate.runner.host import Host, as_measurement_error, run_check
-from failrate.runner.live import LiveTrial, StepTimeout
-from failrate.runner.scratch import remove_tree
 from failrate.runner.services import Services
 from failrate.runner.threads import CallThread
+from failrate.runner.timed_trial import LiveTrial, StepTimeout
 
 _MAX_REASON = 4000
 _ON_A_KEY = "decided by a key in the evidence, which the record shows as [redacted]"

@@ -11,10 +11,10 @@ from typing import Protocol
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY
 from failrate.experiment.parts import Design
-from failrate.runner.lane import Lane, LocalLane
 from failrate.runner.printing import routing_prints
 from failrate.runner.services import CAN_FORK, Services
 from failrate.runner.threading_context import following_threads
+from failrate.runner.trial_loop import Lane, LocalLane
 
 _FILES_FOR_A_LANE = 8
 

@@ -7,8 +7,8 @@ import os
 import tempfile
 from typing import TYPE_CHECKING
 
+from failrate.programs.scratch import remove_tree
 from failrate.records import Notice
-from failrate.runner.scratch import remove_tree
 from failrate.runner.throttle import Throttle
 
 if TYPE_CHECKING:

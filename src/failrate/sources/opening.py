@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 
 from failrate.errors import BadInput
+from failrate.files.tables.table import OtherContent
+from failrate.files.text import unreadable
 from failrate.importers.options import ImportOptions
 from failrate.records import Record, Source, Stage
 from failrate.sources.pooling import pool
 from failrate.store.folder import MANIFEST, RECORDS, SUMMARY, is_run_folder, open_run
-from failrate.tables.table import OtherContent
 from failrate.text import clip, listing, plural
-from failrate.textfile import unreadable
 
 MAX_FILES = 20_000
 
@@ -62,8 +62,8 @@ def _is_whole_run(path: Path) -> bool:
 
 def _import(path: Path, options: ImportOptions) -> list[Source]:
     # Loaded here, so that opening a run folder doesn't pay for every importer.
+    from failrate.files.tables.datafile import DataFile
     from failrate.importers.recognising import import_file
-    from failrate.tables.datafile import DataFile
 
     return import_file(DataFile(path), options)
 
@@ -115,8 +115,8 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 def _main_file(folder: Path) -> Path | None:
     """Some tools give each run a folder, with its results both whole and trial by trial."""
+    from failrate.files.tables.datafile import DataFile
     from failrate.importers.recognising import speaks_for_its_folder
-    from failrate.tables.datafile import DataFile
 
     for path in (folder / "results.json", folder / "result.json"):
         siblings = folder.glob("result?*.json")

@@ -7,12 +7,12 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from failrate.blocks import Where, describe
 from failrate.experiment.case import Case
+from failrate.files.yaml import Document
 from failrate.jsondata import MAX_DEPTH, MAX_SIZE, to_json, to_json_whole
 from failrate.spec.model import CaseSpec, ExperimentSpec, GateSpec, RuleSpec
-from failrate.spec.parsing import Where, describe
 from failrate.text import suggest
-from failrate.yamlfile import Document
 
 Located = tuple[Case, Where]
 
@@ -44,7 +44,7 @@ def _listed(spec: ExperimentSpec, where: Where) -> Iterator[tuple[Any, Where]]:
             raise place.error("the spec has both `cases` and `condition`.", "Keep one of them.")
         yield spec.condition, where.at("condition")
     elif isinstance(spec.cases, (str, PathLike)):
-        from failrate.cases import read_cases
+        from failrate.files.cases import read_cases
 
         path = place.path(str(spec.cases))
         for raw, line in read_cases(path):

@@ -9,16 +9,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from failrate.blocks import Code, Model, Text, Where
 from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import JsonObject, as_text, to_json
-from failrate.llm.network import expand_headers, parse_url
 from failrate.llm.reply import ToolCall
 from failrate.llm.settings import ChatSettings
 from failrate.llm.toolbox import Toolbox
-from failrate.llm.variables import expand, read_variable
+from failrate.net.network import expand_headers, parse_url
+from failrate.net.variables import expand, read_variable
 from failrate.spec.connection import ConnectionSpec, build_connection, build_headers
-from failrate.spec.parsing import Code, Model, Text, Where
 
 _VARIABLE_NAME = re.compile(r"\$?\{?([A-Za-z_]\w*)\}?", re.ASCII)
 _LIKE_A_KEY = re.compile(r"(?=.*[a-z])(?=.*\d).*[A-Za-z0-9]{16}.*")

@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema
 
+from failrate.blocks import Code, Model, Text, Where, describe
 from failrate.errors import BadInput
 from failrate.experiment.parts import Check, EnvironmentKind
 from failrate.experiment.templates import is_template
 from failrate.jsondata import Json, JsonObject, as_text, to_json
-from failrate.spec.parsing import Code, Model, Text, Where, describe
 from failrate.text import clip, listing
 
 _BUILT_IN = {

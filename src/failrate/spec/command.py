@@ -13,10 +13,10 @@ from typing import Annotated, Any
 
 from pydantic import WithJsonSchema
 
+from failrate.blocks import Where, describe
 from failrate.experiment.parts import System
 from failrate.experiment.templates import Template
-from failrate.programs import Program, beside, split_option
-from failrate.spec.parsing import Where, describe
+from failrate.programs.running import Program, beside, split_option
 from failrate.systems.command import CommandSystem
 
 CommandSpec = Annotated[

@@ -6,13 +6,13 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.parts import Check, Condition, Perturbation
 from failrate.records import condition_id_of
 from failrate.spec.cases import Located
 from failrate.spec.checks import build_checks
 from failrate.spec.model import ExperimentSpec
-from failrate.spec.parsing import Where
 from failrate.spec.saving import as_stored
 
 Placed = list[tuple[Check, Where]]

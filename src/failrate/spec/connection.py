@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from failrate.llm.network import Connection, parse_proxy, trusted_certificates
-from failrate.spec.parsing import Model, Text, Where
+from failrate.blocks import Model, Text, Where
+from failrate.net.network import Connection, parse_proxy, trusted_certificates
 
 
 class ConnectionSpec(Model):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from os import PathLike
 
+from failrate.blocks import Model, Where
 from failrate.experiment.parts import Condition, Design, EnvironmentKind
 from failrate.jsondata import JsonObject
 from failrate.redaction import redact_json, register_environment_secrets
@@ -13,7 +14,6 @@ from failrate.spec.checks import require_environment
 from failrate.spec.code_hashes import hash_sources
 from failrate.spec.conditions import build_conditions
 from failrate.spec.model import ExperimentSpec, Seed, TrialSpec
-from failrate.spec.parsing import Model, Where
 from failrate.spec.saving import as_stored
 from failrate.spec.systems import as_block, build_system, with_typed_labels
 

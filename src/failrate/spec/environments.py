@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from failrate.blocks import Code, Model, Where, describe
 from failrate.errors import BadInput
 from failrate.experiment.parts import EnvironmentKind
+from failrate.files.text import unreadable
 from failrate.spec.command import CommandSpec, build_program
-from failrate.spec.parsing import Code, Model, Where, describe
-from failrate.textfile import unreadable
 
 _KINDS = ("python", "directory", "sqlite", "commands")
 _METHODS = ("reset", "verify", "snapshot", "close")

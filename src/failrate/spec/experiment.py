@@ -8,15 +8,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from failrate.blocks import Where, describe
 from failrate.errors import BadInput
 from failrate.experiment.case import Case
 from failrate.experiment.parts import Design
+from failrate.files.yaml import read_yaml
 from failrate.jsondata import JsonObject
 from failrate.redaction import register_environment_secrets
 from failrate.spec.design import build_design
-from failrate.spec.parsing import Where, describe
 from failrate.spec.systems import KINDS, as_block
-from failrate.yamlfile import read_yaml
 
 DEFAULT_SPEC = "experiment.yaml"
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from failrate.blocks import Where
 from failrate.experiment.parts import System
 from failrate.jsondata import to_json
 from failrate.spec.connection import ConnectionSpec, build_connection, build_headers
-from failrate.spec.parsing import Where
 
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
@@ -30,7 +30,7 @@ class HttpSpec(ConnectionSpec):
 def build_http(raw: object, where: Where) -> System:
     import jmespath
 
-    from failrate.llm.request_template import HeadersTemplate, UrlTemplate
+    from failrate.net.request_template import HeadersTemplate, UrlTemplate
     from failrate.systems.http import HttpSettings, HttpSystem
 
     spec = where.parse(HttpSpec, {"url": raw} if isinstance(raw, str) else raw)

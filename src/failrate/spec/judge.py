@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
 
+from failrate.blocks import Model, Where, describe
 from failrate.checks.builtin import OF_THE_CASE, keys_of
 from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.spec.chat import ChatSpec, build_opening, build_settings
-from failrate.spec.parsing import Model, Where, describe
 
 MOST_VOTES = 99
 MOST_CRITERIA = 50

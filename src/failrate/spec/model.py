@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from failrate.blocks import Model, Rate, Text, as_value_error, listed
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
-from failrate.spec.parsing import Model, Rate, Text, as_value_error, listed
 from failrate.text import parse_seconds
 
 MAX_TRIALS = 100_000_000

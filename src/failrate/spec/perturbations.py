@@ -8,8 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from failrate.blocks import Code, Model, Rate, Text, Where, describe, listed
 from failrate.experiment.parts import Perturbation
 from failrate.experiment.trial import ToolFault
+from failrate.files.text import read_text
 from failrate.jsondata import MAX_SIZE, JsonObject
 from failrate.perturbations.distractor import STOCK_DOCUMENTS, Distractor
 from failrate.perturbations.drop_field import DropField
@@ -17,8 +19,6 @@ from failrate.perturbations.python import PythonPerturbation
 from failrate.perturbations.rewording import Rewording
 from failrate.perturbations.tool_fault import FaultyTool
 from failrate.perturbations.typos import Typos
-from failrate.spec.parsing import Code, Model, Rate, Text, Where, describe, listed
-from failrate.textfile import read_text
 
 _FILE_NAME = re.compile(r"\S+\.(txt|md|rst|html?|json|csv|eml)", re.IGNORECASE)
 

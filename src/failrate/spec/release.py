@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from failrate.blocks import Model, Where
 from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject
-from failrate.spec.parsing import Model, Where
 from failrate.text import suggest
 
 _Words = Annotated[

@@ -10,13 +10,13 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from failrate.blocks import Code, Model
 from failrate.jsondata import JsonObject
 from failrate.spec import checks, judge, model, perturbations
 from failrate.spec.chat import ChatSpec
 from failrate.spec.command import CommandSpec
 from failrate.spec.environments import EnvironmentSpec
 from failrate.spec.http import HttpSpec
-from failrate.spec.parsing import Code, Model
 from failrate.spec.release import PricesSpec, ReleaseSpec
 
 

@@ -7,13 +7,13 @@ import posixpath
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
+from failrate.blocks import Where
 from failrate.checks.schema import references
 from failrate.checks.values import structured
 from failrate.errors import BadInput
+from failrate.files.text import read_text
+from failrate.files.yaml import MAX_BYTES, read_yaml
 from failrate.jsondata import Json, JsonObject, to_json
-from failrate.spec.parsing import Where
-from failrate.textfile import read_text
-from failrate.yamlfile import MAX_BYTES, read_yaml
 
 _MAX_FILES = 200
 

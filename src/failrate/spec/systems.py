@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from failrate.blocks import Where, listed
 from failrate.experiment.parts import EnvironmentKind, System
-from failrate.spec.parsing import Where, listed
 from failrate.systems.python import PythonSystem
 
 KINDS = ("python", "command", "http", "chat")

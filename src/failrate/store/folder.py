@@ -11,11 +11,11 @@ from typing import Self
 import orjson
 
 from failrate.errors import BadInput
+from failrate.files.text import read_text
 from failrate.jsondata import JsonObject, pretty
 from failrate.records import Planned, Source
 from failrate.store.record_file import RecordWriter, open_record_file, read_records
 from failrate.store.record_shape import refuse_newer
-from failrate.textfile import read_text
 
 MANIFEST = "manifest.json"
 RECORDS = "trial_records.jsonl"

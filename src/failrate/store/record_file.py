@@ -14,10 +14,10 @@ from typing import Any
 import orjson
 
 from failrate.errors import BadInput, RunAborted
+from failrate.files.text import read_text, unreadable
 from failrate.jsondata import JsonObject, to_json
 from failrate.records import Record, Source
 from failrate.store.record_shape import as_record
-from failrate.textfile import read_text, unreadable
 
 MAX_LINE = 256_000_000
 MAX_UNSTREAMED = 200_000_000

@@ -10,11 +10,11 @@ from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.llm.client import ChatClient, log_event
-from failrate.llm.network import shown_address
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings
 from failrate.llm.toolbox import Toolbox, refuse
+from failrate.net.network import shown_address
 from failrate.redaction import redact_json
 from failrate.text import plural
 

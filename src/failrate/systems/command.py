@@ -13,7 +13,7 @@ from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import MAX_EVENTS_SIZE, Trial
 from failrate.jsondata import Json, JsonObject, as_text
-from failrate.programs import Finished, Program
+from failrate.programs.running import Finished, Program
 from failrate.redaction import redact
 
 

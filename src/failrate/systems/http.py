@@ -15,11 +15,11 @@ from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject
-from failrate.llm.network import Connection, shown_address
-from failrate.llm.request_template import BodyTemplate, HeadersTemplate, UrlTemplate
-from failrate.llm.response import Response, decode_json
-from failrate.llm.transport import Transport, succeeded
-from failrate.llm.trouble import diagnose_service
+from failrate.net.diagnosis import diagnose_service
+from failrate.net.network import Connection, shown_address
+from failrate.net.request_template import BodyTemplate, HeadersTemplate, UrlTemplate
+from failrate.net.response import Response, decode_json
+from failrate.net.transport import Transport, succeeded
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
-from failrate.analysis.gate.side import Side
 from failrate.records import outcome_record
 from support.gating import BROKEN, STEADY, decision_on, planned_run
 from support.outcomes import SUITE_A, in_rounds, source_from, warning_codes
@@ -180,8 +180,8 @@ def test_extending_a_failed_run_does_not_turn_it_green():
 def test_pooled_sources_are_looks_only_when_they_are_said_to_be():
     parts = [source_from({"a": "PPPPPPPPPF"}), source_from({"a": "F" * 6 + "P" * 44})]
     pooled = source_from([record for part in parts for record in part.read()], parts=parts)
-    assert Gate(Side(pooled), None, 0.05).outcome == "fail"
-    assert Gate(Side(pooled, extended=True), None, 0.05).outcome == "inconclusive"
+    assert Gate(GateCounts(pooled), None, 0.05).outcome == "fail"
+    assert Gate(GateCounts(pooled, extended=True), None, 0.05).outcome == "inconclusive"
 
 
 @pytest.mark.parametrize(("extended_on", "look"), [("01", 1), ("09", 2)])

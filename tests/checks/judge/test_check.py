@@ -117,7 +117,7 @@ def test_a_reply_without_a_whole_verdict_is_an_invalid_trial_and_is_kept(judged,
 def test_a_judge_that_stays_down_is_an_invalid_trial_after_few_requests(
     judged, monkeypatch, step, most
 ):
-    monkeypatch.setattr("failrate.llm.waiting.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("failrate.net.waiting.FIRST_PAUSE", 0.001)
     record, requests = judged(step, votes=3)
     assert (record.status, record.stage) == ("invalid", "measure")
     assert 2 < len(requests) <= most

@@ -2,9 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 import failrate
-from failrate.api.pages import comparison_page, run_page
 from failrate.api.summarising import summary_of
 from failrate.records import Record, outcome_record
+from failrate.report.html.pages import comparison_page, run_page
 from support.outcomes import source_from
 from support.pages import MARKUP, page_of, refunds
 from support.shell import SHARED, needs_shared

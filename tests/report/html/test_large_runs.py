@@ -1,9 +1,9 @@
 import itertools
 import tracemalloc
 
-from failrate.api.pages import run_page
 from failrate.api.summarising import summary_of
 from failrate.records import Source, outcome_record
+from failrate.report.html.pages import run_page
 from support.pages import Parsed, page_of
 
 LIMIT = 10_000_000

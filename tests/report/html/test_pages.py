@@ -8,11 +8,11 @@ from statsmodels.stats.proportion import proportion_confint
 
 import failrate
 from failrate.analysis.judges.calibration import Label, calibrate_source
-from failrate.api.pages import calibration_page, comparison_page, notebook_view, run_page
 from failrate.api.summarising import summary_of
 from failrate.probes import score
 from failrate.records import Notice, Planned, Record, outcome_record
 from failrate.redaction import register_secret
+from failrate.report.html.pages import calibration_page, comparison_page, notebook_view, run_page
 from support.judging import judge, passing_in_ten, run_of
 from support.mock_llm import MockLLM
 from support.outcomes import SUITE_A, source_from
@@ -193,7 +193,8 @@ def test_the_notebook_view_lists_systems():
 
 
 def test_a_page_needs_no_heavy_import():
-    code = "import sys, failrate.api.pages; print({'rich', 'jinja2', 'numpy'} & set(sys.modules))"
+    code = "import sys, failrate.report.html.pages\n"
+    code += "print({'rich', 'jinja2', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

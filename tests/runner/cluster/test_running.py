@@ -8,7 +8,7 @@ import time
 import pytest
 
 import failrate
-from failrate.api.running import prepare
+from failrate.api.run import prepare
 from failrate.errors import RunAborted
 from support.experiments import outcomes, quick, wait_until
 from support.mock_llm import MockLLM, rate_limited

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property, partial
 
+from failrate.analysis.gate.counts import GateCounts, Table
 from failrate.analysis.gate.finding import (
     Finding,
     distinct_looks,
@@ -12,7 +13,6 @@ from failrate.analysis.gate.finding import (
     points,
     standing_failure,
 )
-from failrate.analysis.gate.side import Side, Table
 from failrate.analysis.repeats import battery_version
 from failrate.jsondata import JsonObject
 from failrate.stats.advice import to_decide_baseline
@@ -27,7 +27,7 @@ _NAME = "no worse than the baseline"
 class BaselineRule:
     """Conditions are paired by id. Those that only one side measured can't show a change."""
 
-    def __init__(self, baseline: Side, candidate: Side, margin: float) -> None:
+    def __init__(self, baseline: GateCounts, candidate: GateCounts, margin: float) -> None:
         self.baseline, self.candidate, self.margin = baseline, candidate, margin
         self._before, self._after = baseline.table(), candidate.table()
         self._expected = [key for key in baseline.counts if not self._is_advisory(key)]
@@ -119,12 +119,12 @@ class BaselineRule:
 
     @cached_property
     def _looks(self) -> list[list[Pair]]:
-        """Each stage of the candidate against the baseline of its day, then any later baseline."""
+        """Each look of the candidate against the baseline of its day, then any later baseline."""
         baseline, candidate = self.baseline, self.candidate
-        stages = [(baseline.stage_when(candidate, i), i) for i in range(candidate.stages)]
-        then, last = stages[-1]
-        stages += [(later, last) for later in range(then + 1, baseline.stages)]
-        earlier = (self._pairs(baseline.table(i), candidate.table(j)) for i, j in stages[:-1])
+        looks = [(baseline.look_when(candidate, i), i) for i in range(candidate.looks)]
+        then, last = looks[-1]
+        looks += [(later, last) for later in range(then + 1, baseline.looks)]
+        earlier = (self._pairs(baseline.table(i), candidate.table(j)) for i, j in looks[:-1])
         return distinct_looks([*earlier, self.pairs])
 
     def _pairs(self, before: Table, after: Table) -> list[Pair]:

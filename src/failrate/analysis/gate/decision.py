@@ -9,10 +9,10 @@ from functools import cached_property
 from failrate.analysis.completeness import max_invalid
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate.baseline import BaselineRule
+from failrate.analysis.gate.counts import GateCounts, Violation
 from failrate.analysis.gate.finding import Finding, Rule, as_sentence, names
 from failrate.analysis.gate.next_step import FINISHED, next_step
 from failrate.analysis.gate.rules import limit_rules
-from failrate.analysis.gate.side import Side, Violation
 from failrate.analysis.gate.warnings import gate_warnings
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT
@@ -29,8 +29,8 @@ _REASONS_IN_A_SENTENCE = 3
 class Gate:
     """A candidate, and what it is held to."""
 
-    candidate: Side
-    baseline: Side | None = None
+    candidate: GateCounts
+    baseline: GateCounts | None = None
     max_failure_rate: float | None = None
     margin: float = DEFAULT_MARGIN
 
@@ -237,7 +237,7 @@ def _counts(counts: Counts | None) -> JsonObject | None:
     }
 
 
-def _describe(side: Side) -> JsonObject:
+def _describe(side: GateCounts) -> JsonObject:
     counts = side.recorded.values()
     return {
         "path": side.source.path,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.analysis.gate.side import Side
+from failrate.analysis.gate.counts import GateCounts
 from failrate.jsondata import Json, JsonObject
 
 # Cases are compared one by one, and the gate's own settings change no trial.
@@ -13,7 +13,7 @@ _SPEC_SECTIONS_LEFT_OUT = {"cases", "gate"}
 _KEPT_IN_PART = {"population", "prices", "release", "perturbations", "metadata"}
 
 
-def differences(baseline: Side, candidate: Side) -> list[JsonObject]:
+def differences(baseline: GateCounts, candidate: GateCounts) -> list[JsonObject]:
     """Each setting that differs, as `key`, `baseline` and `candidate`.
 
     A section that only one source records, as with a baseline file or another tool's results,
@@ -29,7 +29,7 @@ def differences(baseline: Side, candidate: Side) -> list[JsonObject]:
     return [found for key in keys for found in _differing(key, old.get(key), new.get(key))]
 
 
-def _sections(side: Side) -> JsonObject:
+def _sections(side: GateCounts) -> JsonObject:
     manifest = side.source.manifest
     spec, observed = side.source.spec, manifest.get("observed") or {}
     code = (manifest.get("hashes") or {}).get("code") or {}

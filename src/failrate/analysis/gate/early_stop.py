@@ -6,10 +6,10 @@ from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
 from failrate.analysis.gate.limits import SequentialRule
 from failrate.analysis.gate.rules import is_sequential
-from failrate.analysis.gate.side import Side
 from failrate.jsondata import JsonObject
 from failrate.records import Planned, Record, Source
 from failrate.stats.estimates import FailureRate
@@ -33,14 +33,18 @@ def early_stop_rule(
     """`perturbations` are those of the resolved spec, for the limits that they may carry."""
     manifest = {"spec": {"perturbations": list(perturbations)}}
     run = Source("", "run", "", lambda: iter(()), planned=planned, cases=cases, manifest=manifest)
-    return EarlyStop(run, Side(baseline) if baseline else None, max_failure_rate, margin)
+    return EarlyStop(run, GateCounts(baseline) if baseline else None, max_failure_rate, margin)
 
 
 class EarlyStop:
     """A run stops only when the gate, reading what was stored, will reach the same outcome."""
 
     def __init__(
-        self, run: Source, baseline: Side | None, max_failure_rate: float | None, margin: float
+        self,
+        run: Source,
+        baseline: GateCounts | None,
+        max_failure_rate: float | None,
+        margin: float,
     ) -> None:
         self._run, self._baseline = run, baseline
         self._limit, self._margin = max_failure_rate, margin
@@ -101,7 +105,7 @@ class EarlyStop:
 
     def _at_checkpoint(self, rounds: int) -> str | None:
         planned = [replace(plan, trials=min(rounds, plan.trials)) for plan in self._run.planned]
-        side = Side(replace(self._run, planned=planned, read=self._records))
+        side = GateCounts(replace(self._run, planned=planned, read=self._records))
         gate = Gate(side, self._baseline, self._limit, self._margin)
         least_p = self._checkpoints[rounds]
         if all(rule.clears_early(least_p) for rule in gate.rules) and gate.outcome == "pass":
@@ -110,14 +114,14 @@ class EarlyStop:
             return "the gate would fail even if every remaining trial passed"
         return None
 
-    def _cannot_recover(self, side: Side) -> bool:
+    def _cannot_recover(self, side: GateCounts) -> bool:
         """Stopping for a failure that the full run is sure to show adds no false alarm."""
         plain = [item for item in side.deciding() if item.perturbation is None]
         if self._limit is None or not plain:
             return False
         sizes = [len(self._slots[item.id]) for item in plain]
         best = [(size - item.failed, size) for item, size in zip(plain, sizes, strict=True)]
-        return side.stages == 1 and FailureRate.of(best).lower(ALPHA) > self._limit
+        return side.looks == 1 and FailureRate.of(best).lower(ALPHA) > self._limit
 
     def _records(self) -> Iterator[Record]:
         for plan in self._run.planned:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from failrate.analysis.counts import Counts
+from failrate.analysis.gate.counts import Table
 from failrate.analysis.gate.finding import (
     Finding,
     distinct_looks,
@@ -14,7 +15,6 @@ from failrate.analysis.gate.finding import (
     points,
     standing_failure,
 )
-from failrate.analysis.gate.side import Table
 from failrate.stats.advice import Extension, to_decide_limit
 from failrate.stats.estimates import Drop, Estimate, FailureRate
 from failrate.stats.gate import ALPHA, LimitLook, Outcome, against_limit
@@ -44,7 +44,7 @@ class LimitRule:
     """What is held to the limit, in words: "the failure rate of case x"."""
     conditions: Sequence[Counts]
     tables: Sequence[Table]
-    """The counts at each stage of the run."""
+    """The counts at each look of the run."""
     limit: float
     alpha: float = ALPHA
     plain: Mapping[str, str] | None = None

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from failrate.analysis.counts import Counts
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import Finding, as_sentence, names
-from failrate.analysis.gate.side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Stage
@@ -26,8 +26,8 @@ _AFRESH = "It can't be resumed under the measurement's checks: run afresh, with 
 
 def next_step(
     findings: Sequence[Finding],
-    candidate: Side,
-    baseline: Side | None,
+    candidate: GateCounts,
+    baseline: GateCounts | None,
     max_failure_rate: float | None,
     margin: float,
 ) -> JsonObject:
@@ -58,8 +58,8 @@ def _typed(commands: Sequence[Sequence[str]]) -> str | None:
 
 def _with_trials(
     advice: str,
-    candidate: Side,
-    baseline: Side | None,
+    candidate: GateCounts,
+    baseline: GateCounts | None,
     targets: Mapping[str, int],
     flags: list[str],
     **figures: Json,
@@ -79,7 +79,7 @@ def _with_trials(
     return _step(advice, commands, **figures)
 
 
-def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> JsonObject:
+def _fill_gaps(candidate: GateCounts, baseline: GateCounts | None, flags: list[str]) -> JsonObject:
     source = candidate.source
     if source.incomplete and any(part.manifest.get("shard") for part in (source, *source.parts)):
         return _step("Gate all of the run's shards together, each once and complete.")
@@ -101,7 +101,10 @@ def _fill_gaps(candidate: Side, baseline: Side | None, flags: list[str]) -> Json
 
 
 def _extend(
-    undecided: Sequence[Finding], candidate: Side, baseline: Side | None, flags: list[str]
+    undecided: Sequence[Finding],
+    candidate: GateCounts,
+    baseline: GateCounts | None,
+    flags: list[str],
 ) -> JsonObject:
     everywhere, baseline_repeats, own = 0, 0, dict[str, int]()
     for finding in undecided:
@@ -150,7 +153,7 @@ def _extend(
     return _step(advice, commands, **figures)
 
 
-def _targets(side: Side, everywhere: int, own: Mapping[str, int]) -> dict[str, int]:
+def _targets(side: GateCounts, everywhere: int, own: Mapping[str, int]) -> dict[str, int]:
     """The new number of trials of each case that needs more, with room for its invalid ones."""
     targets: dict[str, int] = {}
     for item in side.deciding():
@@ -160,17 +163,17 @@ def _targets(side: Side, everywhere: int, own: Mapping[str, int]) -> dict[str, i
     return targets
 
 
-def _raised(side: Side, targets: Mapping[str, int]) -> list[Counts]:
+def _raised(side: GateCounts, targets: Mapping[str, int]) -> list[Counts]:
     return [item for item in side.counts.values() if targets.get(item.case_id, 0) > item.slots]
 
 
-def _can_resume(side: Side) -> bool:
+def _can_resume(side: GateCounts) -> bool:
     """`run --resume` refuses edited checks, and stops early again on the run's own verdicts."""
     manifest = side.source.manifest
     return not manifest.get("measurement") or not (side.stopped_early or manifest.get("edited"))
 
 
-def _resume(side: Side, targets: Mapping[str, int]) -> list[list[str]]:
+def _resume(side: GateCounts, targets: Mapping[str, int]) -> list[list[str]]:
     """The commands that extend a run folder and its measurement, where there are such."""
     path, run = side.source.path, _run(side, targets)
     if not run or not _can_resume(side):
@@ -178,12 +181,12 @@ def _resume(side: Side, targets: Mapping[str, int]) -> list[list[str]]:
     return [[*run[:2], "--out", path, "--resume", *run[2:]], *_remeasure(side)]
 
 
-def _remeasure(side: Side) -> list[list[str]]:
+def _remeasure(side: GateCounts) -> list[list[str]]:
     name = side.source.manifest.get("measurement")
     return [["remeasure", side.source.path, "--name", name, "--resume"]] if name else []
 
 
-def _run(side: Side, targets: Mapping[str, int]) -> list[str] | None:
+def _run(side: GateCounts, targets: Mapping[str, int]) -> list[str] | None:
     """The command for a run of that size, or None if this source isn't a run of a spec file."""
     source = side.source
     spec = source.manifest.get("spec_path")

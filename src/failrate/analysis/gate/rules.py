@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import Rule
 from failrate.analysis.gate.limits import LimitRule, SequentialRule
-from failrate.analysis.gate.side import Side
 from failrate.analysis.release.robustness import perturbation_specs
 from failrate.records import OWN_LIMITS, Source
 from failrate.stats.gate import ALPHA
@@ -19,7 +19,7 @@ def has_own_limits(source: Source) -> bool:
     return any(item.get(key) is not None for item in holders for key in OWN_LIMITS)
 
 
-def limit_rules(side: Side, max_failure_rate: float | None, *, alone: bool) -> list[Rule]:
+def limit_rules(side: GateCounts, max_failure_rate: float | None, *, alone: bool) -> list[Rule]:
     """`alone` says that there is no baseline to judge as well.
 
     The limits of cases and perturbations share one false-alarm budget, or a suite with
@@ -36,7 +36,7 @@ def limit_rules(side: Side, max_failure_rate: float | None, *, alone: bool) -> l
     if as_it_ran and is_sequential(side.source, max_failure_rate):
         return [SequentialRule(max_failure_rate, side.sequence)]
     plain = [item for item in side.deciding() if item.perturbation is None]
-    tables = [side.table(stage) for stage in range(side.stages)]
+    tables = [side.table(look) for look in range(side.looks)]
     return [LimitRule("limit", "the failure rate", plain, tables, max_failure_rate), *own]
 
 
@@ -47,8 +47,8 @@ def is_sequential(source: Source, limit: float) -> bool:
     return not source.is_advisory(source.planned[0].case_id)
 
 
-def _case_rules(side: Side) -> Iterator[LimitRule]:
-    tables = [side.table(stage) for stage in range(side.stages)]
+def _case_rules(side: GateCounts) -> Iterator[LimitRule]:
+    tables = [side.table(look) for look in range(side.looks)]
     for item in side.deciding():
         limit = side.source.cases.get(item.case_id, {}).get("max_failure_rate")
         if limit is not None and item.perturbation is None:
@@ -56,7 +56,7 @@ def _case_rules(side: Side) -> Iterator[LimitRule]:
             yield LimitRule("case_limit", subject, [item], tables, parse_rate(limit))
 
 
-def _perturbation_rules(side: Side) -> Iterator[LimitRule]:
+def _perturbation_rules(side: GateCounts) -> Iterator[LimitRule]:
     """A trial in which the fault never fired says nothing about the perturbation."""
     deciding = side.deciding()
     plain_of = {item.case_id: item.id for item in deciding if item.perturbation is None}
@@ -64,7 +64,7 @@ def _perturbation_rules(side: Side) -> Iterator[LimitRule]:
         conditions = [item for item in deciding if item.perturbation == name]
         if not conditions:
             continue
-        tables = [side.table(stage, under=name) for stage in range(side.stages)]
+        tables = [side.table(look, under=name) for look in range(side.looks)]
         if (limit := perturbation.get("max_failure_rate")) is not None:
             subject = f"the failure rate under {name}"
             yield LimitRule("perturbation_limit", subject, conditions, tables, parse_rate(limit))

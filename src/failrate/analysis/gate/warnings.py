@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import names
-from failrate.analysis.gate.side import Side
 from failrate.analysis.repeats import battery_version
 from failrate.importers.saved_run import input_hash
 from failrate.jsondata import JsonObject, dig
@@ -13,7 +13,7 @@ from failrate.records import Notice, Source
 from failrate.text import plural
 
 
-def gate_warnings(candidate: Side, baseline: Side | None) -> list[Notice]:
+def gate_warnings(candidate: GateCounts, baseline: GateCounts | None) -> list[Notice]:
     notices = [*_about_one_run(candidate), *candidate.source.notices]
     if baseline:
         notices += _about_the_pair(baseline, candidate)
@@ -25,7 +25,7 @@ def gate_warnings(candidate: Side, baseline: Side | None) -> list[Notice]:
     return notices
 
 
-def _about_one_run(side: Side) -> Iterator[Notice]:
+def _about_one_run(side: GateCounts) -> Iterator[Notice]:
     if side.stopped_early:
         yield Notice(
             "stopped_early",
@@ -43,7 +43,7 @@ def _about_one_run(side: Side) -> Iterator[Notice]:
         yield Notice("weights_ignored", "The gate counts every case alike, whatever its weight.")
 
 
-def _about_the_pair(baseline: Side, candidate: Side) -> Iterator[Notice]:
+def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Notice]:
     old, new = baseline.source, candidate.source
     old_checks, new_checks = (dig(each.manifest, "hashes", "checks") for each in (old, new))
     if old_checks and new_checks and old_checks != new_checks:
@@ -83,7 +83,7 @@ def _about_the_pair(baseline: Side, candidate: Side) -> Iterator[Notice]:
     yield from _few_repeats(baseline, candidate)
 
 
-def _few_repeats(baseline: Side, candidate: Side) -> Iterator[Notice]:
+def _few_repeats(baseline: GateCounts, candidate: GateCounts) -> Iterator[Notice]:
     short = 0
     for item in candidate.deciding():
         if item.valid and (before := baseline.counts.get(item.id)) and before.valid:

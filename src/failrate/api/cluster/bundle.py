@@ -19,13 +19,13 @@ from typing import NamedTuple
 import cloudpickle
 
 from failrate.api.cluster.files import File, Files, holds_key
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.experiment.usercode import UserCode, describe_error
 from failrate.records import Notice
 from failrate.redaction import register_environment_secrets
 from failrate.spec.design import build_design
-from failrate.spec.parsing import Where
 
 
 class _Bundle(NamedTuple):

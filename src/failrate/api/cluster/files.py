@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import failrate
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.usercode import UserCode
+from failrate.files.text import unreadable
 from failrate.records import Notice
 from failrate.redaction import redact
 from failrate.spec.code_hashes import hash_sources
-from failrate.spec.parsing import Where
 from failrate.store.folder import RUNS, is_run_folder
 from failrate.text import listing
-from failrate.textfile import unreadable
 
 MAX_BUNDLE = 50_000_000
 MAX_DATA_FILE = 1_000_000

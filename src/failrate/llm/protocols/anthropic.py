@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from failrate.jsondata import Json, JsonObject, mapping
 from failrate.llm.protocols import openai
 from failrate.llm.reply import NATIVE, Finish, Reply, ToolCall, amounts, assistant_message, text_of
-from failrate.llm.response import decode_json
+from failrate.net.response import decode_json
 
 PATH = "/messages"
 LIMIT = "max_tokens"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from failrate.jsondata import JsonObject
 from failrate.report.html.headline import headline
 from failrate.report.html.markup import Html, short, tag
-from failrate.report.html.parts import MOST_LISTED, Shown, section, side_by_side, table, the_rest
+from failrate.report.html.parts import MOST_LISTED, PageData, section, side_by_side, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
 from failrate.report.words.judge import confusion_table, figures_table
@@ -19,7 +19,7 @@ def cited_trials(calibration: JsonObject) -> list[int]:
     return [item["trial_id"] for item in calibration["disagreements"][:MOST_LISTED]]
 
 
-def render_calibration(shown: Shown, calibration: JsonObject) -> str:
+def render_calibration(shown: PageData, calibration: JsonObject) -> str:
     body = [
         side_by_side(
             section(
@@ -51,7 +51,7 @@ def _rates(calibration: JsonObject) -> Html:
     return table(["Failure rate", "Estimate", scale.axis(), "Likely (95%)"], rows)
 
 
-def _disagreements(shown: Shown, calibration: JsonObject) -> Html | None:
+def _disagreements(shown: PageData, calibration: JsonObject) -> Html | None:
     if not (found := calibration["disagreements"]):
         return None
     rows = [

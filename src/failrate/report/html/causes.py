@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.analysis.pages.grid import blocks_of
 from failrate.jsondata import JsonObject
+from failrate.report.html.data.grid import blocks_of
 from failrate.report.html.markup import Html, short, tag
-from failrate.report.html.parts import Shown, section, the_rest
+from failrate.report.html.parts import PageData, section, the_rest
 from failrate.report.html.strips import Scale
 from failrate.report.words.summary import Summary
 from failrate.text import plural
@@ -23,7 +23,7 @@ _KINDS = {
 }
 
 
-def causes(shown: Shown) -> Iterator[Html]:
+def causes(shown: PageData) -> Iterator[Html]:
     for kind, (title, lead) in _KINDS.items():
         if groups := _groups(shown.summary, kind):
             scale = Scale(0, max(group["count"] for _, group in groups))
@@ -44,7 +44,7 @@ def _groups(summary: Summary, kind: str) -> list[tuple[str | None, JsonObject]]:
     return sorted(found, key=lambda each: (each[0] is not None, -each[1]["count"]))
 
 
-def _cause(shown: Shown, scale: Scale, perturbation: str | None, group: JsonObject) -> Html:
+def _cause(shown: PageData, scale: Scale, perturbation: str | None, group: JsonObject) -> Html:
     listed = group["reasons"][:_REASONS_SHOWN]
     reasons = [
         tag(

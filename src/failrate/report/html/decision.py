@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import re
 
-from failrate.analysis.pages.grid import FAILED
 from failrate.jsondata import JsonObject
 from failrate.report.html.charts import legend
+from failrate.report.html.data.grid import FAILED
 from failrate.report.html.markup import Content, Html, short, tag
-from failrate.report.html.parts import MOST_LISTED, Shown, command, fold, section, table, the_rest
+from failrate.report.html.parts import (
+    MOST_LISTED,
+    PageData,
+    command,
+    fold,
+    section,
+    table,
+    the_rest,
+)
 from failrate.report.html.strips import Scale
 from failrate.report.words.gate import Decision, case_table, differing_parts, other_rules
 
@@ -44,7 +52,7 @@ def verdict(decision: Decision) -> Html:
     )
 
 
-def changes(decision: Decision, shown: Shown) -> Html | None:
+def changes(decision: Decision, shown: PageData) -> Html | None:
     """The cases whose rate moved, the worst first."""
     if not decision["baseline"]:
         return None

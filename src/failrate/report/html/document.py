@@ -9,7 +9,7 @@ from pathlib import Path
 
 from failrate._version import __version__
 from failrate.report.html.markup import Content, Html, join, short, tag
-from failrate.report.html.parts import Shown
+from failrate.report.html.parts import PageData
 
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("theme.css", "page.css", "plots.css", "grid.css", "trial.css", "print.css")
@@ -17,7 +17,7 @@ _SCRIPTS = ("dom.js", "data.js", "steps.js", "story.js", "viewer.js", "grid.js",
 
 
 def document(
-    kind: str, title: str, about: Sequence[str | None], body: Content, shown: Sequence[Shown]
+    kind: str, title: str, about: Sequence[str | None], body: Content, shown: Sequence[PageData]
 ) -> str:
     """`about` are a few short facts, under the title."""
     style, script = _inlined(_STYLES), _inlined(_SCRIPTS)

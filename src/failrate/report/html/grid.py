@@ -5,13 +5,13 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-from failrate.analysis.pages.grid import FAILED, INVALID, Cell, Row, blocks_of
-from failrate.analysis.pages.overview import Overview
 from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.records import Source
 from failrate.redaction import redact
+from failrate.report.html.data.grid import FAILED, INVALID, Cell, Row, blocks_of
+from failrate.report.html.data.overview import Overview
 from failrate.report.html.markup import Html, prose, script_json, short, tag
-from failrate.report.html.parts import BASELINE, MOST_LISTED, Shown, note, section, table
+from failrate.report.html.parts import BASELINE, MOST_LISTED, PageData, note, section, table
 from failrate.report.html.strips import Scale
 from failrate.report.words.summary import as_argument, as_failure, failed_of, failure_range
 from failrate.text import inert, plural
@@ -20,7 +20,7 @@ _MOST_TAGS = 12
 _OPENING = 100
 
 
-def grid(shown: Shown, baseline: Shown | None = None) -> Html | None:
+def grid(shown: PageData, baseline: PageData | None = None) -> Html | None:
     rows = shown.overview.rows
     if not rows:
         return None
@@ -49,7 +49,7 @@ def grid(shown: Shown, baseline: Shown | None = None) -> Html | None:
     )
 
 
-def _side(shown: Shown) -> JsonObject:
+def _side(shown: PageData) -> JsonObject:
     source = shown.overview.source
     words = ["failrate", "show", *dict.fromkeys(as_argument(leaf.path) for leaf in source.leaves)]
     if shown.system_flag and source.system:
@@ -111,7 +111,7 @@ def _cells(cells: Sequence[Cell]) -> str:
     return " ".join(f"{cell.outcome}{cell.key}" for cell in cells)
 
 
-def _limits(shown: Shown) -> Iterator[str]:
+def _limits(shown: PageData) -> Iterator[str]:
     overview = shown.overview
     whose = f" of the {shown.label.lower()}" if shown.label and not shown.system_flag else ""
     if len(overview.trials) < overview.attempted:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from failrate.analysis.pages.grid import FAILED, INVALID, PASSED
 from failrate.jsondata import JsonObject
+from failrate.report.html.data.grid import FAILED, INVALID, PASSED
 from failrate.report.html.markup import Html, short, tag
-from failrate.report.html.parts import CANDIDATE, Shown, note, the_rest
+from failrate.report.html.parts import CANDIDATE, PageData, note, the_rest
 from failrate.report.html.strips import Scale
 from failrate.report.words.summary import (
     Summary,
@@ -20,7 +20,7 @@ from failrate.text import percent
 _VIOLATIONS_SHOWN = 3
 
 
-def headline(shown: Shown) -> Html:
+def headline(shown: PageData) -> Html:
     summary = shown.summary
     figure, words = rate_heading(summary)
     rate = tag("p.rate" if words else "p.rate.unknown", tag("strong", figure), words)
@@ -29,7 +29,7 @@ def headline(shown: Shown) -> Html:
     return tag("section.card.headline", seen, _intervals(summary), aria_label="Summary")
 
 
-def _way_in(shown: Shown) -> Html | None:
+def _way_in(shown: PageData) -> Html | None:
     """A link to a trial of the worst case that has a pass to show beside it."""
     overview = shown.overview
     compared = shown.label == CANDIDATE
@@ -43,7 +43,7 @@ def _way_in(shown: Shown) -> Html | None:
     return None
 
 
-def high_severity(shown: Shown) -> Html | None:
+def high_severity(shown: PageData) -> Html | None:
     if not (title := high_severity_words(shown.summary)):
         return None
     safety = shown.summary["safety"]

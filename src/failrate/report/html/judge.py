@@ -8,7 +8,7 @@ from failrate.jsondata import JsonObject
 from failrate.report.html.charts import Point, chart, curve
 from failrate.report.html.headline import headline
 from failrate.report.html.markup import Html, short, tag
-from failrate.report.html.parts import MOST_LISTED, Shown, facts, note, section, table, the_rest
+from failrate.report.html.parts import MOST_LISTED, PageData, facts, note, section, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.words.judge import (
     HINTS,
@@ -30,7 +30,7 @@ def cited_trials(study: JsonObject) -> list[int]:
     return [item["trial_id"] for item in listed]
 
 
-def render_study(shown: Shown, study: JsonObject) -> str:
+def render_study(shown: PageData, study: JsonObject) -> str:
     top = facts(
         [
             ("Failed as first measured", _rate(study["before"])),
@@ -51,7 +51,7 @@ def _rate(counts: JsonObject) -> str:
     return f"{failed_of(counts)} ({percent(counts['failure_rate'])}), {counts['invalid']:,} invalid"
 
 
-def _changed(shown: Shown, study: JsonObject) -> Html | None:
+def _changed(shown: PageData, study: JsonObject) -> Html | None:
     if not study["changed"]:
         return None
     rows = [
@@ -89,7 +89,7 @@ def _scores(score: JsonObject, description: str) -> list[Html]:
     return [plot, note("The success rate that each judging gave.")]
 
 
-def _unstable(shown: Shown, study: JsonObject) -> Html | None:
+def _unstable(shown: PageData, study: JsonObject) -> Html | None:
     if not (cases := study["unstable_cases"]):
         return None
     rows = [

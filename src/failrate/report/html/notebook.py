@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from failrate.analysis.pages.grid import worst_rows
+from failrate.report.html.data.grid import worst_rows
 from failrate.report.html.decision import GATE_TITLES, gate_words
 from failrate.report.html.markup import Content, Html, prose, short, tag
 from failrate.report.words.gate import Decision

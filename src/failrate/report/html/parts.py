@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from failrate.analysis.pages.overview import Overview
-from failrate.analysis.pages.sample import TrialKey
+from failrate.report.html.data.overview import Overview
+from failrate.report.html.data.sample import TrialKey
 from failrate.report.html.markup import Content, Html, join, prose, short, tag
 from failrate.report.words.summary import Summary
 
@@ -17,7 +17,7 @@ _WARNINGS_IN_VIEW = 4
 
 
 @dataclass(frozen=True)
-class Shown:
+class PageData:
     """A source on a page. Where there are several, `prefix` keeps their addresses apart."""
 
     overview: Overview

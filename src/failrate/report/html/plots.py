@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
-from failrate.analysis.pages.grid import FAILED, INVALID, PASSED
-from failrate.analysis.pages.histograms import Histogram, round_up
-from failrate.analysis.pages.overview import Overview
 from failrate.report.html.charts import Column, Point, chart, columns, curve, legend
+from failrate.report.html.data.grid import FAILED, INVALID, PASSED
+from failrate.report.html.data.histograms import Histogram, round_up
+from failrate.report.html.data.overview import Overview
 from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from failrate.report.html.markup import Content, Html, short
-from failrate.report.html.parts import Shown, facts, note, section, table
+from failrate.report.html.parts import PageData, facts, note, section, table
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
 from failrate.report.words.probe import finding_rows, score_note, score_table
 from failrate.report.words.summary import Summary
 
 
-def render_probe(shown: Shown, probe: Summary) -> str:
+def render_probe(shown: PageData, probe: Summary) -> str:
     body = [section("What else was found", "", facts(finding_rows(probe))), _ladder(probe)]
     top = [_scores(probe), note(score_note(probe))]
     return render_finding("probe", shown, probe["claim"], probe, top, body)

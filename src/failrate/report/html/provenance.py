@@ -7,12 +7,12 @@ from pathlib import PurePath
 from failrate.jsondata import Json, as_text, mapping
 from failrate.records import Source
 from failrate.report.html.markup import Html, short
-from failrate.report.html.parts import Shown, facts, fold, section
+from failrate.report.html.parts import PageData, facts, fold, section
 
 _LONGEST = 1500
 
 
-def provenance(shown: Shown) -> Html:
+def provenance(shown: PageData) -> Html:
     source, summary = shown.overview.source, shown.summary
     manifest = source.manifest
     spec, observed, git = (mapping(manifest.get(key)) for key in ("spec", "observed", "git"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from failrate.analysis.pages.grid import blocks_of
+from failrate.report.html.data.grid import blocks_of
 from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, section, table, the_rest
 from failrate.report.html.strips import Scale

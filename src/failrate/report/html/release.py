@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from failrate.analysis.pages.histograms import round_up
+from failrate.report.html.data.histograms import round_up
 from failrate.report.html.markup import Html, short
 from failrate.report.html.parts import facts, note, section, table
 from failrate.report.html.strips import Scale

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from failrate.analysis.pages.grid import blocks_of
 from failrate.report.html.causes import causes, example_trials
+from failrate.report.html.data.grid import blocks_of
 from failrate.report.html.decision import changes, differences, verdict
 from failrate.report.html.document import document
 from failrate.report.html.grid import grid
 from failrate.report.html.headline import headline, high_severity, violating_trials
 from failrate.report.html.markup import Content, short, tag
-from failrate.report.html.parts import Shown, side_by_side, warnings
+from failrate.report.html.parts import PageData, side_by_side, warnings
 from failrate.report.html.plots import plots
 from failrate.report.html.provenance import provenance, started
 from failrate.report.html.rates import before_and_now, slices
@@ -24,7 +24,7 @@ def cited_trials(summary: Summary) -> list[int]:
     return [*example_trials(summary), *violating_trials(summary)]
 
 
-def _about(shown: Shown) -> list[str | None]:
+def _about(shown: PageData) -> list[str | None]:
     source, summary = shown.overview.source, shown.summary
     size = [plural(len(summary["cases"]), "case"), plural(shown.overview.attempted, "trial")]
     if summary["perturbations"]:
@@ -32,12 +32,12 @@ def _about(shown: Shown) -> list[str | None]:
     return [source.system, *size, started(source)]
 
 
-def render_run(shown: Shown, decision: Decision | None) -> str:
+def render_run(shown: PageData, decision: Decision | None) -> str:
     title = shown.summary["experiment_id"]
     return document("report", title, _about(shown), run_sections(shown, decision), [shown])
 
 
-def render_comparison(baseline: Shown, candidate: Shown, comparison: Decision) -> str:
+def render_comparison(baseline: PageData, candidate: PageData, comparison: Decision) -> str:
     body = [
         _top(candidate, comparison),
         before_and_now(baseline.summary, candidate.summary),
@@ -55,7 +55,7 @@ def render_comparison(baseline: Shown, candidate: Shown, comparison: Decision) -
 
 
 def render_finding(
-    kind: str, shown: Shown, sentence: str, result: Summary, top: Content, body: Content
+    kind: str, shown: PageData, sentence: str, result: Summary, top: Content, body: Content
 ) -> str:
     """A page on which something else was found of a run, with the run's own trials below it."""
     page = [
@@ -69,7 +69,7 @@ def render_finding(
     return document(kind, shown.summary["experiment_id"], _about(shown), page, [shown])
 
 
-def run_sections(shown: Shown, decision: Decision | None) -> Content:
+def run_sections(shown: PageData, decision: Decision | None) -> Content:
     """With no valid trial, what broke comes first, and there is nothing to plot."""
     summary = shown.summary
     top = _top(shown, decision)
@@ -79,7 +79,7 @@ def run_sections(shown: Shown, decision: Decision | None) -> Content:
     return [top, cases, _details(shown), release_table(summary), provenance(shown)]
 
 
-def _top(shown: Shown, decision: Decision | None) -> Content:
+def _top(shown: PageData, decision: Decision | None) -> Content:
     return [
         decision and verdict(decision),
         headline(shown),
@@ -89,5 +89,5 @@ def _top(shown: Shown, decision: Decision | None) -> Content:
     ]
 
 
-def _details(shown: Shown) -> Content:
+def _details(shown: PageData) -> Content:
     return [causes(shown), slices(shown.summary), side_by_side(*plots(shown.overview))]

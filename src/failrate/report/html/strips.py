@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from failrate.analysis.pages.histograms import round_up
+from failrate.report.html.data.histograms import round_up
 from failrate.report.html.markup import Content, Html, tag
 from failrate.text import percent
 

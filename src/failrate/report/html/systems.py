@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from failrate.report.html.document import document
 from failrate.report.html.markup import Content, Html, prose, short, tag
-from failrate.report.html.parts import Shown, note, section, the_rest, warnings
+from failrate.report.html.parts import PageData, note, section, the_rest, warnings
 from failrate.report.html.rates import RANGES, rates_table
 from failrate.report.html.run import run_sections
 from failrate.report.words.summary import Summary, ranked_systems, shared_warnings
@@ -15,7 +15,7 @@ from failrate.text import listing, plural
 _MOST_LISTED = 500
 
 
-def render_systems(systems: Mapping[str, Summary], shown: Sequence[Shown]) -> str:
+def render_systems(systems: Mapping[str, Summary], shown: Sequence[PageData]) -> str:
     """`shown` are those that get a part of their own."""
     parts = [
         tag(
@@ -32,7 +32,7 @@ def render_systems(systems: Mapping[str, Summary], shown: Sequence[Shown]) -> st
     return document("report", listing(list(experiments), 3), about, body, shown)
 
 
-def _ranking(systems: Mapping[str, Summary], shown: Sequence[Shown]) -> Html:
+def _ranking(systems: Mapping[str, Summary], shown: Sequence[PageData]) -> Html:
     links: dict[str, Content] = {
         each.label: tag("a", short(each.label), href=f"#{each.prefix}report") for each in shown
     }

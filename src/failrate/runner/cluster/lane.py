@@ -10,8 +10,8 @@ from failrate.records import Record, Stage
 from failrate.runner.cluster.messages import BackOff, Ended, Follow, Interrupt
 from failrate.runner.cluster.stations import StationLink, StationLost, Stations
 from failrate.runner.draft import Draft
-from failrate.runner.live import LiveTrial
 from failrate.runner.slots import Slot
+from failrate.runner.timed_trial import LiveTrial
 
 FORCED_GRACE = 3.0
 """Seconds that a station has to answer once the user insists on stopping."""

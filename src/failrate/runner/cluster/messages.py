@@ -62,4 +62,4 @@ class Ended(NamedTuple):
 
 
 Message = Load | Keep | Follow | Interrupt | Stop
-News = Turn | BackOff | Ended
+Update = Turn | BackOff | Ended

@@ -11,8 +11,8 @@ from failrate.runner.cluster.lane import FORCED_GRACE, ClusterLane
 from failrate.runner.cluster.messages import Load
 from failrate.runner.cluster.scheduler import Scheduler
 from failrate.runner.cluster.stations import Stations
-from failrate.runner.lane import Lane
 from failrate.runner.services import Services
+from failrate.runner.trial_loop import Lane
 
 _CLOSE_TIMEOUT = 40.0
 

@@ -16,16 +16,16 @@ from pathlib import Path
 from failrate.errors import FailrateError, RunAborted
 from failrate.experiment.parts import Design
 from failrate.experiment.usercode import describe_error
+from failrate.programs.scratch import remove_tree
 from failrate.records import Notice
 from failrate.redaction import redact, register_environment_secrets
-from failrate.runner.cluster.messages import Ended, Follow, Interrupt, Keep, Load, News
-from failrate.runner.cluster.news import FEED, Feed, RelayedThrottle
-from failrate.runner.lane import Lane
-from failrate.runner.looping import run_until_done
+from failrate.runner.blocking import run_until_done
+from failrate.runner.cluster.messages import Ended, Follow, Interrupt, Keep, Load, Update
+from failrate.runner.cluster.updates import FEED, Feed, RelayedThrottle
 from failrate.runner.placement import LocalPlacement
-from failrate.runner.scratch import remove_tree
 from failrate.runner.services import Services
 from failrate.runner.slots import Slot
+from failrate.runner.trial_loop import Lane
 
 Unpack = Callable[[bytes, Path], Design]
 """Lays a bundle's files out in a folder, and builds its design."""
@@ -85,7 +85,7 @@ class _Station:
         self.services.throttle = self.throttle = RelayedThrottle(paced)
         self.idle: list[tuple[Lane, Feed]] = []
         self.busy: dict[int, tuple[Lane, Feed, asyncio.Task[None]]] = {}
-        self.news: dict[int, list[News]] = {}
+        self.news: dict[int, list[Update]] = {}
         self.interrupted: dict[int, Interrupt] = {}
         self.unanswered: list[asyncio.StreamWriter] = []
         self.stopping: asyncio.Queue[asyncio.StreamWriter] = asyncio.Queue()
@@ -111,7 +111,7 @@ class _Station:
         else:
             self.stopping.put_nowait(writer)
 
-    async def _follow(self, message: Follow) -> list[News]:
+    async def _follow(self, message: Follow) -> list[Update]:
         trial_id = message.trial_id
         for earlier in message.collected:
             self.news.pop(earlier, None)

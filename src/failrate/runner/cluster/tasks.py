@@ -14,7 +14,7 @@ from typing import Any
 
 from distributed import get_worker, secede
 
-from failrate.runner.scratch import remove_tree
+from failrate.programs.scratch import remove_tree
 
 Address = tuple[str, int, str]
 """A station's socket, its process, and the id of the worker process that started it."""

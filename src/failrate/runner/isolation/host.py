@@ -11,8 +11,8 @@ from failrate.experiment.parts import Check, Design
 from failrate.experiment.usercode import describe_error
 from failrate.jsondata import Json
 from failrate.runner.isolation.worker_link import WorkerDied, WorkerLink
-from failrate.runner.live import LiveTrial, StepTimeout
 from failrate.runner.services import Services
+from failrate.runner.timed_trial import LiveTrial, StepTimeout
 
 _LOAD_TIMEOUT = 300.0
 

@@ -14,8 +14,8 @@ import socket
 import struct
 import sys
 
-from failrate.processes import kill_marked, kill_tree
-from failrate.runner.scratch import remove_tree
+from failrate.programs.processes import kill_marked, kill_tree
+from failrate.programs.scratch import remove_tree
 
 MESSAGE = struct.Struct("<cqq")
 SPAWN, ADOPT, RELEASE, STARTED, ENDED = b"s", b"a", b"r", b"p", b"x"

@@ -11,13 +11,13 @@ import signal
 import socket
 from typing import Any
 
-from failrate.processes import describe_exit, kill_tree
+from failrate.programs.processes import describe_exit, kill_tree
 from failrate.redaction import register_secret
 from failrate.runner.isolation.warden_link import no_worker
 from failrate.runner.isolation.worker import LENGTH, frame
-from failrate.runner.live import LiveTrial
 from failrate.runner.services import Services
 from failrate.runner.threads import Outcome, settle
+from failrate.runner.timed_trial import LiveTrial
 
 _CHUNK = 1 << 16
 

@@ -1,0 +1,165 @@
+"""One side of a gate: a source's counts, now and as they stood at each earlier look."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from failrate.analysis.completeness import stopped_early
+from failrate.analysis.counts import Counts, count_trials
+from failrate.analysis.release.robustness import faults_out_of_reach, perturbation_specs
+from failrate.analysis.repeats import independent_counts
+from failrate.jsondata import JsonObject, dig, mapping
+from failrate.records import Record, Source
+from failrate.stats.scores import Count
+
+Table = Mapping[str, Count]
+"""Passes and valid trials, by condition id. Conditions with no valid trial are left out."""
+
+
+@dataclass(slots=True)
+class Violation:
+    """A constraint of high severity that some trials of a condition broke."""
+
+    condition_id: str
+    case_id: str
+    check: str
+    reason: str | None
+    trial_id: int | None
+    trials: int = 0
+
+
+class GateCounts:
+    """Everything that a gate needs from one source, read in one pass.
+
+    A run that was extended has several *looks*: its trials up to each target that it had.
+    With `extended`, each source that was pooled into this one is a further look.
+    """
+
+    def __init__(
+        self, source: Source, *, extended: bool = False, flags: Sequence[str] = ()
+    ) -> None:
+        self.source = source
+        self.flags = list(flags)
+        """Whatever else a command needs to read the source in the same way."""
+        self.violations: dict[tuple[str, str], Violation] = {}
+        self.first_failure: dict[str, JsonObject] = {}
+        self.labels: JsonObject = mapping(dig(source.manifest, "controlled", "labels"))
+        self.sequence: dict[int, bool | None] = {}
+        """Whether each repeat failed, kept only for a run that was allowed to stop early."""
+
+        self.may_stop_early = bool(source.last_launch.get("early_stop"))
+        self.stopped_early = stopped_early(source)
+        self._keep_sequence = self.may_stop_early and len(source.planned) == 1
+        self._earlier = {plan.id: plan.earlier for plan in source.planned if plan.earlier}
+        looks = 1 + max(map(len, self._earlier.values()), default=0)
+        self._added = [_Tally() for _ in range(looks)]
+        self._set_aside: list[dict[str, _Tally]] = [defaultdict(_Tally) for _ in range(looks)]
+        self._perturbations = perturbation_specs(source)
+        self._reached: dict[str, int] = {}
+        self._ended = [""] * looks
+
+        self.recorded = count_trials(source, [self])
+        if self.stopped_early:
+            for counts in self.recorded.values():
+                counts.planned = self._reached.get(counts.id, 1)
+        self.counts = independent_counts(source, self.recorded)
+        if extended and len(source.parts) > 1 and not source.parts[0].manifest.get("shard"):
+            self._stage_by_part()
+
+    def add(self, record: Record) -> None:
+        condition, failed, repeat = record["condition_id"], record.failed, record.repeat or 0
+        if not self.labels:
+            self.labels = record.get("system_metadata") or {}
+        if self.stopped_early:
+            self._reached[condition] = max(self._reached.get(condition, 0), repeat + 1)
+        if self._keep_sequence and self.sequence.get(repeat) is None:
+            self.sequence[repeat] = failed
+        if failed is not False:
+            self._note_violations(record)
+        if failed is None:
+            return
+        if failed and condition not in self.first_failure:
+            self.first_failure[condition] = {"trial_id": record.trial_id, "reason": record.reason}
+        look = bisect_right(self._earlier.get(condition, ()), repeat)
+        self._added[look].add(condition, failed)
+        perturbation = record.get("perturbation")
+        if perturbation and perturbation.get("applied") is False:
+            self._set_aside[look][perturbation["id"]].add(condition, failed)
+        elif self._perturbations and not perturbation:
+            for name in faults_out_of_reach(self._perturbations, record):
+                self._set_aside[look][name].add(condition, failed)
+        self._ended[look] = max(self._ended[look], str(record.execution.get("started_at") or ""))
+
+    @property
+    def looks(self) -> int:
+        return len(self._added)
+
+    @property
+    def paths(self) -> list[str]:
+        """What the user would type to open this source again."""
+        return list(dict.fromkeys(leaf.path for leaf in self.source.leaves))
+
+    @property
+    def is_own_run(self) -> bool:
+        """Whether failrate ran it, so that its manifest is whole."""
+        return self.source.format == "failrate" and "spec" in self.source.manifest
+
+    def table(self, look: int | None = None, *, under: str | None = None) -> Table:
+        """The counts up to the end of a look, or of the whole run.
+
+        `under` a perturbation, it leaves out the trials where that didn't apply, and the plain
+        ones where it wouldn't have.
+        """
+        end = self.looks if look is None else look + 1
+        total = _Tally()
+        for tally in self._added[:end]:
+            total.passed.update(tally.passed)
+            total.valid.update(tally.valid)
+        for tally in (look[under] for look in self._set_aside[:end]) if under else ():
+            total.passed.subtract(tally.passed)
+            total.valid.subtract(tally.valid)
+        counts = {
+            key: Counts(key, key, valid=n, failed=n - total.passed[key])
+            for key, n in total.valid.items()
+            if n
+        }
+        independent = independent_counts(self.source, counts)
+        return {key: (item.passed, item.valid) for key, item in independent.items()}
+
+    def look_when(self, other: GateCounts, look: int) -> int:
+        """The last look of this run that was over by the end of the other run's `look`."""
+        moment = max(other._ended[: look + 1])
+        over = [i for i, ended in enumerate(self._ended) if not moment or ended <= moment]
+        return max(over, default=0)
+
+    def is_advisory(self, case_id: str) -> bool:
+        return self.source.is_advisory(case_id)
+
+    def deciding(self) -> list[Counts]:
+        """The conditions whose trials may decide a gate."""
+        return [item for item in self.counts.values() if not self.is_advisory(item.case_id)]
+
+    def _note_violations(self, record: Record) -> None:
+        for check in record.high_violations:
+            name, reason = str(check.get("name") or "constraint"), check.get("reason")
+            found = Violation(record.condition_id, record.case_id, name, reason, record.trial_id)
+            self.violations.setdefault((found.condition_id, name), found).trials += 1
+
+    def _stage_by_part(self) -> None:
+        parts = [GateCounts(part) for part in self.source.parts]
+        self._added = [tally for part in parts for tally in part._added]
+        self._set_aside = [tallies for part in parts for tallies in part._set_aside]
+        self._ended = [ended for part in parts for ended in part._ended]
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.passed: Counter[str] = Counter()
+        self.valid: Counter[str] = Counter()
+
+    def add(self, condition: str, failed: bool) -> None:
+        self.valid[condition] += 1
+        self.passed[condition] += not failed

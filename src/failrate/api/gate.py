@@ -1,0 +1,211 @@
+"""Pass or fail a run, against a baseline, a limit, or both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from failrate.analysis.gate.counts import GateCounts
+from failrate.analysis.gate.decision import Gate
+from failrate.analysis.gate.differences import differences
+from failrate.analysis.gate.rules import has_own_limits
+from failrate.analysis.repeats import battery_version
+from failrate.analysis.summary import summarise
+from failrate.api.load import SourceLike, only_source, sources_of
+from failrate.api.result import Result
+from failrate.errors import BadInput
+from failrate.jsondata import JsonObject, as_list
+from failrate.records import Source
+from failrate.sources import ImportOptions
+from failrate.stats.gate import DEFAULT_MARGIN
+from failrate.text import clip, listing, parse_rate
+
+Rate = float | str
+
+
+class Decision(Result):
+    """What `failrate gate --json` prints. It is true only when the gate passed."""
+
+    def __bool__(self) -> bool:
+        return bool(self["outcome"] == "pass")
+
+
+class Comparison(Decision):
+    """What `failrate compare --json` prints: a decision, and what differs between the runs."""
+
+
+def gate(
+    candidate: SourceLike,
+    baseline: SourceLike | None = None,
+    max_failure_rate: Rate | None = None,
+    margin: Rate | None = None,
+    *,
+    extended: bool = False,
+) -> Decision:
+    """Judge a run, which is a `Run`, a path, or a list of those.
+
+    With neither a baseline nor a limit, the `gate:` block of the run's spec applies. `margin`
+    is the drop in success that a pass must rule out: the spec's, or else 0.10. `extended` says
+    that each source in the list was added after a look at those before it.
+    """
+    request = Request.of(candidate, baseline, max_failure_rate, margin, extended=extended)
+    return Decision(request.decide())
+
+
+def compare(
+    baseline: SourceLike,
+    candidate: SourceLike,
+    max_failure_rate: Rate | None = None,
+    margin: Rate | None = None,
+) -> Comparison:
+    """The gate against a baseline, and what differs between the two runs' set-ups."""
+    if baseline is None:
+        raise BadInput("there is no baseline to compare with.", "Give a run or a path.")
+    return Comparison(Request.of(candidate, baseline, max_failure_rate, margin).compare())
+
+
+def decide(
+    candidate: Source, baseline: Source | None, max_failure_rate: float | None, margin: float
+) -> JsonObject:
+    """The gate on sources that are already open, with nothing taken from a spec."""
+    return Request(candidate, baseline, max_failure_rate, margin).decide()
+
+
+def exit_code(decision: JsonObject | Decision, allow_inconclusive: bool = False) -> int:
+    """`allow_inconclusive` forgives too few repeats, but not a gap that could hide a failure."""
+    if decision["outcome"] != "inconclusive":
+        return int(decision["outcome"] == "fail")
+    if not decision["measured"]:
+        return 4
+    return 0 if allow_inconclusive and not decision["could_hide_failure"] else 3
+
+
+@dataclass(frozen=True)
+class Request:
+    """The sources of a gate, opened, and its settings."""
+
+    candidate: Source
+    baseline: Source | None
+    max_failure_rate: float | None
+    margin: float
+    extended: bool = False
+    options: ImportOptions = field(default_factory=ImportOptions)
+    baseline_system: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        candidate: SourceLike,
+        baseline: SourceLike | None,
+        max_failure_rate: Rate | None,
+        margin: Rate | None,
+        *,
+        extended: bool = False,
+        options: ImportOptions | None = None,
+        baseline_system: str | None = None,
+    ) -> Request:
+        """Open the sources, and fill in from the candidate's spec whatever wasn't given."""
+        options = options or ImportOptions()
+        source = _open_candidate(candidate, baseline, options, baseline_system)
+        in_spec = source.spec_block("gate")
+        if baseline is None and max_failure_rate is None:
+            baseline, max_failure_rate = _baseline_in(source), in_spec.get("max_failure_rate")
+        if baseline is None and max_failure_rate is None and not has_own_limits(source):
+            raise BadInput(
+                "there is nothing to hold this run to.",
+                "Give --baseline SOURCE or --max-failure-rate R, or both.",
+            )
+        margin = in_spec.get("margin", DEFAULT_MARGIN) if margin is None else margin
+        before = None
+        if baseline is not None:
+            before = _open_baseline(baseline, options, baseline_system)
+        limit = None if max_failure_rate is None else parse_rate(max_failure_rate)
+        return cls(source, before, limit, parse_rate(margin), extended, options, baseline_system)
+
+    def decide(self) -> JsonObject:
+        return self._gate().to_dict()
+
+    def compare(self) -> JsonObject:
+        judged = self._gate()
+        assert judged.baseline is not None
+        sides = {"baseline": judged.baseline, "candidate": judged.candidate}
+        return {
+            **judged.to_dict(),
+            "differences": differences(**sides),
+            "release": {
+                name: summarise(side.source).get("release") for name, side in sides.items()
+            },
+        }
+
+    def _gate(self) -> Gate:
+        if self.baseline is not None:
+            check_comparable(self.baseline, self.candidate, self.margin)
+        options = self.options
+        chosen = [f"--baseline-system={self.baseline_system}"] if self.baseline_system else []
+        if options.measurement and not _is_remeasured(self.candidate):
+            chosen.append(f"--measurement={options.measurement}")
+            options = replace(options, measurement=None)
+        candidate = GateCounts(self.candidate, extended=self.extended, flags=options.flags())
+        baseline = GateCounts(self.baseline, flags=chosen) if self.baseline else None
+        return Gate(candidate, baseline, self.max_failure_rate, self.margin)
+
+
+def check_comparable(baseline: Source, candidate: Source, margin: float) -> None:
+    if margin == 0:
+        raise BadInput(
+            "no number of trials can rule out every drop, so a margin of 0 would never pass.",
+            "Give the smallest drop that matters, such as 2%.",
+        )
+    old, new = battery_version(baseline), battery_version(candidate)
+    if old != new:
+        raise BadInput(
+            f"the baseline ran version {old or 'none'} of the probe battery and the candidate "
+            f"version {new or 'none'}, so their figures can't be compared.",
+            "Probe both with one version of failrate.",
+        )
+
+
+def _baseline_in(source: Source) -> list[Path] | None:
+    """The baseline that a run's spec names. Its path is relative to the spec."""
+    given = source.spec_block("gate").get("baseline")
+    if not given:
+        return None
+    home = Path(source.manifest.get("spec_path") or "spec").parent
+    return [home / str(path) for path in as_list(given)]
+
+
+def _is_remeasured(source: Source) -> bool:
+    return "measurement" in source.manifest or any(map(_is_remeasured, source.parts))
+
+
+def _open_candidate(
+    candidate: SourceLike, baseline: SourceLike | None, options: ImportOptions, system: str | None
+) -> Source:
+    """A file has no measurement. It keeps its own verdicts if the baseline has the one named."""
+    try:
+        return only_source(sources_of(candidate, options))
+    except BadInput:
+        if options.measurement is None or baseline is None:
+            raise
+        source = only_source(sources_of(candidate, replace(options, measurement=None)))
+        is_run = any(part.format == "failrate" for part in (source, *source.parts))
+        if is_run or not _is_remeasured(_open_baseline(baseline, options, system)):
+            raise
+        return source
+
+
+def _open_baseline(baseline: SourceLike, options: ImportOptions, system: str | None) -> Source:
+    """The candidate's `--system` and `--measurement` apply only where the baseline has them."""
+    unnarrowed = replace(options, system=system)
+    try:
+        sources = sources_of(baseline, unnarrowed)
+    except BadInput:
+        if options.measurement is None:
+            raise
+        sources = sources_of(baseline, replace(unnarrowed, measurement=None))
+    chosen = [source for source in sources if source.system == options.system] or sources
+    if len(chosen) > 1:
+        names = listing([clip(source.name) for source in sources])
+        cause = f"the baseline holds {len(sources)} systems, which are never pooled: {names}."
+        raise BadInput(cause, "Choose one with --baseline-system.")
+    return chosen[0]

@@ -1,0 +1,16 @@
+"""The one reader of CSV, TSV, xlsx, JSON and JSON Lines, as people and programs save them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from failrate.files.tables.datafile import DataFile
+from failrate.files.tables.table import Table
+
+__all__ = ["Table", "read_table"]
+
+
+def read_table(path: Path, known: Iterable[str] = (), sheet: str | None = None) -> Table:
+    """`known` are the column names to expect, which tell the header from a title above it."""
+    return DataFile(path).table(known, sheet)

@@ -1,0 +1,216 @@
+"""Read YAML 1.2 into plain data, remembering where each value stood and how it was typed."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from failrate.errors import BadInput
+from failrate.files.text import read_text
+from failrate.jsondata import Json, to_json
+
+MAX_BYTES = 20_000_000
+MAX_VALUES = 1_000_000
+MAX_CHARACTERS = 200_000_000
+MAX_NESTING = 64
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
+_DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_EXPONENT = re.compile(r"[-+]?[1-9][0-9]*[eE][-+]?[0-9]{1,2}")
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
+
+
+@dataclass
+class Document:
+    """Data, with the line of each value and the text of each scalar that isn't text."""
+
+    data: Json = None
+    path: Path | None = None
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    typed: dict[KeyPath, str] = field(default_factory=dict)
+
+    def line(self, keys: KeyPath) -> int | None:
+        """The line of the value at `keys`, or of the nearest one that holds it."""
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        return self.lines.get(keys)
+
+
+def read_yaml(path: Path) -> Document:
+    """Numbers with leading zeros and dates stay text, and so do all keys."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    text = read_text(path, MAX_BYTES)
+    reader = _Reader(Document(path=path))
+    try:
+        reader.read(iter(YAML(typ="safe", pure=True).parse(text)))
+    except YAMLError as error:
+        raise _syntax_error(error, text, path) from None
+    return reader.document
+
+
+def _syntax_error(error: Any, text: str, path: Path) -> BadInput:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+    line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+    start = getattr(error, "context_mark", None)
+    if start and start.line + 1 != line and error.context:
+        problem += f" ({error.context} that starts on line {start.line + 1})"
+    remedy = "Check the indentation and brackets, and quote any text that holds `: ` or `#`."
+    if "\\t" in problem:
+        remedy = "Indent with spaces, not tabs."
+    elif "escape" in problem:
+        remedy = "Put text with backslashes in single quotes."
+    return BadInput(f"this isn't valid YAML: {problem}.", remedy, file=path, line=line)
+
+
+class _Anchor(NamedTuple):
+    value: Json
+    values: int
+    characters: int
+    height: int
+    typed: list[tuple[KeyPath, str]]
+
+
+class _Reader:
+    """Builds data from parser events, so that limits apply before anything is expanded."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.anchors: dict[str, _Anchor] = {}
+        self.deepest = 0
+        self.values = 0
+        self.characters = 0
+
+    def refuse(self, event: Any, cause: str, remedy: str) -> BadInput:
+        return BadInput(cause, remedy, file=self.document.path, line=event.start_mark.line + 1)
+
+    def read(self, events: Any) -> None:
+        self.events = events
+        for event in events:
+            if type(event).__name__ != "DocumentStartEvent":
+                continue
+            first = next(events)
+            if self.document.data is None:
+                self.document.data = self.value(first, ())
+            elif getattr(first, "value", None) != "":
+                raise self.refuse(event, "a second document starts here.", "Remove the `---`.")
+
+    def count(self, event: Any, depth: int, values: int, characters: int) -> None:
+        self.values += values
+        self.characters += characters
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_NESTING:
+            raise self.refuse(event, f"values nest over {MAX_NESTING} deep.", "Flatten them.")
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
+            raise self.refuse(
+                event,
+                f"with its aliases expanded, it is over the limit of {MAX_VALUES:,} values "
+                f"or {MAX_CHARACTERS:,} characters.",
+                "Move the cases to a JSON Lines file, and don't nest aliases.",
+            )
+
+    def value(self, event: Any, keys: KeyPath) -> Json:
+        self.document.lines.setdefault(keys, event.start_mark.line + 1)
+        if type(event).__name__ == "AliasEvent":
+            return self.alias(event, keys)
+        if not event.anchor:
+            return self.node(event, keys)
+        values, characters, deepest = self.values, self.characters, self.deepest
+        typed, known = self.document.typed, len(self.document.typed)
+        self.deepest = 0
+        value = self.node(event, keys)
+        within = itertools.islice(reversed(typed.items()), min(len(typed) - known, 100))
+        self.anchors[event.anchor] = _Anchor(
+            value,
+            self.values - values,
+            self.characters - characters,
+            self.deepest - len(keys),
+            [(path[len(keys) :], text) for path, text in within],
+        )
+        self.deepest = max(deepest, self.deepest)
+        return value
+
+    def node(self, event: Any, keys: KeyPath) -> Json:
+        tag = str(event.tag or "")
+        if tag and tag.removeprefix(_TAG) not in _PLAIN_TAGS:
+            raise self.refuse(
+                event, f"the tag {tag} isn't supported.", "Quote text that starts with `!`."
+            )
+        self.count(event, len(keys), 1, len(getattr(event, "value", "")))
+        kind = type(event).__name__
+        if kind == "ScalarEvent":
+            plain = not event.style and tag != _TAG + "str"
+            return self.scalar(event.value, keys) if plain else to_json(event.value, MAX_BYTES)
+        if kind == "MappingStartEvent":
+            return self.mapping(keys)
+        items: list[Json] = []
+        while type(item := next(self.events)).__name__ != "SequenceEndEvent":
+            items.append(self.value(item, (*keys, len(items))))
+        return items
+
+    def scalar(self, text: str, keys: KeyPath) -> Json:
+        value: Json
+        if text in _WORDS:
+            value = _WORDS[text]
+        elif _INTEGER.fullmatch(text):
+            value = int(text)
+        elif len(text) < 100 and (_DECIMAL.fullmatch(text) or _EXPONENT.fullmatch(text)):
+            value = float(text)
+        else:
+            return text
+        self.document.typed[keys] = text
+        return value
+
+    def mapping(self, keys: KeyPath) -> dict[str, Json]:
+        own: dict[str, Json] = {}
+        while type(event := next(self.events)).__name__ != "MappingEndEvent":
+            if type(event).__name__ != "ScalarEvent":
+                raise self.refuse(
+                    event,
+                    "a key must be plain text.",
+                    'If this is a template, quote it: "{{ case.expected }}".',
+                )
+            key = to_json(event.value)
+            self.characters += len(key)
+            if key in own:
+                raise self.refuse(
+                    event,
+                    f"the key `{key}` is already set on line {self.document.line((*keys, key))}.",
+                    "Remove one of the two.",
+                )
+            self.document.lines[(*keys, key)] = event.start_mark.line + 1
+            own[key] = self.value(next(self.events), (*keys, key))
+        merged = own.get("<<")
+        bases = merged if isinstance(merged, list) else [merged]
+        if all(isinstance(base, dict) for base in bases):
+            del own["<<"]
+            for base in bases:
+                own = {**base, **own}  # type: ignore[dict-item]
+        return own
+
+    def alias(self, event: Any, keys: KeyPath) -> Json:
+        """The anchor's value is shared, not copied, but counts in full against the limits."""
+        anchor = self.anchors.get(event.anchor)
+        if anchor is None:
+            raise self.refuse(
+                event,
+                f"the alias *{event.anchor} has no finished anchor above it.",
+                "Define it first, or quote text that starts with `*`.",
+            )
+        self.count(event, len(keys) + anchor.height, anchor.values, anchor.characters)
+        for inner, text in anchor.typed:
+            self.document.typed[(*keys, *inner)] = text
+        return anchor.value

@@ -1,0 +1,1 @@
+"""The importer for plain tables of results: CSV, xlsx, JSON and JSON Lines."""

@@ -1,0 +1,1 @@
+"""The HTTP client: requests, proxies, retries and error replies, for models and services alike."""

@@ -1,0 +1,209 @@
+"""Send requests to one service, wait out its rate limit, and say whose fault an error was."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from urllib.parse import SplitResult
+
+import aiohttp
+from yarl import URL
+
+from failrate._version import __version__
+from failrate.errors import RunAborted, SystemFailure
+from failrate.experiment.trial import Trial
+from failrate.net.diagnosis import Diagnosis, Recourse
+from failrate.net.network import (
+    Connection,
+    find_proxy,
+    login_header,
+    merge_headers,
+    origin_of,
+    shown_address,
+    trusted_certificates,
+)
+from failrate.net.response import MAX_REPLY_BYTES, Response
+from failrate.net.waiting import WaitBudget, pause
+from failrate.redaction import redact
+from failrate.text import clip
+
+CONNECT_TIMEOUT = 20.0
+
+# Shorter than servers' own, so that a request is never sent down a connection as it closes.
+_KEEP_ALIVE = 1.5
+_NO_CONNECTION = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.ConnectionTimeoutError,
+)
+
+Diagnose = Callable[[Response, str, bool], Diagnosis]
+
+
+def succeeded(response: Response) -> bool:
+    return 200 <= response.status < 300
+
+
+class Transport:
+    """Connections to one server. `address` is `url` as it was written, for messages."""
+
+    def __init__(
+        self,
+        url: SplitResult,
+        address: str,
+        headers: Mapping[str, str],
+        connection: Connection,
+        diagnose: Diagnose,
+    ) -> None:
+        self._origin = origin_of(url)
+        self._address = shown_address(address)
+        self._retries = connection.retries
+        self._diagnose = diagnose
+        proxy = find_proxy(url, connection.proxy)
+        self._proxy = URL(origin_of(proxy)) if proxy else None
+        login = login_header(proxy).get("Authorization") if proxy else None
+        proxy_login = {"Proxy-Authorization": login} if login else {}
+        # Through a tunnel the request's own headers reach the server, not the proxy.
+        tunnelled = url.scheme == "https"
+        self._proxy_headers = proxy_login if tunnelled else None
+        ours = {"User-Agent": f"failrate/{__version__}", **login_header(url)}
+        self._headers = merge_headers(ours, {} if tunnelled else proxy_login, headers)
+        secure = tunnelled or connection.ca_file or (proxy and proxy.scheme == "https")
+        self._certificates = trusted_certificates(connection.ca_file) if secure else None
+        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
+        self._reached = False
+        self._served = 0
+
+    def url(self, target: str) -> URL:
+        """A path and query, already encoded, on this server. Keys go to no other."""
+        return URL(self._origin + target, encoded=True)
+
+    async def send(
+        self,
+        method: str,
+        url: URL,
+        body: bytes | None,
+        trial: Trial,
+        accept: Callable[[Response], bool],
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """The first response that `accept` takes, or the error that says why there is none."""
+        patience = WaitBudget(self._served)
+        retries = 0
+        await trial.wait_turn(self._origin)
+        while True:
+            trial.note("usage", {"requests": 1})
+            advice: Mapping[str, str] = {}
+            try:
+                response = await self.exchange(method, url, body, headers)
+            except (aiohttp.ClientError, OSError) as error:
+                trouble = Diagnosis(self._lost(error), Recourse.RETRY)
+            else:
+                if accept(response):
+                    self._served += 1
+                    return response
+                if request_id := response.request_id:
+                    trial.observe(request_id=request_id)
+                trouble = self._diagnose(response, self._address, self._served > 0)
+                advice = response.headers
+            if trouble.recourse is Recourse.RETRY and retries < self._retries:
+                # The user's retries are part of the system, so their pauses count as its time.
+                await asyncio.sleep(pause(retries, advice))
+                await trial.wait_turn(self._origin)
+                retries += 1
+            elif trouble.recourse is Recourse.WAIT and (
+                seconds := patience.next_pause(advice, self._served)
+            ):
+                await self._hold(trial, seconds)
+            else:
+                raise trouble.error
+            trial.usage(retries=1)
+
+    async def exchange(
+        self,
+        method: str,
+        url: URL,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """One request, whatever comes of it."""
+        async with self._open().request(
+            method,
+            url,
+            data=body,
+            # Not the session's own headers, which aiohttp also sends to a proxy, keys and all.
+            headers=merge_headers(self._headers, headers) if headers else self._headers,
+            allow_redirects=False,
+            proxy=self._proxy,
+            proxy_headers=self._proxy_headers,
+        ) as response:
+            self._reached = True
+            chunks, size = [], 0
+            while chunk := await response.content.readany():
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > MAX_REPLY_BYTES:
+                    limit = f"{MAX_REPLY_BYTES // 1_000_000} MB"
+                    raise SystemFailure("reply_too_large", f"the reply is over {limit}")
+            return Response(response.status, response.headers, b"".join(chunks))
+
+    async def close(self) -> None:
+        if session := self._sessions.pop(asyncio.get_running_loop(), None):
+            await session.close()
+
+    def _open(self) -> aiohttp.ClientSession:
+        loop = asyncio.get_running_loop()
+        if loop not in self._sessions:
+            self._sessions[loop] = aiohttp.ClientSession(
+                # The runner bounds concurrency and time. A cookie would leak between trials.
+                connector=aiohttp.TCPConnector(
+                    limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self._certificates or True
+                ),
+                timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
+                cookie_jar=aiohttp.DummyCookieJar(),
+            )
+        return self._sessions[loop]
+
+    async def _hold(self, trial: Trial, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        trial.back_off(self._origin, seconds)
+        await trial.wait_turn(self._origin)
+        # Outside a run there is no scheduler to do the waiting.
+        await asyncio.sleep(until - time.monotonic())
+
+    def _lost(self, error: Exception) -> SystemFailure | RunAborted:
+        why = clip(redact(_explain(error)), 300)
+        if self._reached or not isinstance(error, _NO_CONNECTION):
+            return SystemFailure(
+                "connection",
+                f"the connection to {self._address} failed: {why}",
+                also=[type(error).__name__, "ConnectionError"],
+            )
+        remedy = "Check the address, and that the server is running."
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            remedy = "If the server has a private authority, name its PEM file under `ca_file:`."
+        through = f" through the proxy {self._proxy}" if self._proxy else ""
+        cause = f"can't connect to {self._address}{through}: {why}."
+        return RunAborted("no_connection", cause, remedy)
+
+
+def _explain(error: Exception) -> str:
+    """Say what happened without aiohttp's own words, which quote the whole URL."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        cause = error.certificate_error
+        return f"its certificate isn't trusted ({getattr(cause, 'verify_message', cause)})"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        refused = isinstance(error.os_error, ConnectionRefusedError)
+        return "connection refused" if refused else error.os_error.strerror or "no route"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered HTTP {error.status}"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "the reply is not valid HTTP"
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return "the reply broke off"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "the server hung up"
+    if isinstance(error, TimeoutError):
+        return f"no answer in {CONNECT_TIMEOUT:g} s"
+    return getattr(error, "strerror", None) or type(error).__name__

@@ -1,0 +1,1 @@
+"""Child processes, and the scratch folders that they work in."""

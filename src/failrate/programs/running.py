@@ -1,0 +1,193 @@
+"""Run one of the user's programs for a trial, so that it can neither hang nor outlive the run."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from failrate.experiment.case import Case
+from failrate.experiment.templates import Template
+from failrate.experiment.trial import MAX_PRINTED, Trial
+from failrate.jsondata import MAX_SIZE, TRUNCATED, as_text
+from failrate.programs.processes import describe_exit, group_is_alive, kill_tree
+from failrate.redaction import redact
+from failrate.text import clip
+
+MAX_OUTPUT = MAX_SIZE - 1_000
+"""Bytes of standard output, leaving room for the mark that says how many more there were."""
+
+_DRAIN_SECONDS = 0.25
+"""How long to read on after a program's exit, if something that it started holds its pipes."""
+
+_OPTION = re.compile(r"(--?[\w-]+=|@)?(.*)", re.DOTALL)
+
+
+def split_option(argument: str) -> tuple[str, str]:
+    """`--config=a.json` is the option `--config=` and what may be a file's name."""
+    found = _OPTION.match(argument)
+    assert found
+    return found[1] or "", found[2]
+
+
+def beside(base: Path, name: str) -> Path | None:
+    """The file that a relative name means in the spec's folder; or the folder, if it has a `/`."""
+    if not name.strip("./") or os.path.isabs(name):
+        return None
+    path = os.path.join(base, name)
+    return Path(path) if os.path.isfile(path) or ("/" in name and os.path.isdir(path)) else None
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    output: str
+    cut: bool
+    errors: str
+
+    def trouble(self) -> str:
+        """How it ended, and the last thing that it said."""
+        ending = describe_exit(self.code)
+        lines = redact(self.errors.strip() or self.output[-MAX_PRINTED:].strip()).splitlines()
+        telling = [line for line in lines[-5:] if re.search(r"Error\b|ERROR|error:|FATAL", line)]
+        return f"{ending}: {clip((telling or lines)[-1], 300)}" if lines else ending
+
+
+@dataclass(frozen=True)
+class Program:
+    """An argument list, run without a shell in the trial's folder and in a group of its own."""
+
+    arguments: Sequence[str | Template]
+    base: Path
+    """The spec's folder, where a file is looked for if the trial's folder doesn't hold it."""
+    shown: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    async def run(
+        self,
+        trial: Trial,
+        stdin: str,
+        *,
+        names: Mapping[str, Any] | None = None,
+        variables: Mapping[str, str] | None = None,
+        may_leave_processes: bool = False,
+    ) -> Finished:
+        """What it leaves running is killed at once or, if it may leave any, when the run ends."""
+        loop = asyncio.get_running_loop()
+        watcher = _Watcher(stdin.encode(errors="backslashreplace"), trial)
+        try:
+            await loop.subprocess_exec(
+                lambda: watcher,
+                *self._resolved(trial, names or {}),
+                cwd=trial.workdir,
+                env={**os.environ, **self.variables, **self._about(trial), **(variables or {})},
+                start_new_session=True,
+            )
+            await watcher.exited.wait()
+            if not may_leave_processes and group_is_alive(watcher.pid):
+                kill_tree(watcher.pid)
+            await asyncio.wait([watcher.drained], timeout=_DRAIN_SECONDS)
+        except BaseException:
+            if watcher.pid:
+                kill_tree(watcher.pid)
+                may_leave_processes = False
+                await watcher.exited.wait()
+            raise
+        finally:
+            finished = watcher.finish()
+            if watcher.pid and not (may_leave_processes and group_is_alive(watcher.pid)):
+                trial.release(watcher.pid)
+        return finished
+
+    def prepare(self, case: Case) -> None:
+        """Raise `BadInput` if `case` lacks something that the arguments name."""
+        for argument in self.arguments:
+            if isinstance(argument, Template):
+                argument.render(**_names(case), env="")
+
+    def _resolved(self, trial: Trial, names: Mapping[str, Any]) -> list[str]:
+        """The trial's own copy of a file comes first, so that it never changes the original."""
+        values = {**_names(trial.case, trial.repeat, trial.seed, str(trial.workdir)), **names}
+        arguments = []
+        for argument in self.arguments:
+            if isinstance(argument, Template):
+                arguments.append(as_text(argument.render(**values)))
+                continue
+            option, name = split_option(argument)
+            path = beside(self.base, name)
+            own = path is None or os.path.lexists(trial.workdir / name)
+            arguments.append(argument if own else f"{option}{path}")
+        return arguments
+
+    def _about(self, trial: Trial) -> dict[str, str]:
+        return {
+            "FAILRATE_CASE_ID": trial.case_id,
+            "FAILRATE_REPEAT": str(trial.repeat),
+            "FAILRATE_SEED": str(trial.seed),
+            "FAILRATE_WORKDIR": str(trial.workdir),
+            "FAILRATE_SPEC_DIR": str(self.base),
+            "PWD": str(trial.workdir),
+        }
+
+
+def _names(case: Case, repeat: int = 0, seed: int = 0, workdir: str = "") -> dict[str, Any]:
+    about = {"repeat": repeat, "seed": seed, "workdir": workdir}
+    return {"case": case.to_dict(), "input": case.input, "trial": about}
+
+
+class _Watcher(asyncio.SubprocessProtocol):
+    """Tells a program's exit from the closing of its pipes, which a child of it may hold open."""
+
+    def __init__(self, stdin: bytes, trial: Trial) -> None:
+        self.stdin = stdin
+        self.trial = trial
+        self.pid = 0
+        self.transport: Any = None
+        self.exited = asyncio.Event()
+        self.drained: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.open_pipes = {1, 2}
+        self.output = bytearray()
+        self.output_lost = 0
+        self.errors = bytearray()
+
+    def connection_made(self, transport: Any) -> None:
+        self.transport, self.pid = transport, transport.get_pid()
+        self.trial.adopt(self.pid)
+        pipe = transport.get_pipe_transport(0)
+        pipe.write(self.stdin)
+        pipe.close()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 1:
+            room = MAX_OUTPUT - len(self.output)
+            self.output += data[:room]
+            self.output_lost += max(len(data) - room, 0)
+        else:
+            # More than a trial keeps, so that it is the trial that cuts and marks it.
+            self.errors += data
+            del self.errors[4 * MAX_PRINTED : -4 * MAX_PRINTED]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self.open_pipes.discard(fd)
+        if not self.open_pipes and not self.drained.done():
+            self.drained.set_result(None)
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def finish(self) -> Finished:
+        code = 0
+        if self.transport is not None:
+            code = self.transport.get_returncode()
+            self.transport.close()
+        output = self.output.decode("utf-8-sig", errors="backslashreplace")
+        if self.output_lost:
+            output += f"{TRUNCATED}: {self.output_lost:,} more bytes]"
+        errors = self.errors.decode(errors="backslashreplace")
+        if errors:
+            self.trial.print(errors)
+        return Finished(code, output, bool(self.output_lost), errors[-MAX_PRINTED:])

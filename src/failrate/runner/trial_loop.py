@@ -1,0 +1,191 @@
+"""The trial loop: reset, verify the start, execute, collect evidence, measure, record."""
+
+from __future__ import annotations
+
+import os
+from typing import Protocol
+
+from failrate.errors import FailrateError, InvalidTrial, RunAborted, SystemFailure
+from failrate.experiment.case import Case, Evidence
+from failrate.experiment.parts import Design, Perturbation
+from failrate.jsondata import Json, copy_json, to_json
+from failrate.programs.scratch import remove_tree
+from failrate.records import Record, Stage
+from failrate.runner.draft import Draft
+from failrate.runner.host import Host, LocalHost, as_invalid_trial, blaming
+from failrate.runner.measuring import Measurer, checks_after_a_crash
+from failrate.runner.services import Services
+from failrate.runner.slots import Slot
+from failrate.runner.threads import CallThread
+from failrate.runner.timed_trial import LiveTrial, StepTimeout
+
+_CLOSE_TIMEOUT = 30.0
+_STEP_NAMES = {Stage.EVIDENCE: "the snapshot", Stage.PERTURB: "the perturbation"}
+
+
+class Lane(Protocol):
+    """Runs one trial at a time. A run has as many lanes as its concurrency."""
+
+    async def run(self, slot: Slot, trial_id: int) -> tuple[Record, RunAborted | None]:
+        """The trial's record, whatever happened, and any reason to stop the whole run."""
+
+    def interrupt(self, why: InvalidTrial, force: bool) -> None:
+        """End the trial under way. Unless forced, one whose system has answered is finished."""
+
+    async def close(self) -> None: ...
+
+
+class LocalLane:
+    """A lane whose user code runs in this process, or in a worker that `host` keeps."""
+
+    def __init__(self, design: Design, services: Services, host: Host | None = None) -> None:
+        self.design = design
+        self.services = services
+        self.isolated = host is not None
+        self.host: Host = host or LocalHost(design.system, design.environment)
+        self.thread = CallThread()
+        self.measurer = Measurer(design.step_timeout, services, host)
+        self.draft: Draft | None = None
+
+    def _new_trial(self, case: Case, repeat: int, seed: int, name: object) -> LiveTrial:
+        folder = f"{self.services.scratch}{os.sep}{name}"
+        on_loop = self.design.system.runs_on_loop and not self.isolated
+        return LiveTrial(
+            case, repeat, seed, folder, self.services, None if on_loop else self.thread
+        )
+
+    async def run(self, slot: Slot, trial_id: int) -> tuple[Record, RunAborted | None]:
+        trial = self._new_trial(slot.condition.case, slot.repeat, slot.seed, trial_id)
+        draft = self.draft = Draft(self.design, slot, trial_id, trial)
+        abandoned = self.thread.abandoned
+        aborted = None
+        try:
+            await self._start(draft, trial)
+            await self._execute(draft, trial)
+            if trial.left_running or self.thread.abandoned > abandoned:
+                self.host.intact = False
+            await self._collect(draft, trial)
+            await self._measure(draft)
+        except StepTimeout as error:
+            name = _STEP_NAMES.get(draft.stage, draft.stage)
+            draft.invalidate(InvalidTrial(f"{name} {error}"), "timeout")
+            self.host.intact = False
+        except InvalidTrial as error:
+            draft.invalidate(error)
+        except RunAborted as error:
+            stage = None if draft.executed else Stage.ABORTED
+            draft.invalidate(InvalidTrial(error.cause, stage=stage), error.code)
+            aborted = error
+        self.draft = None
+        if trial.made_workdir or self.isolated:
+            remove_tree(str(trial.folder))
+        return draft.record(), aborted
+
+    async def _start(self, draft: Draft, trial: LiveTrial) -> None:
+        host, limit = self.host, self.design.step_timeout
+        if not host.intact and not self.isolated:
+            await self._close_host()
+        await host.prepare(trial)
+        if self.design.environment is not None:
+            await trial.step(host.reset(trial), limit)
+            draft.stage = Stage.VERIFY
+            await trial.step(host.verify(trial), limit)
+            draft.stage = Stage.EVIDENCE
+            draft.evidence["before"] = await trial.step(host.before(trial), limit)
+        if (perturbation := draft.slot.condition.perturbation) is not None:
+            draft.stage = Stage.PERTURB
+            draft.evidence["input"] = await trial.step(_perturbed(perturbation, trial), limit)
+
+    async def _execute(self, draft: Draft, trial: LiveTrial) -> None:
+        design = self.design
+        draft.stage = Stage.EXECUTE
+        if self.services.throttle.paces and not design.system.paces_itself:
+            await trial.step(trial.wait_turn("system"), design.step_timeout)
+        try:
+            work = self.host.execute(trial, draft.evidence["input"])
+            draft.evidence["output"] = await trial.step(work, design.timeout)
+        except StepTimeout as error:
+            draft.failure = SystemFailure("timeout", f"the system {error}")
+        except SystemFailure as error:
+            draft.failure = error
+        finally:
+            draft.duration = trial.elapsed
+        if draft.failure and not design.invalid_on.isdisjoint(draft.failure.kinds):
+            raise InvalidTrial(draft.failure.message, detail=draft.failure.detail)
+        draft.executed = True
+        trial.resume()
+
+    async def _collect(self, draft: Draft, trial: LiveTrial) -> None:
+        draft.stage = Stage.EVIDENCE
+        draft.freeze_events()
+        if self.design.environment is None:
+            return
+        work = self.host.after(trial) if self.host.intact else self._salvage(draft, trial)
+        try:
+            state = await trial.step(work, self.design.step_timeout)
+        except (InvalidTrial, StepTimeout):
+            # A system that crashed has failed, even if it took its environment with it.
+            if draft.failure is None:
+                raise
+            self.host.intact = False
+        else:
+            if state is not None:
+                draft.add_state(*state)
+            elif draft.failure is None:
+                raise InvalidTrial("the environment was lost before its second snapshot")
+
+    async def _salvage(self, draft: Draft, trial: LiveTrial) -> tuple[Json, Json] | None:
+        """Damage that is followed by a hang or a crash must still be seen."""
+        spare = self._new_trial(trial.case, trial.repeat, trial.seed, f"{draft.trial_id}-spare")
+        host = LocalHost(self.design.system, self.design.environment)
+        try:
+            return await host.salvage(trial, spare, draft.evidence["before"])
+        finally:
+            remove_tree(str(spare.folder))
+
+    async def _measure(self, draft: Draft) -> None:
+        draft.stage = Stage.MEASURE
+        condition = draft.slot.condition
+        checks = condition.checks
+        if draft.failure is not None:
+            state_lost = self.design.environment is not None and not draft.has_state
+            checks = checks_after_a_crash(checks, state_lost=state_lost)
+        stored = draft.stored_evidence()
+        evidence = Evidence.stored(condition.case, stored)
+        unmasked = (
+            None if stored is draft.evidence else Evidence.stored(condition.case, draft.evidence)
+        )
+        measurer = self.measurer
+        draft.measurement = await measurer.measure(
+            checks, evidence, draft.slot.seed, draft.slot.repeat, unmasked
+        )
+        if measurer.trial is not None and (printed := measurer.trial.printed):
+            draft.trial.print(printed)
+
+    def interrupt(self, why: InvalidTrial, force: bool) -> None:
+        draft = self.draft
+        if draft is None or (draft.executed and not force):
+            return
+        if draft.executed:
+            why = InvalidTrial(why.message)
+            if self.measurer.trial is not None:
+                self.measurer.trial.interrupt(why)
+        draft.trial.interrupt(why)
+
+    async def _close_host(self) -> None:
+        trial = self._new_trial(Case("closing"), 0, 0, f"closing-{id(self):x}")
+        try:
+            await trial.step(self.host.close(trial), min(self.design.step_timeout, _CLOSE_TIMEOUT))
+        except (FailrateError, StepTimeout) as error:
+            self.services.notify("close_failed", f"Closing the environment failed: {error}")
+
+    async def close(self) -> None:
+        if self.isolated or self.design.environment is not None:
+            await self._close_host()
+        self.measurer.close()
+        self.thread.close()
+
+
+async def _perturbed(perturbation: Perturbation, trial: LiveTrial) -> Json:
+    with blaming(as_invalid_trial, InvalidTrial):
+        return to_json(await perturbation.apply(copy_json(trial.case.input), trial))
