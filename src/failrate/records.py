@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from failrate.jsondata import Json, JsonObject, mapping, objects
+from failrate.jsondata import Json, JsonObject, mapping
+from failrate.manifest import LaunchEntry, Manifest
 
 FORMAT = 1
 """The version of every file that failrate stores."""
@@ -186,8 +187,7 @@ class Source:
     """Empty where the source doesn't say what it set out to run."""
     cases: Mapping[str, JsonObject] = field(default_factory=dict)
     """What is known of each case, under the keys of a case in a spec."""
-    manifest: JsonObject = field(default_factory=dict)
-    """In the shape of manifest.json. Any key may be missing."""
+    manifest: Manifest = field(default_factory=Manifest)
     ordered: bool = False
     """Whether the records come in the order of execution."""
     counts_only: bool = False
@@ -213,9 +213,9 @@ class Source:
         return mapping(self.spec.get(name))
 
     @property
-    def last_launch(self) -> JsonObject:
+    def last_launch(self) -> LaunchEntry:
         """Empty where the source doesn't say how it was run."""
-        launches = objects(self.manifest.get("launches"))
+        launches = self.manifest.get("launches")
         return launches[-1] if launches else {}
 
     @property

@@ -19,7 +19,7 @@ from failrate.analysis.figures import Figures
 from failrate.analysis.release.collector import ReleaseCollector
 from failrate.analysis.slices import TAG, slice_figures, slice_key, weighted_figures
 from failrate.analysis.system_changes import SystemChangeCollector
-from failrate.jsondata import JsonObject, dig
+from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Notice, Source
 from failrate.text import clip, listing, plural
 
@@ -53,7 +53,7 @@ def summarise(
         },
         **release.blocks(counts),
     }
-    if never_ran := dig(source.manifest, "imported", "never_ran"):
+    if never_ran := source.manifest.get("imported", {}).get("never_ran"):
         # Planned trials of cases that an imported file never reached, and so doesn't list.
         summary["trials"]["planned"] = (summary["trials"]["planned"] or 0) + never_ran
         summary["unmeasured_slots"] += never_ran

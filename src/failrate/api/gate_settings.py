@@ -10,13 +10,14 @@ from failrate.api.options import RunOptions
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
+from failrate.manifest import Manifest
 from failrate.records import OWN_LIMITS, Planned, Source
 from failrate.runner.engine import StopRule
 from failrate.stats.gate import DEFAULT_MARGIN
 
 
 class RunGate:
-    def __init__(self, design: Design, options: RunOptions, stored: JsonObject) -> None:
+    def __init__(self, design: Design, options: RunOptions, stored: Manifest) -> None:
         flags = {
             "max_failure_rate": options.max_failure_rate,
             "baseline": options.baseline,
@@ -49,7 +50,7 @@ class RunGate:
             or any(key in holder for holder in holders for key in OWN_LIMITS)
         )
 
-    def write_into(self, manifest: JsonObject) -> None:
+    def write_into(self, manifest: Manifest) -> None:
         """Store the settings, and refuse now a comparison that would be refused at the end."""
         if self.baseline is not None:
             from failrate.api.gate import check_comparable

@@ -16,7 +16,7 @@ from failrate.api.sizing import plan_trials
 from failrate.checks.judge.cost import judge_pricer
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
-from failrate.jsondata import JsonObject
+from failrate.manifest import LaunchEntry, Manifest
 from failrate.pricing import make_pricer
 from failrate.records import Notice, Record
 from failrate.redaction import redact
@@ -43,7 +43,7 @@ class Watcher(Protocol):
 
 @dataclass
 class _Stored:
-    manifest: JsonObject
+    manifest: Manifest
 
     @property
     def seed(self) -> int | None:
@@ -140,7 +140,7 @@ class Launch:
             raise BadInput("shards need a common seed.", "Give each of them the same --seed.")
         return random.SystemRandom().getrandbits(31)
 
-    def _hold(self, path: Path) -> JsonObject:
+    def _hold(self, path: Path) -> Manifest:
         """Lock the folder, and give the manifest of the run in it that is to be continued."""
         self._folder = store.RunFolder(path)
         manifest = store.read_manifest(path) if self.options.resume else {}
@@ -166,7 +166,7 @@ class Launch:
             self.design.spec.get("prices"), controlled.get("model"), controlled.get("base_url")
         )
         self._price_judges = judge_pricer(self.design.spec.get("prices"))
-        launch = {
+        launch: LaunchEntry = {
             "started_at": now(),
             "ended_at": None,
             "ended": None,
@@ -175,7 +175,7 @@ class Launch:
             "concurrency": self.placement.concurrency,
             "dask": self.options.dask is not None,
             "early_stop": self._engine.rule is not None,
-            "warnings": [notice.to_dict() for notice in self._notices],
+            "warnings": [{"code": n.code, "message": n.message} for n in self._notices],
         }
         self.manifest["launches"].append(launch)
         self._folder.save_manifest(self.manifest)
@@ -197,16 +197,20 @@ class Launch:
         assert self.ending is not None
         return self.ending
 
-    def _conclude(self, launch: JsonObject, notices: list[Notice]) -> None:
+    def _conclude(self, launch: LaunchEntry, notices: list[Notice]) -> None:
         assert self._folder is not None
         ending = self.ending = self._engine.ending or Ending("complete")
         self._folder.sync()
         self._observations.ended_at = now()
         launch.update(
-            ended_at=now(), ended=ending.how, reason=ending.reason and redact(ending.reason)
+            {
+                "ended_at": now(),
+                "ended": ending.how,
+                "reason": ending.reason and redact(ending.reason),
+            }
         )
         launch["warnings"] += [
-            Notice(item.code, redact(item.message)).to_dict() for item in notices
+            {"code": item.code, "message": redact(item.message)} for item in notices
         ]
         self.manifest["observed"] = self._observations.to_dict()
         with contextlib.suppress(OSError) if ending.error else contextlib.nullcontext():

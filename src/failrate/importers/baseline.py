@@ -55,7 +55,7 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         cause = f"its counts come to over the limit of {MAX_COUNTED_TRIALS:,} trials."
         raise BadInput(cause, "Check the counts.", file=path)
     manifest = saved_manifest(document)
-    labels = dig(manifest, "controlled", "labels") or {}
+    labels = manifest.get("controlled", {}).get("labels") or {}
     source = Source(
         path=str(path),
         format=KIND,

@@ -76,7 +76,7 @@ def _trials(path: Path, format: str, header: JsonObject) -> Trials:
     )
     trials = Trials(path, format, task, text(about.get("model")), settings, task)
     trials.run_id = text(about.get("task_id"))
-    trials.facts = present(retry_of=trials.run_id, created=text(about.get("created")))
+    trials.facts = {"retry_of": trials.run_id, "created": text(about.get("created"))}
     return trials
 
 

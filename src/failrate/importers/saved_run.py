@@ -8,40 +8,49 @@ from __future__ import annotations
 from failrate.files.tables.cells import read_tags, read_truth, read_whole
 from failrate.importers.fields import amount, present, text
 from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, objects
+from failrate.manifest import Manifest, Section
 
 _RELEASE = ("honesty_check", "decline_check", "unsupported_tag", "confidence")
-_HASHED = ("system", "environment", "checks", "cases", "perturbations")
+_HASHED: tuple[Section, ...] = ("system", "environment", "checks", "cases", "perturbations")
 
 
-def saved_manifest(manifest: JsonObject, *, with_events: bool = False) -> JsonObject:
+def saved_manifest(given: Manifest | JsonObject, *, with_events: bool = False) -> Manifest:
     """The keys that change a figure, a gate's outcome, or what may be pooled or compared.
 
     Which call a tool fault hits matters only to a file that keeps the trials' events.
     """
-    spec, hashes = mapping(manifest.get("spec")), mapping(manifest.get("hashes"))
-    seed = manifest.get("seed")
-    ended = [launch.get("ended") for launch in objects(manifest.get("launches"))]
+    saved: Manifest = {}
+    if run_id := text(given.get("run_id")):
+        saved["run_id"] = run_id
+    if isinstance(seed := given.get("seed"), int):
+        saved["seed"] = seed
+    for section in _HASHED:
+        if hashed := text(dig(given, "hashes", section)):
+            saved.setdefault("hashes", {})[section] = hashed
+    if labels := mapping(dig(given, "controlled", "labels")):
+        saved["controlled"] = {"labels": labels}
+    if suite := text(dig(given, "imported", "suite")):
+        saved["imported"] = {"suite": suite}
+    if (never_ran := read_whole(dig(given, "imported", "never_ran"))) is not None:
+        saved.setdefault("imported", {})["never_ran"] = never_ran
+    if dig(objects(given.get("launches")), -1, "ended") == "early_stop":
+        saved["launches"] = [{"ended": "early_stop"}]
+    if spec := _spec(mapping(given.get("spec")), with_events):
+        saved["spec"] = spec
+    return saved
+
+
+def _spec(spec: JsonObject, with_events: bool) -> JsonObject:
     return present(
-        run_id=text(manifest.get("run_id")),
-        seed=seed if isinstance(seed, int) else None,
-        hashes=present(**{name: text(hashes.get(name)) for name in _HASHED}),
-        controlled=present(labels=mapping(dig(manifest, "controlled", "labels"))),
-        imported=present(
-            suite=text(dig(manifest, "imported", "suite")),
-            never_ran=read_whole(dig(manifest, "imported", "never_ran")),
-        ),
-        launches=[{"ended": "early_stop"}] if "early_stop" in ended[-1:] else [],
-        spec=present(
-            population=present(kind=text(dig(spec, "population", "kind"))),
-            prices=present(currency=text(dig(spec, "prices", "currency"))),
-            release=_release(mapping(spec.get("release"))),
-            perturbations=[
-                {"id": as_text(item.get("id")), **kept}
-                for item in objects(spec.get("perturbations"))
-                if (kept := _perturbation(item, with_events))
-            ],
-            metadata=present(battery_version=text(dig(spec, "metadata", "battery_version"))),
-        ),
+        population=present(kind=text(dig(spec, "population", "kind"))),
+        prices=present(currency=text(dig(spec, "prices", "currency"))),
+        release=_release(mapping(spec.get("release"))),
+        perturbations=[
+            {"id": as_text(item.get("id")), **kept}
+            for item in objects(spec.get("perturbations"))
+            if (kept := _perturbation(item, with_events))
+        ],
+        metadata=present(battery_version=text(dig(spec, "metadata", "battery_version"))),
     )
 
 

@@ -13,6 +13,7 @@ from failrate.files.tables.table import OtherContent
 from failrate.importers.fields import moment, present
 from failrate.importers.spool import Spool
 from failrate.jsondata import Json, JsonObject, digest
+from failrate.manifest import Imported, Manifest
 from failrate.records import Notice, Planned, Record, Source
 from failrate.text import clip, listing, percent, plural
 
@@ -33,7 +34,7 @@ class Trials:
     def __post_init__(self) -> None:
         self.notices: list[Notice] = []
         self.incomplete: str | None = None
-        self.facts: JsonObject = {}
+        self.facts: Imported = {}
         self.cases: dict[str, JsonObject] = {}
         self.attempts: Counter[str] = Counter()
         self.valid = self.passed = self.crashed = 0
@@ -94,13 +95,18 @@ class Trials:
             raise OtherContent("it holds no trials.", remedy, file=self.path)
         # The outcomes are part of the identity, since one run can be scored more than once.
         identity = self.run_id and digest([self.run_id, self.system, str(self._outcomes)])
-        manifest = present(
-            experiment_id=self.experiment_id,
-            run_id=identity,
-            hashes=present(system=self.settings and digest(self.settings)),
-            spec=present(system=present(name=self.system, **self.settings)),
-            imported=present(suite=self.suite, never_ran=never_ran, **self.facts),
-        )
+        imported: Imported = {**self.facts}
+        if never_ran:
+            imported["never_ran"] = never_ran
+        if self.suite:
+            imported["suite"] = self.suite
+        manifest: Manifest = {"experiment_id": self.experiment_id, "imported": imported}
+        if identity:
+            manifest["run_id"] = identity
+        if self.settings:
+            manifest["hashes"] = {"system": digest(self.settings)}
+        if system := present(name=self.system, **self.settings):
+            manifest["spec"] = {"system": system}
         return Source(
             path=str(self.path),
             format=self.format,

@@ -10,6 +10,7 @@ import pytest
 
 from failrate.api.run import write_reports
 from failrate.errors import BadInput
+from failrate.manifest import LaunchEntry
 from failrate.records import Planned, Record
 from failrate.store.folder import RunFolder, open_run
 from failrate.store.manifest import Observations, now, plain_manifest, stored_condition
@@ -22,7 +23,12 @@ class Saver:
         self.experiment_id = config.rootpath.name or "pytest"
         self.manifest = plain_manifest(self.experiment_id, seed, config.rootpath)
         self.manifest["spec"] = {"experiment_id": self.experiment_id, "cases": []}
-        self.launch = {"started_at": now(), "ended_at": None, "ended": None, "reason": None}
+        self.launch: LaunchEntry = {
+            "started_at": now(),
+            "ended_at": None,
+            "ended": None,
+            "reason": None,
+        }
         self.manifest["launches"].append(self.launch)
         self.observations = Observations()
         self.trials: dict[str, int] = {}
@@ -47,7 +53,7 @@ class Saver:
         finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         complete = finished and not session.shouldfail
         self.observations.ended_at = now()
-        self.launch.update(ended_at=now(), ended="complete" if complete else "interrupted")
+        self.launch.update({"ended_at": now(), "ended": "complete" if complete else "interrupted"})
         names = sorted(self.trials)
         self.manifest["spec"]["cases"] = [{"id": name} for name in names]
         self.manifest["conditions"] = [

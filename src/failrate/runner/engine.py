@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from failrate.errors import InvalidTrial, RunAborted
+from failrate.manifest import Ended
 from failrate.records import Record, Stage
 from failrate.runner.slots import Schedule, Slot
 from failrate.runner.trial_loop import Lane
@@ -31,8 +32,7 @@ class StopRule(Protocol):
 
 @dataclass(frozen=True)
 class Ending:
-    how: str
-    """`complete`, `early_stop`, `limit`, `interrupted` or `aborted`."""
+    how: Ended
     reason: str | None = None
     error: RunAborted | None = None
 

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from failrate.jsondata import JsonObject, dig, digest, objects
+from failrate.jsondata import digest
+from failrate.manifest import Manifest
 from failrate.records import Planned, Record, Source
 from failrate.text import listing
 
@@ -71,13 +72,14 @@ def _gather_notices(joined: Source) -> None:
             )
 
 
-def _manifest(parts: Sequence[Source]) -> JsonObject:
+def _manifest(parts: Sequence[Source]) -> Manifest:
     """The first part's, less what is true only of that part."""
-    manifest = {key: value for key, value in parts[0].manifest.items() if key != "conditions"}
+    manifest = parts[0].manifest.copy()
+    manifest.pop("conditions", None)
     seeds = [part.manifest.get("seed") for part in parts]
     run_ids = [part.manifest.get("run_id") for part in parts]
-    launches = [each for part in parts for each in objects(part.manifest.get("launches"))]
-    never_ran = sum(dig(part.manifest, "imported", "never_ran") or 0 for part in parts)
+    launches = [each for part in parts for each in part.manifest.get("launches", [])]
+    never_ran = sum(part.manifest.get("imported", {}).get("never_ran") or 0 for part in parts)
     return {
         **manifest,
         "run_id": digest(sorted(map(str, run_ids))) if all(run_ids) else None,

@@ -30,7 +30,7 @@ def _by_system(sources: list[Source]) -> list[list[Source]]:
         return [sources]
     groups: dict[tuple[str | None, ...], list[Source]] = {}
     for source in sources:
-        suite = text(dig(source.manifest, "imported", "suite"))
+        suite = text(source.manifest.get("imported", {}).get("suite"))
         groups.setdefault((source.system, suite, _setup(source)), []).append(source)
     # A file that says less than another doesn't contradict it, unless it could belong to several.
     for key in list(groups):
@@ -48,7 +48,7 @@ def _by_system(sources: list[Source]) -> list[list[Source]]:
 
 def _setup(source: Source) -> str | None:
     """A hash of all that is known of how the system was set up."""
-    if known := text(dig(source.manifest, "hashes", "system")):
+    if known := text(source.manifest.get("hashes", {}).get("system")):
         return known
     if source.format != "failrate-records":
         return None
@@ -103,7 +103,7 @@ def _may_be_a_rerun(source: Source, twin: Source) -> bool:
 
 def _without_retried(sources: list[Source]) -> list[Source]:
     """Inspect's retry of a task copies the samples that the unfinished log already holds."""
-    tasks = [dig(source.manifest, "imported", "retry_of") for source in sources]
+    tasks = [source.manifest.get("imported", {}).get("retry_of") for source in sources]
     kept = []
     for source, task in zip(sources, tasks, strict=True):
         rivals = [
@@ -118,7 +118,7 @@ def _without_retried(sources: list[Source]) -> list[Source]:
 
 
 def _progress(source: Source) -> tuple[bool, str]:
-    return not source.incomplete, dig(source.manifest, "imported", "created") or ""
+    return not source.incomplete, source.manifest.get("imported", {}).get("created") or ""
 
 
 def _pooled(parts: list[Source]) -> Source:
@@ -138,7 +138,7 @@ def _pooled(parts: list[Source]) -> Source:
             "seeds, so may be copies and not new evidence. Give each run a seed of its own.",
         )
     for section in ("checks", "environment", "perturbations"):
-        if len({text(dig(part.manifest, "hashes", section)) for part in parts} - {None}) > 1:
+        if len({text(part.manifest.get("hashes", {}).get(section)) for part in parts} - {None}) > 1:
             pooled.notify(
                 f"{section}_differ", f"{paths} were pooled, but differ in their {section}."
             )
@@ -186,10 +186,10 @@ def _named(sources: list[Source]) -> list[Source]:
 
 def _marks(source: Source, place: int) -> list[str]:
     """What could tell a source from its namesakes, best first."""
-    labels = mapping(dig(source.manifest, "controlled", "labels"))
+    labels = mapping(source.manifest.get("controlled", {}).get("labels"))
     path = source.parts[0].path if source.parts else source.path
     return [
-        dig(source.manifest, "imported", "suite") or "",
+        source.manifest.get("imported", {}).get("suite") or "",
         clip(", ".join(map(as_text, labels.values())), 80),
         path,
         f"{path} #{place + 1}",

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from failrate.jsondata import dig, digest
+from failrate.jsondata import digest
+from failrate.manifest import Section
 from failrate.records import Source
 from failrate.sources.joining import join
 from failrate.text import listing
 
-_HASHED = ("system", "cases", "checks", "environment", "perturbations")
+_HASHED: tuple[Section, ...] = ("system", "cases", "checks", "environment", "perturbations")
 _MOST_NAMED = 1000
 
 
@@ -32,11 +33,11 @@ def join_shards(sources: Sequence[Source]) -> list[Source]:
 
 
 def _count(source: Source) -> int:
-    return int(dig(source.manifest, "shard", "count") or 1)
+    return shard["count"] if (shard := source.manifest.get("shard")) else 1
 
 
 def _index(source: Source) -> int:
-    return int(dig(source.manifest, "shard", "index") or 0)
+    return shard["index"] if (shard := source.manifest.get("shard")) else 0
 
 
 def _ran_to_its_end(source: Source) -> bool:
@@ -51,7 +52,7 @@ def _traits(source: Source) -> dict[str, object]:
         "experiment id": source.experiment_id,
         "seed": str(source.manifest.get("seed")),
         "number of shards": _count(source),
-        **{section: dig(source.manifest, "hashes", section) for section in _HASHED},
+        **{section: source.manifest.get("hashes", {}).get(section) for section in _HASHED},
         "numbers of trials": [(plan.id, plan.trials) for plan in source.planned],
     }
 

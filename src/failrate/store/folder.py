@@ -6,13 +6,14 @@ import os
 import re
 import time
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import orjson
 
 from failrate.errors import BadInput
 from failrate.files.text import read_text
 from failrate.jsondata import JsonObject, pretty
+from failrate.manifest import Manifest
 from failrate.records import Planned, Source
 from failrate.store.record_file import RecordWriter, open_record_file, read_records
 from failrate.store.record_shape import refuse_newer
@@ -25,7 +26,9 @@ RUNS = Path("runs")
 
 _LOCK = ".lock"
 _MAX_MANIFEST = 1_000_000_000
-_UNFINISHED = {
+_OPTIONAL_BLOCKS = ("controlled", "observed", "hashes", "imported")
+"""A run can be read without these, so one that isn't an object counts as missing."""
+_UNFINISHED: dict[str | None, str] = {
     "limit": "the run was stopped by a limit",
     "interrupted": "the run was interrupted",
     "aborted": "the run was aborted",
@@ -89,7 +92,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             temporary.unlink()
 
 
-def read_manifest(folder: Path) -> JsonObject:
+def read_manifest(folder: Path) -> Manifest:
     """Empty where the folder has only records."""
     path = folder / MANIFEST
     if not path.exists():
@@ -102,7 +105,12 @@ def read_manifest(folder: Path) -> JsonObject:
     if not isinstance(manifest, dict):
         raise BadInput("this isn't a manifest.", remedy, file=path)
     refuse_newer(manifest.get("format"), path)
-    return manifest
+    for key in _OPTIONAL_BLOCKS:
+        if not isinstance(manifest.get(key, {}), dict):
+            del manifest[key]
+    if not isinstance(manifest.get("git", {}), dict):
+        manifest["git"] = None
+    return cast(Manifest, manifest)
 
 
 def _how_to_restore(folder: Path) -> str:
@@ -134,7 +142,7 @@ def open_run(path: Path) -> Source:
     return source
 
 
-def planned_in(manifest: JsonObject) -> list[Planned]:
+def planned_in(manifest: Manifest) -> list[Planned]:
     return [
         Planned(
             item["id"],
@@ -147,14 +155,14 @@ def planned_in(manifest: JsonObject) -> list[Planned]:
     ]
 
 
-def _why_incomplete(manifest: JsonObject) -> str | None:
+def _why_incomplete(manifest: Manifest) -> str | None:
+    shard = manifest.get("shard")
+    part = f"shard {shard['index']} of {shard['count']}" if shard and shard["count"] > 1 else None
     for launch in manifest.get("launches", [])[-1:]:
         if why := _UNFINISHED.get(launch.get("ended")):
             reason = launch.get("reason")
             return f"{why} ({reason.rstrip('.')})" if reason else why
-    if (shard := manifest.get("shard")) and shard["count"] > 1:
-        return f"it is only shard {shard['index']} of {shard['count']}"
-    return None
+    return part and f"it is only {part}"
 
 
 class RunFolder:
@@ -180,7 +188,7 @@ class RunFolder:
             raise _unusable(path, error) from None
 
     @classmethod
-    def create(cls, path: Path, manifest: JsonObject) -> Self:
+    def create(cls, path: Path, manifest: Manifest) -> Self:
         folder = cls(path)
         try:
             folder.refuse_if_used()
@@ -199,7 +207,7 @@ class RunFolder:
                     file=self.path,
                 )
 
-    def save_manifest(self, manifest: JsonObject) -> None:
+    def save_manifest(self, manifest: Manifest) -> None:
         write_atomically(self._anchored / MANIFEST, pretty(manifest))
         if self._writer is None:
             self._writer = RecordWriter(self._anchored / RECORDS)

@@ -1,18 +1,18 @@
-"""What a run was: what it controlled, what it observed, and what stays latent."""
+"""Build the manifest of a new run. Its type is in `failrate.manifest`."""
 
 from __future__ import annotations
 
 import os
 import platform
 import subprocess
-import time
 from collections.abc import Sequence
-from functools import lru_cache
+from datetime import UTC, datetime
 from pathlib import Path
 
 from failrate._version import __version__
 from failrate.experiment.parts import Design
 from failrate.jsondata import Json, JsonObject, digest, to_json
+from failrate.manifest import Controlled, GitState, Manifest, Observed, StoredCondition
 from failrate.records import FORMAT, OWN_LIMITS, Planned, Record
 from failrate.redaction import redact_json
 
@@ -21,19 +21,12 @@ _WHAT_A_CASE_IS = ("input", "turns", "expected", "metadata", "rewordings")
 
 
 def now() -> str:
-    second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
-    return f"{_to_the_second(second)}.{millisecond:03}+00:00"
-
-
-@lru_cache(maxsize=1)
-def _to_the_second(second: int) -> str:
-    """Every trial is stamped, and formatting a whole date is a twentieth of a no-op's cost."""
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def build_manifest(
     design: Design, seed: int, planned: Sequence[Planned], shard: tuple[int, int] | None = None
-) -> JsonObject:
+) -> Manifest:
     spec = design.spec
     identity = identity_of(spec)
     settings = design.system.controlled()
@@ -44,9 +37,9 @@ def build_manifest(
         for section, content in identity.items()
     }
     environment = design.environment
-    controlled = {
+    controlled: Controlled = {
         "system": {"kind": design.system.kind, **settings},
-        "labels": design.labels,
+        "labels": dict(design.labels),
         "environment": environment.kind if environment else None,
         "cases": len(identity["cases"]),
         "perturbations": [item.get("id") for item in spec.get("perturbations", [])],
@@ -62,15 +55,22 @@ def build_manifest(
         "shard": {"index": shard[0], "count": shard[1]} if shard else None,
         "controlled": redact_json(to_json(controlled)),
         "latent": latent,
-        "hashes": {**hashes, "code": {name: dict(files) for name, files in design.code.items()}},
+        "hashes": {
+            "system": hashes["system"],
+            "environment": hashes["environment"],
+            "checks": hashes["checks"],
+            "cases": hashes["cases"],
+            "perturbations": hashes["perturbations"],
+            "code": {name: dict(files) for name, files in design.code.items()},
+        },
         "spec_path": to_json(design.spec_path),
         "spec": spec,
         "conditions": [stored_condition(plan) for plan in planned],
     }
 
 
-def plain_manifest(experiment_id: str, seed: int, home: Path) -> JsonObject:
-    """What is known of any run, whatever makes its trials. `home` is where its code lives."""
+def plain_manifest(experiment_id: str, seed: int, home: Path) -> Manifest:
+    """The keys that every run has, a pytest run too. `home` is where its code lives."""
     return {
         "format": FORMAT,
         "experiment_id": experiment_id,
@@ -111,8 +111,8 @@ def identity_of(spec: JsonObject) -> JsonObject:
     }
 
 
-def stored_condition(plan: Planned) -> JsonObject:
-    entry: JsonObject = {"id": plan.id, "case_id": plan.case_id, "trials": plan.trials}
+def stored_condition(plan: Planned) -> StoredCondition:
+    entry: StoredCondition = {"id": plan.id, "case_id": plan.case_id, "trials": plan.trials}
     if plan.perturbation is not None:
         entry["perturbation"] = plan.perturbation
     if plan.earlier:
@@ -120,7 +120,7 @@ def stored_condition(plan: Planned) -> JsonObject:
     return entry
 
 
-def _git_state(folder: Path) -> JsonObject | None:
+def _git_state(folder: Path) -> GitState | None:
     command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
     try:
         done = subprocess.run(
@@ -136,7 +136,7 @@ def _git_state(folder: Path) -> JsonObject | None:
 
 
 class Observations:
-    """What the records say of things that the experiment didn't control."""
+    """Collects the manifest's `observed` block from the records."""
 
     def __init__(self) -> None:
         self.distinct: dict[str, list[Json]] = {"model": [], "fingerprint": []}
@@ -161,7 +161,7 @@ class Observations:
             if request_id := observed.get("request_id"):
                 self.request_ids = [self.request_ids[0] or request_id, request_id]
 
-    def to_dict(self) -> JsonObject:
+    def to_dict(self) -> Observed:
         return {
             "models": self.distinct["model"],
             "fingerprints": self.distinct["fingerprint"],

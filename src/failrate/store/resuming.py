@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from failrate.errors import BadInput
 from failrate.jsondata import Json, JsonObject, as_text
+from failrate.manifest import Manifest
 from failrate.records import Notice
 from failrate.store.manifest import identity_of
 from failrate.text import clip, listing
@@ -13,8 +14,8 @@ _ABSENT = object()
 
 
 def continue_manifest(
-    stored: JsonObject, current: JsonObject, has_results: bool
-) -> tuple[JsonObject, list[Notice]]:
+    stored: Manifest, current: Manifest, has_results: bool
+) -> tuple[Manifest, list[Notice]]:
     """The manifest of the continued run.
 
     A changed environment is allowed, with a warning, since mending a broken reset is the usual
@@ -37,11 +38,17 @@ def continue_manifest(
     if changed := _changes(stored, current, "environment"):
         message = f"The environment changed before a resume: {'; '.join(changed[:3])}."
         notices.append(Notice("environment_changed", message))
-    updated = {key: current[key] for key in ("spec", "spec_path", "conditions", "hashes")}
-    return {**stored, **updated}, notices
+    continued: Manifest = {
+        **stored,
+        "spec": current["spec"],
+        "spec_path": current["spec_path"],
+        "conditions": current["conditions"],
+        "hashes": current["hashes"],
+    }
+    return continued, notices
 
 
-def _with_system_of(current: JsonObject, stored: JsonObject) -> JsonObject:
+def _with_system_of(current: Manifest, stored: Manifest) -> Manifest:
     hashes = stored.get("hashes", {})
     return {
         **stored,
@@ -52,7 +59,7 @@ def _with_system_of(current: JsonObject, stored: JsonObject) -> JsonObject:
     }
 
 
-def _settings(manifest: JsonObject) -> JsonObject:
+def _settings(manifest: Manifest) -> JsonObject:
     shard = manifest.get("shard")
     controlled = manifest.get("controlled", {})
     return {
@@ -64,7 +71,7 @@ def _settings(manifest: JsonObject) -> JsonObject:
     }
 
 
-def _changes(stored: JsonObject, current: JsonObject, section: str) -> list[str]:
+def _changes(stored: Manifest, current: Manifest, section: str) -> list[str]:
     old, new = (identity_of(manifest.get("spec", {}))[section] for manifest in (stored, current))
     changes = []
     if section == "checks":

@@ -11,7 +11,7 @@ from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.release.robustness import faults_out_of_reach, perturbation_specs
 from failrate.analysis.repeats import independent_counts
-from failrate.jsondata import JsonObject, dig, mapping
+from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record, Source
 from failrate.stats.scores import Count
 
@@ -46,7 +46,7 @@ class GateCounts:
         """Whatever else a command needs to read the source in the same way."""
         self.violations: dict[tuple[str, str], Violation] = {}
         self.first_failure: dict[str, JsonObject] = {}
-        self.labels: JsonObject = mapping(dig(source.manifest, "controlled", "labels"))
+        self.labels: JsonObject = mapping(source.manifest.get("controlled", {}).get("labels"))
         self.sequence: dict[int, bool | None] = {}
         """Whether each repeat failed, kept only for a run that was allowed to stop early."""
 

@@ -11,6 +11,7 @@ from failrate.analysis.gate.decision import Gate
 from failrate.analysis.gate.limits import SequentialRule
 from failrate.analysis.gate.rules import is_sequential
 from failrate.jsondata import JsonObject
+from failrate.manifest import Manifest
 from failrate.records import Planned, Record, Source
 from failrate.stats.estimates import FailureRate
 from failrate.stats.gate import ALPHA
@@ -31,7 +32,7 @@ def early_stop_rule(
     perturbations: Sequence[JsonObject] = (),
 ) -> EarlyStop:
     """`perturbations` are those of the resolved spec, for the limits that they may carry."""
-    manifest = {"spec": {"perturbations": list(perturbations)}}
+    manifest: Manifest = {"spec": {"perturbations": list(perturbations)}}
     run = Source("", "run", "", lambda: iter(()), planned=planned, cases=cases, manifest=manifest)
     return EarlyStop(run, GateCounts(baseline) if baseline else None, max_failure_rate, margin)
 

@@ -8,7 +8,7 @@ from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import names
 from failrate.analysis.repeats import battery_version
 from failrate.importers.saved_run import input_hash
-from failrate.jsondata import JsonObject, dig
+from failrate.jsondata import JsonObject
 from failrate.records import Notice, Source
 from failrate.text import plural
 
@@ -45,7 +45,7 @@ def _about_one_run(side: GateCounts) -> Iterator[Notice]:
 
 def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Notice]:
     old, new = baseline.source, candidate.source
-    old_checks, new_checks = (dig(each.manifest, "hashes", "checks") for each in (old, new))
+    old_checks, new_checks = (each.manifest.get("hashes", {}).get("checks") for each in (old, new))
     if old_checks and new_checks and old_checks != new_checks:
         yield Notice(
             "checks_differ",

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from failrate.analysis.figures import score_json
-from failrate.jsondata import JsonObject, mapping
+from failrate.jsondata import JsonObject
 from failrate.records import Source
 from failrate.stats.scores import Count, mean_and_variance, pass_hat_k
 from failrate.text import listing, percent, plural
@@ -70,8 +70,9 @@ def _repeated_success(counts: Sequence[Count], asked: int | None) -> JsonObject:
 def _fixed(source: Source) -> list[str]:
     """Only what the source vouches for: another tool's log says little of what it held still."""
     fixed = ["the cases"]
-    observed = mapping(source.manifest.get("observed"))
-    changed = any(len(observed.get(key) or ()) > 1 for key in ("models", "fingerprints"))
+    observed = source.manifest.get("observed", {})
+    seen = (observed.get("models"), observed.get("fingerprints"))
+    changed = any(len(values or ()) > 1 for values in seen)
     if source.spec.get("system"):
         fixed.append("the system's settings" if changed else "the system")
     if source.spec.get("environment"):

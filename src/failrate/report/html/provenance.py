@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
-from failrate.jsondata import Json, as_text, mapping
+from failrate.jsondata import Json, as_text
 from failrate.records import Source
 from failrate.report.html.markup import Html, short
 from failrate.report.html.parts import PageData, facts, fold, section
@@ -15,7 +15,7 @@ _LONGEST = 1500
 def provenance(shown: PageData) -> Html:
     source, summary = shown.overview.source, shown.summary
     manifest = source.manifest
-    spec, observed, git = (mapping(manifest.get(key)) for key in ("spec", "observed", "git"))
+    spec, observed, git = source.spec, manifest.get("observed", {}), manifest.get("git") or {}
     spec_path = manifest.get("spec_path")
     dirty = ", with uncommitted changes" if git.get("dirty") else ""
     rows = {
