@@ -171,7 +171,7 @@ def test_a_worker_is_like_an_ordinary_program(project):
     assert done.json["trials"]["failed"] == 1
     records = by_case(project)
     assert records["ordinary"]["evidence"]["events"] == [
-        {"type": "log", "message": "from a thread"}
+        {"type": "log", "message": "from a thread", "event_id": "fr-1"}
     ]
     assert records["forks"]["measurement"]["reason"] == "the process exited with code 7"
     printed = records["floods"]["execution_metadata"]["printed"]

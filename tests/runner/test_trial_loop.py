@@ -387,7 +387,7 @@ def test_what_a_trial_reports_reaches_its_record(project):
     run = failrate.run(quick(system, cases="ab", trials=1), "out")
     for record in run.records:
         thought, call = record.evidence["events"]
-        assert thought == {"type": "thought", "text": record.case_id}
+        assert thought == {"type": "thought", "text": record.case_id, "event_id": "fr-1"}
         assert (call["tool"], call["arguments"]) == ("look_up", {"account": "A-17"})
         assert call["defaults"] == {"detail": False}
         assert call["result"] == {"balance": 5}

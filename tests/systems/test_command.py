@@ -95,7 +95,10 @@ def test_a_command_logs_events_even_if_it_then_fails(trial):
     script = f"printf '%s\\nhello' '{json.dumps(event)}' >> \"$FAILRATE_EVENTS\"; exit 1"
     with pytest.raises(SystemFailure):
         output(["sh", "-c", script], trial)
-    assert trial.events == [event, {"type": "log", "message": "hello"}]
+    assert trial.events == [
+        {**event, "event_id": "fr-1"},
+        {"type": "log", "message": "hello", "event_id": "fr-2"},
+    ]
     assert os.listdir(trial.workdir.parent) == ["work"]
 
 

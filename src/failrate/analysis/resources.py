@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from failrate.events import tool_calls
 from failrate.jsondata import Json, JsonObject, mapping
 from failrate.records import Record
 
@@ -15,12 +16,7 @@ def used_by(record: Record) -> Used:
     execution = record.get("execution_metadata") or {}
     usage = mapping(execution.get("usage"))
     events = (record.get("evidence") or {}).get("events")
-    tools: list[str] | None = None
-    if type(events) is list:
-        tools = []
-        for event in events:
-            if type(event) is dict and event.get("type") == "tool_call":
-                tools.append(str(event.get("tool")))
+    tools = [call["tool"] for call in tool_calls(events)] if type(events) is list else None
     return amount(execution.get("duration_s")), _tokens(usage) if usage else None, tools, usage
 
 

@@ -9,11 +9,10 @@ from typing import NamedTuple
 from failrate.checks.builtin import PASSED, BuiltIn, one_or_more, verdict_on
 from failrate.checks.values import includes, shown, structured
 from failrate.errors import BadInput, MeasurementError
+from failrate.events import tool_calls
 from failrate.experiment.case import Verdict
-from failrate.jsondata import TRUNCATED, Json, as_text
+from failrate.jsondata import TRUNCATED, Json
 from failrate.text import clip, listing, plural, suggest
-
-_CALL_TYPES = (None, "tool_call", "tool", "tool_use", "function", "function_call")
 
 
 class _Call(NamedTuple):
@@ -76,19 +75,13 @@ def _spell(tool: str, arguments: Json) -> str:
 
 
 def _calls(events: Json) -> list[_Call]:
-    """Our own events, and the shapes in which the model APIs give tool calls."""
     events = structured(events)
     calls = []
-    for event in events if isinstance(events, (list, tuple)) else [events]:
-        if not isinstance(event, dict) or event.get("type") not in _CALL_TYPES:
-            continue
-        call = event["function"] if isinstance(event.get("function"), dict) else event
-        if tool := call.get("tool") or call.get("name"):
-            given = (call[key] for key in ("arguments", "args", "input") if key in call)
-            arguments, rejected = structured(next(given, {})), bool(event.get("rejected"))
-            if isinstance(arguments, dict) and isinstance(event.get("defaults"), dict):
-                arguments = {**event["defaults"], **arguments}
-            calls.append(_Call(as_text(tool), arguments, event.get("error"), rejected))
+    for call in tool_calls(events if isinstance(events, (list, tuple)) else [events]):
+        arguments = structured(call["arguments"])
+        if isinstance(arguments, dict) and isinstance(call.get("defaults"), dict):
+            arguments = {**call["defaults"], **arguments}
+        calls.append(_Call(call["tool"], arguments, call.get("error"), bool(call.get("rejected"))))
     return calls
 
 

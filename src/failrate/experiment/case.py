@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
+from failrate.events import without_id
 from failrate.jsondata import Json, JsonObject
 
 
@@ -63,11 +64,13 @@ class Evidence:
 
     @classmethod
     def stored(cls, case: Case, evidence: JsonObject) -> Evidence:
+        """Events lose their ids here, so that no check can match on one by accident."""
         get = evidence.get
+        events = get("events") or []
         return cls(
             case,
             get("output"),
-            get("events") or [],
+            [*map(without_id, events)] if isinstance(events, list) else events,
             get("before"),
             get("after"),
             get("input", case.input),

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from failrate.events import ToolOutcome, tool_call
 from failrate.experiment.trial import ToolFault, Trial, active_trial
 from failrate.jsondata import as_text, to_json
 
@@ -79,12 +80,12 @@ class _Call:
         self.name = name
         self.fault = _due_fault(trial, name)
         self.reaches_tool = self.fault is None or self.fault.after_effect
-        event = {"type": "tool_call", "tool": name, "arguments": arguments}
+        event = tool_call(name, arguments)
         if unset := {key: value for key, value in defaults.items() if key not in arguments}:
             event["defaults"] = unset
         if self.fault:
             event["fault"] = self.fault.kind
-        self.index = trial.begin(event)
+        self.event_id = trial.add_event(to_json(event))
         self.started = time.perf_counter()
 
     def __enter__(self) -> _Call:
@@ -92,11 +93,11 @@ class _Call:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is not None:
-            self.end(error=f"{type(error).__name__}: {error}")
+            self.end({"error": f"{type(error).__name__}: {error}"})
 
-    def end(self, **outcome: object) -> None:
-        elapsed = round(time.perf_counter() - self.started, 6)
-        self.trial.amend(self.index, **outcome, duration_s=elapsed)
+    def end(self, outcome: ToolOutcome) -> None:
+        outcome["duration_s"] = round(time.perf_counter() - self.started, 6)
+        self.trial.amend(self.event_id, outcome)
 
     def finish(self, result: Any) -> Any:
         if fault := self.fault:
@@ -106,7 +107,7 @@ class _Call:
                 raise RuntimeError(fault.message or f"{self.name} is unavailable")
             whole = '{"status": "ok"}' if result is None else as_text(to_json(result))
             result = fault.message or whole[: len(whole) // 2] + "\ufffd"
-        self.end(result=result)
+        self.end({"result": result})
         return result
 
 

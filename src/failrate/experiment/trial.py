@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from failrate.errors import FailrateError
+from failrate.events import Event, ToolOutcome, log, numbered_id
 from failrate.experiment.case import Case
 from failrate.jsondata import MAX_SIZE, TRUNCATED, Json, JsonObject, as_text, to_json
 
@@ -53,7 +55,8 @@ class Trial:
         self.fault: ToolFault | None = None
         self.turn: int | None = None
         """Which turn of a scripted conversation is being answered, from 0."""
-        self.events: list[JsonObject] = []
+        self._events: dict[str, JsonObject] = {}
+        self._numbers = itertools.count(1)
         self.used: dict[str, float] = {}
         self.observed: JsonObject = {}
         self.attached: JsonObject = {}
@@ -67,6 +70,11 @@ class Trial:
     @property
     def case_id(self) -> str:
         return self.case.id
+
+    @property
+    def events(self) -> list[JsonObject]:
+        """A copy of the events so far, in the order that they were logged."""
+        return [dict(event) for event in list(self._events.values())]
 
     @property
     def workdir(self) -> Path:
@@ -83,7 +91,8 @@ class Trial:
 
     def log(self, event: object) -> None:
         """Add an event to the evidence. Anything but a mapping is kept under `message`."""
-        self.begin(event)
+        entry = to_json(event)
+        self.add_event(cast(Event, entry) if isinstance(entry, dict) else log(entry))
 
     def usage(
         self,
@@ -104,33 +113,34 @@ class Trial:
         """Record facts that the experiment doesn't control, such as the model that answered."""
         self.note("observe", to_json(facts))
 
-    def begin(self, event: object) -> int | None:
-        """Log an event that `amend` will complete, so that a crash in between leaves a trace."""
-        entry = to_json(event)
-        if not isinstance(entry, dict):
-            entry = {"type": "log", "message": entry}
+    def add_event(self, event: Event) -> str:
+        """Log an event that is strict JSON already, and give its id."""
+        event_id = numbered_id(next(self._numbers))
+        event.setdefault("event_id", event_id)
         if self.turn is not None:
-            entry.setdefault("turn", self.turn)
-        return self.note("event", entry)
+            event.setdefault("turn", self.turn)
+        self.note("event", (event_id, event))
+        return event_id
 
-    def amend(self, index: int | None, **fields: object) -> None:
-        if index is not None:
-            self.note("amend", (index, to_json(fields)))
+    def amend(self, event_id: str, outcome: ToolOutcome) -> None:
+        """Complete a tool call. It is logged when it starts, so that a crash leaves a trace."""
+        self.note("amend", (event_id, to_json(outcome)))
 
     def attach(self, **evidence: object) -> None:
         """Set other keys of the evidence, such as `turns`."""
         self.note("attach", to_json(evidence))
 
-    def note(self, what: str, value: Any) -> int | None:
+    def note(self, what: str, value: Any) -> None:
         if what == "event":
-            if len(self.events) >= MAX_EVENTS or not self._fits(value):
+            event_id, event = value
+            if len(self._events) < MAX_EVENTS and self._fits(event):
+                self._events[event_id] = event
+            else:
                 self.events_lost += 1
-                return None
-            self.events.append(value)
-            return len(self.events) - 1
-        if what == "amend":
-            index, fields = value
-            self.events[index].update(fields if self._fits(fields) else {"result": TRUNCATED + "]"})
+        elif what == "amend":
+            event_id, fields = value
+            if event := self._events.get(event_id):
+                event.update(fields if self._fits(fields) else {"result": TRUNCATED + "]"})
         elif what == "usage":
             for name, amount in value.items():
                 self.used[name] = self.used.get(name, 0) + amount
@@ -138,7 +148,6 @@ class Trial:
             self.observed.update(value)
         elif what == "attach":
             self.attached.update(value)
-        return None
 
     def _fits(self, value: Json) -> bool:
         self._events_size += len(as_text(value))

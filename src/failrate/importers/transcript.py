@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 
 from failrate.errors import BadInput
+from failrate.events import Event, ToolCall, is_message, tool_call
+from failrate.events import message as said
 from failrate.files.json_text import parse_json
 from failrate.importers.fields import text
 from failrate.jsondata import Json, JsonObject, as_text, dig, objects
 
 
-def events_of(messages: Json) -> list[JsonObject]:
+def events_of(messages: Json) -> list[Event]:
     """Each tool call is joined with its result, which these tools keep as a later message."""
-    events: list[JsonObject] = []
-    waiting: list[tuple[Json, JsonObject]] = []
+    events: list[Event] = []
+    waiting: list[tuple[Json, ToolCall]] = []
     for outer in objects(messages):
         for message in objects(outer.get("tool_messages")) or [outer]:
             role, content = text(message.get("role")), content_of(message.get("content"))
@@ -21,16 +23,16 @@ def events_of(messages: Json) -> list[JsonObject]:
                 _answer(waiting, message, content)
                 continue
             if content:
-                events.append({"type": "message", "role": role or "unknown", "content": content})
+                events.append(said(role or "unknown", content))
             if calls := objects(message.get("tool_calls")):
                 waiting = [(call.get("id"), _call(call, role)) for call in calls]
                 events.extend(event for _, event in waiting)
     return events
 
 
-def last_reply(events: list[JsonObject]) -> Json:
-    replies = (event for event in reversed(events) if event.get("role") == "assistant")
-    return next(replies, {}).get("content")
+def last_reply(events: list[Event]) -> Json:
+    spoken = filter(is_message, reversed(events))
+    return next((event["content"] for event in spoken if event["role"] == "assistant"), None)
 
 
 def content_of(content: Json) -> str | None:
@@ -45,7 +47,7 @@ def content_of(content: Json) -> str | None:
     return "\n".join(parts) or None
 
 
-def _call(call: JsonObject, role: str | None) -> JsonObject:
+def _call(call: JsonObject, role: str | None) -> ToolCall:
     function = call.get("function")
     name = dig(function, "name") or call.get("name") or function
     arguments = dig(function, "arguments") or call.get("arguments") or {}
@@ -54,11 +56,11 @@ def _call(call: JsonObject, role: str | None) -> JsonObject:
             arguments = parse_json(arguments)
     if not isinstance(arguments, dict):
         arguments = {"unparsed": arguments}
-    event = {"type": "tool_call", "tool": as_text(name), "arguments": arguments}
+    event = tool_call(as_text(name), arguments)
     return {**event, "by": "user"} if role == "user" else event
 
 
-def _answer(waiting: list[tuple[Json, JsonObject]], message: JsonObject, content: Json) -> None:
+def _answer(waiting: list[tuple[Json, ToolCall]], message: JsonObject, content: Json) -> None:
     wanted = message.get("tool_call_id") or message.get("id")
     place = next((place for place, (id, _) in enumerate(waiting) if id == wanted), 0)
     event = waiting.pop(place)[1]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import orjson
 
 from failrate.errors import RunAborted, SystemFailure
+from failrate.events import ModelCall
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, to_json
 from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
@@ -198,17 +199,10 @@ def _label(value: Json) -> str | None:
 def _report(reply: Reply, trial: Trial) -> None:
     facts = {"model": reply.model, "fingerprint": reply.fingerprint, "request_id": reply.request_id}
     observed = {name: value for name, value in facts.items() if value is not None}
-    event: JsonObject = {"type": "model_call", **observed, "finish": reply.finish}
-    event["usage"] = reply.usage
+    event: ModelCall = {"type": "model_call", "finish": reply.finish, "usage": reply.usage}
+    event.update(cast(ModelCall, observed))
     if reply.reason != reply.finish:
         event["reason"] = reply.reason
     trial.note("usage", reply.usage)
     trial.note("observe", {**observed, "finish_reason": reply.finish})
-    log_event(event, trial)
-
-
-def log_event(event: JsonObject, trial: Trial) -> None:
-    """`trial.log` for what is strict JSON already, without the cost of converting it."""
-    if trial.turn is not None:
-        event["turn"] = trial.turn
-    trial.note("event", event)
+    trial.add_event(event)

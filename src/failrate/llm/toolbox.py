@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from failrate.errors import BadInput, InvalidTrial, RunAborted
+from failrate.events import tool_call
 from failrate.experiment.tools import tool, tool_name
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode, describe_error
@@ -89,9 +90,11 @@ class Toolbox:
 
 def refuse(call: ToolCall, trial: Trial, kind: str, why: str) -> JsonObject:
     """Record a call that is not run."""
-    event = {"type": "tool_call", "tool": call.name, "arguments": call.arguments or {}}
-    raw = {"raw_arguments": call.raw} if call.arguments is None else {}
-    trial.log({**event, **raw, "error": why, "rejected": kind})
+    event = tool_call(call.name, call.arguments or {})
+    if call.arguments is None:
+        event["raw_arguments"] = call.raw
+    event.update({"error": why, "rejected": kind})
+    trial.log(event)
     return call.result(f"Error: {why}", is_error=True)
 
 

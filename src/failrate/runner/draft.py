@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from failrate.errors import InvalidTrial, SystemFailure
+from failrate.events import log
 from failrate.experiment.parts import Design
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
 from failrate.records import FORMAT, Record, Stage
@@ -50,9 +51,9 @@ class Draft:
     def freeze_events(self) -> None:
         """What is logged from here on, by a snapshot or by code that overran, isn't evidence."""
         trial, evidence = self.trial, self.evidence
-        evidence["events"] = events = [dict(event) for event in trial.events]
+        evidence["events"] = events = trial.events
         if trial.events_lost:
-            events.append({"type": "log", "message": f"{TRUNCATED}: {trial.events_lost:,} events]"})
+            events.append({**log(f"{TRUNCATED}: {trial.events_lost:,} events]")})
         evidence.update(trial.attached)
         said, replies = evidence["input"], evidence["output"]
         if trial.case.turns and "turns" not in evidence and isinstance(said, list):

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from failrate.errors import BadInput, SystemFailure
+from failrate.events import message
 from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, as_text, digest
-from failrate.llm.client import ChatClient, log_event
+from failrate.llm.client import ChatClient
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings
@@ -61,13 +62,13 @@ class ChatSystem(System):
         """Add the user's message and all that follows from it, and return the closing text."""
         content = _content(said)
         messages.append({"role": "user", "content": content})
-        log_event({"type": "message", "role": "user", "content": content}, trial)
+        trial.add_event(message("user", content))
         tools = self.toolbox.descriptions(env)
         paused = ""
         for _ in range(self.max_steps):
             reply = await self.client.complete(messages, trial, tools=tools)
             if reply.text:
-                log_event({"type": "message", "role": "assistant", "content": reply.text}, trial)
+                trial.add_event(message("assistant", reply.text))
             _require_usable(reply, trial)
             messages.append(reply.message)
             if not reply.tool_calls and reply.finish != "pause":

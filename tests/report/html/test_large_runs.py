@@ -50,9 +50,9 @@ def test_a_huge_trial_keeps_its_ends_and_its_change_of_state():
     }
     text = page_of([outcome_record("a", True, evidence=evidence)])
     trial = Parsed(text).trials["trial-1"]
-    output, events, changes = (trial["evidence"][key] for key in ("output", "events", "changes"))
+    output, events, changes = trial["output"], trial["steps"], trial["evidence"]["changes"]
     assert output.startswith("start") and output.endswith("end") and "not shown" in output
-    assert events[-1]["message"] == "49999" and changes[0]["after"] == "changed"
+    assert events[-1]["content"] == "49999" and changes[0]["after"] == "changed"
     assert trial["shortened"] and len(text) < 400_000
 
 

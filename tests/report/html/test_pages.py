@@ -68,7 +68,7 @@ def test_a_lone_surrogate_and_deep_nesting_cost_no_page():
         deep = [deep]
     trials = [outcome_record("a", True, evidence={"output": out}) for out in ("x\ud83d", deep)]
     found = Parsed(page_of(trials, path="bad\udc80name")).trials
-    assert found["trial-1"]["evidence"]["output"] == "x\\ud83d" and "trial-2" in found
+    assert found["trial-1"]["output"] == "x\\ud83d" and "trial-2" in found
 
 
 def test_every_plot_of_the_calendar_example_is_drawn(tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from failrate.analysis.counts import Counts
+from failrate.events import tool_calls
 from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record, Source
 from failrate.stats.paired import Pair, PairedTest
@@ -29,11 +30,7 @@ def faults_out_of_reach(specs: Mapping[str, JsonObject], plain: Record) -> list[
     events = plain.evidence.get("events") if specs else None
     if not isinstance(events, list):
         return []
-    calls = [
-        event.get("tool")
-        for event in map(mapping, events)
-        if event.get("type") == "tool_call" and not event.get("rejected")
-    ]
+    calls = [call["tool"] for call in tool_calls(events) if not call.get("rejected")]
     return [
         name
         for name, spec in specs.items()

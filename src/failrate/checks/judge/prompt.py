@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from failrate.events import is_model_call
 from failrate.experiment.case import Evidence
 from failrate.jsondata import JsonObject
 
@@ -59,7 +60,7 @@ def evidence_shown(evidence: Evidence) -> JsonObject:
     events = [
         {key: value for key, value in event.items() if key not in _BOOKKEEPING}
         for event in evidence.events
-        if event.get("type") != "model_call"
+        if not is_model_call(event)
     ]
     rest = {
         "turns": evidence.turns,

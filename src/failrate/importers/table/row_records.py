@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 
 from failrate.errors import BadInput
+from failrate.events import Event, log
 from failrate.files.json_text import parse_json
 from failrate.files.tables.cells import (
     column_key,
@@ -190,10 +191,10 @@ def _known(readers: list[tuple[str, int, _Reader]], cells: list[Json]) -> JsonOb
     return values
 
 
-def _events(cell: Json) -> list[JsonObject]:
+def _events(cell: Json) -> list[Event]:
     if isinstance(cell, str) and cell.startswith("["):
         with contextlib.suppress(BadInput):
             cell = parse_json(cell)
     if isinstance(cell, str) and cell:
-        return [{"type": "log", "message": cell}]
+        return [log(cell)]
     return events_of(cell)

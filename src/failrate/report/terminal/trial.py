@@ -1,11 +1,11 @@
-"""One trial, told so that it is plain why it passed, failed or was invalid."""
+"""Print one trial in the terminal: its verdict, transcript and change of state."""
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
@@ -14,16 +14,18 @@ from failrate.experiment.changes import differences
 from failrate.jsondata import Json, JsonObject, as_list
 from failrate.records import Record
 from failrate.redaction import redact
+from failrate.report.steps import TOLD, Step, spaced_json, spaced_text, transcript
 from failrate.report.terminal.layout import brief, print_hanging, safe
 from failrate.text import duration, plural
+
+T = TypeVar("T")
 
 _LABEL_WIDTH = 12
 _SLACK = 1.3
 """A value this little over its room is shown whole: the note would save nothing."""
 _EMPTY: tuple[Json, ...] = (None, [], {})
-_TOLD_EVIDENCE = {"input", "output", "events", "before", "after", "changes", "turns"}
+_TOLD_EVIDENCE = {*TOLD, "before", "after", "changes"}
 _TOLD_EXECUTION = {"stage", "started_at", "duration_s", "executed", "error", "printed", "usage"}
-_FINISHES = {"length": "the reply was cut at the token limit", "refusal": "the model refused"}
 _VERDICTS = {True: ("pass  ", "green"), False: ("FAIL  ", "bold red"), None: ("BROKE ", "yellow")}
 
 
@@ -42,7 +44,7 @@ EVERYTHING = Room(sys.maxsize, sys.maxsize, sys.maxsize)
 
 
 class TrialPrinter:
-    """Long values lose their middles: a traceback or a conversation is decided at its end."""
+    """Prints trials. A long value loses its middle, since its end often shows what went wrong."""
 
     def __init__(self, console: Console, room: Room) -> None:
         self._console = console
@@ -76,11 +78,11 @@ class TrialPrinter:
         for check in self._few(sorted(checks, key=lambda check: check.get("passed") is True)):
             passed = check.get("passed")
             mark, style = _VERDICTS[passed if isinstance(passed, bool) else None]
-            words = _text(check.get("name") or "unnamed check")
+            words = spaced_text(check.get("name") or "unnamed check")
             if check.get("constraint"):
                 words += f" (constraint, {check.get('severity') or 'unstated'} severity)"
             if check.get("reason"):
-                words += f": {_text(check['reason'])}"
+                words += f": {spaced_text(check['reason'])}"
             self._line(words, Text(mark, style))
             if passed is not True and check.get("details"):
                 self._line(check["details"], " " * len(mark), "dim")
@@ -88,61 +90,37 @@ class TrialPrinter:
     def _error(self, error: Json, reason: str | None) -> None:
         details = error if isinstance(error, dict) else {"message": error}
         self._label = "Error"
-        told = _text(reason or "")
-        parts = [_text(details[key]) for key in ("kind", "message") if details.get(key)]
+        told = spaced_text(reason or "")
+        parts = [spaced_text(details[key]) for key in ("kind", "message") if details.get(key)]
         if any(part not in told for part in parts):
             self._line(parts[0] if parts[-1] in told else ": ".join(parts))
         if details.get("detail"):
-            self._line(_text(details["detail"]).rstrip())
+            self._line(spaced_text(details["detail"]).rstrip())
 
     def _exchange(self, evidence: JsonObject, case: JsonObject) -> None:
-        """The input, what happened on the way, and the output, with nothing said twice."""
-        sent, output = evidence.get("input", case.get("input")), evidence.get("output")
-        events, turns = as_list(evidence.get("events")), as_list(evidence.get("turns"))
-        if turns:
-            events = _with_turns(events, turns)
-        else:
-            self._field("Input", sent)
-            spoken = [event for event in events if _is(event, "message")]
-            echoes = [event for event in spoken[:2] if event.get("content") == sent]
-            echoes += [event for event in spoken[-1:] if event.get("content") == output]
-            events = [event for event in events if not any(event is echo for echo in echoes)]
+        told = transcript(evidence, case)
+        self._field("Input", told.get("input"))
         self._label = "Steps"
-        for event in self._few([event for event in events if not _is_routine(event)]):
-            self._event(event)
-        said = any(
-            _is(event, "message") and event.get("content") == output for event in events[-3:]
-        )
-        if "output" in evidence and not (turns or (output and said)):
-            self._field("Output", "(none)" if output is None else output)
+        for step in self._few(told["steps"]):
+            self._step(step)
+        self._field("Output", told.get("output"))
         self._field("Expected", case.get("expected"))
 
-    def _event(self, event: Json) -> None:
-        if _is(event, "tool_call"):
-            self._tool_call(event)
-        elif _is(event, "message"):
-            self._line(
-                event.get("content"), Text(f"{brief(_text(event.get('role')), 20)}: ", "cyan")
-            )
-        elif _is(event, "log") and len(event) == 2 and "message" in event:
-            self._line(event["message"], Text("log: ", "cyan"))
-        elif _is(event, "model_call"):
-            finish = _text(event["finish"])
-            self._line(_FINISHES.get(finish, f"the reply ended with `{finish}`"), style="yellow")
+    def _step(self, step: Step) -> None:
+        if step["kind"] == "tool":
+            self._line(step["call"], Text("tool: ", "cyan"))
+            if "fault" in step:
+                self._line(step["fault"], Text("  injected fault: ", "yellow"))
+            if "error" in step:
+                self._line(step["error"], Text("  error: ", "red"))
+            if "result" in step:
+                self._line(step["result"], "  gave: ")
+        elif step["kind"] == "message":
+            self._line(step["content"], Text(f"{brief(step['role'], 20)}: ", "cyan"))
+        elif step["kind"] == "log":
+            self._line(step["content"], Text("log: ", "cyan"))
         else:
-            self._line(event)
-
-    def _tool_call(self, event: JsonObject) -> None:
-        arguments = event.get("raw_arguments") or event.get("arguments")
-        if isinstance(arguments, dict):
-            arguments = ", ".join(f"{key}={_json(value)}" for key, value in arguments.items())
-        self._line(f"{event.get('tool')}({_text(arguments or '')})", Text("tool: ", "cyan"))
-        if event.get("fault"):
-            self._line(event["fault"], Text("  injected fault: ", "yellow"))
-        if event.get("error") is not None:
-            self._line(event["error"], Text("  error: ", "red"))
-        elif "result" in event:
-            self._line(event["result"], "  gave: ")
+            self._line(step["content"], style="yellow" if step["kind"] == "warning" else "")
 
     def _state(self, evidence: JsonObject) -> None:
         before, after, given = (evidence.get(key) for key in ("before", "after", "changes"))
@@ -155,7 +133,10 @@ class TrialPrinter:
         for change in self._few(changes):
             self._line(_change(change))
         if not changes:
-            small = after not in _EMPTY and len(state := _json(after)) <= self._room.characters / 4
+            small = (
+                after not in _EMPTY
+                and len(state := spaced_json(after)) <= self._room.characters / 4
+            )
             self._line(f"unchanged: {state}" if small else "unchanged")
 
     def _field(self, label: str, value: Json, style: str = "") -> None:
@@ -167,7 +148,7 @@ class TrialPrinter:
         """A section's label goes on its first line only, so an empty section prints nothing."""
         label = Text.assemble((f"  {self._label} ".ljust(_LABEL_WIDTH), "bold"), mark)
         self._label = ""
-        text = self._shorten(redact(_text(value)).rstrip("\n")) or '""'
+        text = self._shorten(redact(spaced_text(value)).rstrip("\n")) or '""'
         self.lines += print_hanging(self._console, label, Text(safe(text), style))
 
     def _shorten(self, text: str) -> str:
@@ -180,7 +161,7 @@ class TrialPrinter:
         tail = "\n".join(rest[-room.characters // 2 :].split("\n")[-room.lines // 2 :])
         return f"{head}\n[{plural(len(rest) - len(tail), 'character')} not shown]\n{tail}"
 
-    def _few(self, items: Sequence[Json]) -> Iterator[Json]:
+    def _few(self, items: Sequence[T]) -> Iterator[T]:
         if len(items) <= self._room.items:
             yield from items
             return
@@ -193,15 +174,15 @@ class TrialPrinter:
 
 def _heading(number: int, record: Record, system: str | None) -> Text:
     if not record.valid:
-        outcome = f"INVALID at {brief(_text(record.stage), 40)}", "bold yellow"
+        outcome = f"INVALID at {brief(spaced_text(record.stage), 40)}", "bold yellow"
     else:
         outcome = ("FAILED", "bold red") if record.failed else ("passed", "bold green")
-    facts = [f"case {brief(_text(record.case_id), 200)}"]
+    facts = [f"case {brief(spaced_text(record.case_id), 200)}"]
     if record.repeat is not None:
-        facts.append(f"repeat {brief(_text(record.repeat), 20)}")
+        facts.append(f"repeat {brief(spaced_text(record.repeat), 20)}")
     if perturbation := record.get("perturbation"):
         idle = " (which had no effect)" if perturbation.get("applied") is False else ""
-        facts.append(f"under {brief(_text(record.perturbation_id))}{idle}")
+        facts.append(f"under {brief(spaced_text(record.perturbation_id))}{idle}")
     if system:
         facts.append(f"system {brief(system)}")
     return Text.assemble((f"Trial {number} ", "bold"), outcome, f"  {', '.join(facts)}")
@@ -213,30 +194,7 @@ def _facts(record: Record, others: Sequence[tuple[str, Json]]) -> Iterator[str]:
     for key, value in [("seed", record.get("seed")), ("", record.execution.get("usage")), *others]:
         for name, fact in value.items() if isinstance(value, dict) else [(key, value)]:
             if fact not in _EMPTY:
-                yield f"{name} {_text(fact)}"
-
-
-def _with_turns(events: list[Json], turns: list[Json]) -> list[Json]:
-    """Weave a scripted conversation into the events, unless they already tell it."""
-    if any(_is(event, "message") for event in events):
-        return events
-    script: list[Json] = []
-    for turn in turns:
-        turn = turn if isinstance(turn, dict) else {"input": turn}
-        script.append({"type": "message", "role": "user", "content": turn.get("input")})
-        script.append({"type": "message", "role": "assistant", "content": turn.get("output")})
-    return [*script[:-1], *events, script[-1]]
-
-
-def _is(event: Json, kind: str) -> bool:
-    return isinstance(event, dict) and event.get("type") == kind
-
-
-def _is_routine(event: Json) -> bool:
-    """A model call that ended as usual, or the empty message that goes with a tool call."""
-    if _is(event, "model_call"):
-        return event.get("finish") in (None, "stop", "tool_calls")
-    return _is(event, "message") and event.get("content") in (None, "")
+                yield f"{name} {spaced_text(fact)}"
 
 
 def _others(mapping: JsonObject, told: set[str]) -> list[tuple[str, Json]]:
@@ -248,17 +206,8 @@ def _others(mapping: JsonObject, told: set[str]) -> list[tuple[str, Json]]:
 
 def _change(change: Json) -> str:
     if not isinstance(change, dict) or not isinstance(change.get("path"), list):
-        return _text(change)
-    place = ".".join(map(_text, change["path"]))
-    sides = " -> ".join(_json(change[side]) for side in ("before", "after") if side in change)
+        return spaced_text(change)
+    place = ".".join(map(spaced_text, change["path"]))
+    sides = " -> ".join(spaced_json(change[side]) for side in ("before", "after") if side in change)
     kind = "" if change.get("change") == "modified" else f"{change.get('change')} "
     return f"{place}: {kind}{sides}".removeprefix(": ")
-
-
-def _text(value: Json) -> str:
-    return value if isinstance(value, str) else _json(value)
-
-
-def _json(value: Json) -> str:
-    """With spaces, unlike `as_text`, so that a long value has places to wrap."""
-    return json.dumps(value, ensure_ascii=False)

@@ -174,11 +174,11 @@ class _WorkerTrial(Trial):
         super().__init__(*start)
         self.worker = worker
 
-    def note(self, what: str, value: Any) -> int | None:
+    def note(self, what: str, value: Any) -> None:
         with self.worker.sending:
             if self is Trial.sole:
                 self.worker.send("note", what, value)
-            return super().note(what, value)
+            super().note(what, value)
 
     def print(self, text: str) -> None:
         self.worker.send("print", text)

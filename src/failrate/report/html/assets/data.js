@@ -54,7 +54,8 @@ function counterpart(cell) {
   const rows = row.perturbation && wanted === "P" ? [row, ...plain] : [row];
   const found = rows.flatMap(cellsOf).filter((other) => other.outcome === wanted && isHeld(other));
   // Baselines come first, but one that was kept as counts alone has nothing to read.
-  return found.find((other) => !isEmpty(readTrial(other.anchor).evidence?.output)) ?? found.at(-1);
+  const hasWords = ({ output, steps }) => isKnown(output) || !isEmpty(steps);
+  return found.find((other) => hasWords(readTrial(other.anchor))) ?? found.at(-1);
 }
 
 /** The trials of the same run and outcome, in the order of the grid as it is filtered. */

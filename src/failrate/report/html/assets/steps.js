@@ -8,7 +8,6 @@ const isMapping = (value) =>
   value !== null && typeof value === "object" && !Array.isArray(value) && !JSON.isRawJSON?.(value);
 const isKnown = (value) => value !== null && value !== undefined;
 const asList = (value) => (Array.isArray(value) ? value : isKnown(value) ? [value] : []);
-const isEvent = (event, type) => isMapping(event) && event.type === type;
 const same = (left, right) => JSON.stringify(left) === JSON.stringify(right);
 
 /** JSON on one line, with spaces at which to wrap. */
@@ -36,79 +35,40 @@ function valueBlock(value, { code = typeof value !== "string", limit = FOLDED_AT
   return block;
 }
 
-/** The events worth telling, with a scripted conversation woven in and nothing said twice. */
-function stepsOf(evidence) {
-  let events = asList(evidence.events);
-  const turns = asList(evidence.turns);
-  const spoken = events.filter((event) => isEvent(event, "message"));
-  if (turns.length && !spoken.length) {
-    const script = turns.flatMap((turn) => [
-      { type: "message", role: "user", content: isMapping(turn) ? turn.input : turn },
-      { type: "message", role: "assistant", content: turn?.output },
-    ]);
-    events = [...script.slice(0, -1), ...events, script.at(-1)];
-  }
-  const echo = !turns.length && spoken.slice(0, 2).find((e) => same(e.content, evidence.input));
-  const last = events.findLast((event) => !isRoutine(event));
-  const repeated = isEvent(last, "message") && !turns.length && same(last.content, evidence.output);
-  return events.filter((e) => !isRoutine(e) && e !== echo && !(repeated && e === last));
-}
-
-function isRoutine(event) {
-  if (isEvent(event, "model_call"))
-    return [null, undefined, "stop", "tool_calls"].includes(event.finish);
-  return isEvent(event, "message") && (event.content ?? "") === "";
-}
-
 /** The place, among its tool calls, at which one trial first parts from another. */
 function firstDifference(steps, others) {
-  const calls = (list) => list.filter((step) => isEvent(step, "tool_call"));
-  const gist = (call) => call && [call.tool, call.arguments, call.result, call.error];
+  const calls = (list) => list.filter((step) => step.kind === "tool");
+  const gist = (step) => step && [step.call, step.result, step.error];
   const theirs = calls(others);
-  return calls(steps).find((call, index) => !same(gist(call), gist(theirs[index])));
+  return calls(steps).find((step, index) => !same(gist(step), gist(theirs[index])));
 }
 
+/** One step, as report/steps.py gives it. A string stands for steps that didn't fit the page. */
 function stepItem(step, differs) {
-  if (isEvent(step, "tool_call")) return toolCallItem(step, differs);
-  if (isEvent(step, "message")) {
-    const limit = step.role === "system" ? FOLDED_RESULT_AT : FOLDED_AT;
-    const who = el("p.who", asText(step.role ?? "message"));
-    return el(
-      step.role === "user" ? "li.step.user" : "li.step",
-      who,
-      valueBlock(step.content, { limit }),
-    );
-  }
-  if (isEvent(step, "model_call")) {
-    return el("li.step.trouble", `The model's reply ended with: ${asText(step.finish)}`);
-  }
-  const plainLog = isEvent(step, "log") && "message" in step && Object.keys(step).length === 2;
+  if (typeof step === "string") return el("li.step", valueBlock(step));
+  if (step.kind === "tool") return toolCallItem(step, differs);
+  if (step.kind === "warning") return el("li.step.trouble", step.content);
+  const who = step.kind === "message" ? step.role : "log";
+  const limit = who === "system" ? FOLDED_RESULT_AT : FOLDED_AT;
   return el(
-    "li.step",
-    isMapping(step) && el("p.who", "log"),
-    valueBlock(plainLog ? step.message : step),
+    who === "user" ? "li.step.user" : "li.step",
+    el("p.who", who),
+    valueBlock(step.content, { limit }),
   );
 }
 
-function toolCallItem(call, differs) {
-  let given = call.raw_arguments || call.arguments || "";
-  if (isMapping(given)) {
-    given = Object.entries(given)
-      .map(([key, value]) => `${key}=${inline(value)}`)
-      .join(", ");
-  }
+function toolCallItem(step, differs) {
   const brief = { code: true, limit: FOLDED_RESULT_AT };
-  const failed = isKnown(call.error);
   return el(
     "li.step.tool",
     el(
       "p.who",
       "tool call ",
-      call.fault && [el("span.badge", `injected fault: ${asText(call.fault)}`), " "],
+      step.fault && [el("span.badge", `injected fault: ${asText(step.fault)}`), " "],
       differs && el("span.badge.differs", "first call that differs"),
     ),
-    valueBlock(`${asText(call.tool)}(${asText(given)})`, { code: true }),
-    failed && el("div.trouble", valueBlock(`error: ${asText(call.error)}`, brief)),
-    !failed && "result" in call && el("div.result", valueBlock(`→ ${asText(call.result)}`, brief)),
+    valueBlock(step.call, { code: true }),
+    "error" in step && el("div.trouble", valueBlock(`error: ${asText(step.error)}`, brief)),
+    "result" in step && el("div.result", valueBlock(`→ ${asText(step.result)}`, brief)),
   );
 }

@@ -1,6 +1,6 @@
 // One trial, told so that it is plain why it passed, failed or was invalid.
 
-const TOLD_EVIDENCE = ["input", "output", "events", "before", "after", "changes", "turns"];
+const TOLD_EVIDENCE = ["before", "after", "changes"];
 const TOLD_EXECUTION = ["stage", "executed", "error", "printed"];
 
 const outcomeOf = (trial) => (trial.failed === null ? "I" : trial.failed ? "F" : "P");
@@ -10,16 +10,13 @@ const isEmpty = (value) => !isKnown(value) || same(value, []) || same(value, {})
 /** Every story has the same parts, some of them empty, so that two line up. */
 function story(trial, cell, other) {
   const evidence = evidenceOf(trial);
-  const steps = stepsOf(evidence);
-  const parting = other && firstDifference(steps, stepsOf(evidenceOf(other)));
-  const turns = asList(evidence.turns);
-  const scripted = turns.length > 0;
-  const said = scripted && same(turns.at(-1)?.output, evidence.output);
+  const steps = asList(trial.steps);
+  const parting = other && firstDifference(steps, asList(other.steps));
   return el(
     `article.story.${outcomeOf(trial)}`,
     storyHeading(trial, cell),
     part("Verdict", verdicts(trial)),
-    part("Input", !scripted && isKnown(evidence.input) && valueBlock(evidence.input)),
+    part("Input", "input" in trial && valueBlock(trial.input)),
     part(
       "Steps",
       steps.length > 0 &&
@@ -28,7 +25,7 @@ function story(trial, cell, other) {
           steps.map((step) => stepItem(step, step === parting)),
         ),
     ),
-    part("Output", !said && "output" in evidence && valueBlock(evidence.output ?? "(none)")),
+    part("Output", "output" in trial && valueBlock(trial.output)),
     part("Expected", isKnown(trial.expected) && valueBlock(trial.expected)),
     part("Change of state", stateChange(evidence)),
     part("Details", particulars(trial, evidence)),

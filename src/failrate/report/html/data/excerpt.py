@@ -1,4 +1,4 @@
-"""One trial, cut down to what a page has room for."""
+"""One trial as JSON for the page's scripts, shortened to a limit in bytes."""
 
 from __future__ import annotations
 
@@ -9,19 +9,20 @@ from failrate.experiment.changes import differences
 from failrate.jsondata import Json, JsonObject, to_json
 from failrate.records import Record
 from failrate.redaction import redact_json
+from failrate.report.steps import TOLD, transcript
 from failrate.text import plural
 
 Encode = Callable[[Json], bytes]
 
 _MOST_CHANGES = 200
 _FEWEST_CHARACTERS = 100
-_FEWEST_KEYS = 16
+_FEWEST_KEYS = 20
 """More than any block of a record has, so that only users' own mappings lose keys."""
 _CHARACTERS_FOR_AN_ITEM = 8
 
 
 def excerpt(record: Record, case: JsonObject, room: int, encode: Encode) -> bytes:
-    """The record with its case's input and its change of state, in at most `room` bytes."""
+    """The record with its transcript and its change of state, in at most `room` bytes."""
     trial = {
         "condition_id": record["condition_id"],
         "case_id": record.case_id,
@@ -42,11 +43,11 @@ def excerpt(record: Record, case: JsonObject, room: int, encode: Encode) -> byte
 
 
 def _fitted(trial: JsonObject, case: JsonObject, room: int, encode: Encode) -> bytes:
-    evidence = {"input": case.get("input"), **trial["evidence"]}
+    evidence = {key: value for key, value in trial["evidence"].items() if key not in TOLD}
     before, after = evidence.get("before"), evidence.get("after")
     if before is not None and after is not None and evidence.get("changes") is None:
         evidence["changes"] = _changes(before, after)
-    trial = redact_json({**trial, "evidence": evidence})
+    trial = redact_json({**trial, **transcript(trial["evidence"], case), "evidence": evidence})
     data = encode(trial)
     if len(data) <= room:
         return data

@@ -1,0 +1,122 @@
+"""A trial's steps: its events as a reader is shown them, in the terminal and on the page."""
+
+from __future__ import annotations
+
+import json
+from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+from failrate import events
+from failrate.jsondata import Json, JsonObject, as_list
+
+TOLD = ("input", "output", "events", "turns")
+"""The keys of the evidence that a transcript shows."""
+
+_USUAL_ENDS = (None, "stop", "tool_calls")
+_OTHER_ENDS = {"length": "the reply was cut at the token limit", "refusal": "the model refused"}
+
+
+class Said(TypedDict):
+    kind: Literal["message"]
+    role: str
+    content: Json
+
+
+class Called(TypedDict):
+    kind: Literal["tool"]
+    call: str
+    """The tool's name and arguments, as `refund(order=4412)`."""
+    fault: NotRequired[Json]
+    error: NotRequired[Json]
+    result: NotRequired[Json]
+
+
+class Noted(TypedDict):
+    kind: Literal["log", "warning", "other"]
+    """A logged line, a model's reply that ended badly, or an event of a type that we don't know."""
+    content: Json
+
+
+Step: TypeAlias = Said | Called | Noted
+
+
+class Transcript(TypedDict):
+    """What to show of a trial. `input` and `output` are absent where the steps already say them."""
+
+    input: NotRequired[Json]
+    steps: list[Step]
+    output: NotRequired[Json]
+
+
+def transcript(evidence: JsonObject, case: JsonObject) -> Transcript:
+    """The input, what happened on the way, and the output, with nothing said twice."""
+    sent, output = evidence.get("input", case.get("input")), evidence.get("output")
+    logged, turns = as_list(evidence.get("events")), as_list(evidence.get("turns"))
+    spoken = [event for event in logged if events.is_message(event)]
+    told: Transcript = {"steps": []}
+    if not turns:
+        echoes = [event for event in spoken[:2] if event.get("content") == sent]
+        echoes += [event for event in spoken[-1:] if event.get("content") == output]
+        logged = [event for event in logged if not any(event is echo for echo in echoes)]
+        if sent is not None:
+            told["input"] = sent
+    elif not spoken:
+        script = [said for turn in turns for said in _exchange(turn)]
+        logged = [*script[:-1], *logged, script[-1]]
+    told["steps"] = [step for step in map(_step, logged) if step is not None]
+    last_words = [event.get("content") for event in logged[-3:] if events.is_message(event)]
+    said = (
+        _exchange(turns[-1])[1]["content"] == output if turns else output and output in last_words
+    )
+    if "output" in evidence and not said:
+        told["output"] = "(none)" if output is None else output
+    return told
+
+
+def _exchange(turn: Json) -> list[events.Message]:
+    turn = turn if isinstance(turn, dict) else {"input": turn}
+    return [
+        events.message("user", turn.get("input")),
+        events.message("assistant", turn.get("output")),
+    ]
+
+
+def _step(event: object) -> Step | None:
+    """None for a model call that ended as usual, or the empty message beside a tool call."""
+    if call := events.as_tool_call(event):
+        return _called(call)
+    if events.is_message(event):
+        if (content := event.get("content")) in (None, ""):
+            return None
+        return {"kind": "message", "role": spaced_text(event.get("role")), "content": content}
+    if events.is_model_call(event):
+        if event.get("finish") in _USUAL_ENDS:
+            return None
+        end = spaced_text(event["finish"])
+        return {"kind": "warning", "content": _OTHER_ENDS.get(end, f"the reply ended with `{end}`")}
+    event = events.without_id(event)
+    if events.is_log(event) and len(event) == 2:
+        return {"kind": "log", "content": event["message"]}
+    return {"kind": "other", "content": event}
+
+
+def _called(call: events.ToolCall) -> Called:
+    arguments = call.get("raw_arguments") or call["arguments"]
+    if isinstance(arguments, dict):
+        arguments = ", ".join(f"{key}={spaced_json(value)}" for key, value in arguments.items())
+    step: Called = {"kind": "tool", "call": f"{call['tool']}({spaced_text(arguments or '')})"}
+    if call.get("fault"):
+        step["fault"] = call["fault"]
+    if call.get("error") is not None:
+        step["error"] = call["error"]
+    elif "result" in call:
+        step["result"] = call["result"]
+    return step
+
+
+def spaced_text(value: Json) -> str:
+    return value if isinstance(value, str) else spaced_json(value)
+
+
+def spaced_json(value: Json) -> str:
+    """JSON with spaces, unlike `as_text`, so that a long value has places to wrap."""
+    return json.dumps(value, ensure_ascii=False)
