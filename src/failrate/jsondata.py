@@ -1,4 +1,4 @@
-"""Make strict JSON of whatever user code produces, and read JSON of unknown shape."""
+"""JSON: the one reader and writer, conversion from Python objects, and safe lookups."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import dataclasses
 import datetime
 import enum
 import hashlib
+import json
 import math
 import os
-from collections.abc import Mapping, Sequence, Set
+import re
+from collections.abc import Callable, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -27,7 +29,124 @@ UNLIMITED = 1 << 40
 TRUNCATED = "[truncated by failrate"
 """How the mark on anything cut at a limit begins."""
 
+MAX_DIGITS = 4300
+"""Digits in an integer, which is Python's own limit. A longer one is kept whole, as text."""
+
 _SIZE_OF_A_SCALAR = 8
+_TOO_MANY_DIGITS = 10**MAX_DIGITS
+# Digits and the minus sign become `0`, and whatever may stand before a number becomes a space.
+_NUMBER_SHAPES = bytes.maketrans(b"-123456789:,[\t\r\n", b"0" * 10 + b" " * 6)
+_LONG_NUMBER = b"0" * 20
+_LONG_NUMBER_WITHIN = b" " + _LONG_NUMBER
+
+
+class TooDeep(ValueError):
+    """JSON that nests deeper than `MAX_DEPTH`."""
+
+
+def load_json(
+    text: str | bytes,
+    *,
+    lenient: bool = False,
+    raw_controls: bool = False,
+    as_typed: bool = False,
+    limit_depth: bool = False,
+) -> Json:
+    """Parse JSON, keeping integers exact. It raises `json.JSONDecodeError` or `TooDeep`.
+
+    `lenient` also takes NaN, Infinity, lone surrogates, a byte-order mark and bytes that aren't
+    UTF-8, and gives strict JSON for them. With it, `raw_controls` allows real line breaks and
+    tabs in strings, and `as_typed` leaves each number as the text that it was written as.
+    """
+    if not (as_typed or _may_hold_big_integer(text)):
+        try:
+            value = orjson.loads(text)
+        except orjson.JSONDecodeError:
+            if not lenient:
+                raise
+        else:
+            if limit_depth and len(text) > 2 * MAX_DEPTH and is_too_deep(value):
+                raise TooDeep
+            return value
+    # orjson rounds integers past 64 bits, so the slower standard library reads those too.
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace" if lenient else "surrogateescape")
+    if lenient:
+        text = text.removeprefix("\ufeff")
+    else:
+        orjson.loads(re.sub(r"([0-9]{20})[0-9]+", r"\1", text))  # It is the judge of strictness.
+    start = len(text) - len(text.lstrip(" \t\r\n"))
+    value, end = _scan(text, start, raw_controls, as_typed, limit_depth)
+    if rest := text[end:].lstrip(" \t\r\n"):
+        raise json.JSONDecodeError("Extra data", text, len(text) - len(rest))
+    return to_json(value, UNLIMITED) if lenient else value
+
+
+def load_json_at(
+    text: str,
+    start: int,
+    *,
+    raw_controls: bool = False,
+    as_typed: bool = False,
+    limit_depth: bool = False,
+) -> tuple[Json, int]:
+    """The value that begins at `start`, read as by a lenient `load_json`, and where it ends."""
+    value, end = _scan(text, start, raw_controls, as_typed, limit_depth)
+    return to_json(value, UNLIMITED), end
+
+
+def _scan(
+    text: str, start: int, raw_controls: bool, as_typed: bool, limit_depth: bool
+) -> tuple[Any, int]:
+    decoder = json.JSONDecoder(
+        strict=not raw_controls,
+        parse_float=str if as_typed else None,
+        parse_int=str if as_typed else _integer,
+    )
+    try:
+        value, end = decoder.raw_decode(text, start)
+    except RecursionError:
+        raise TooDeep from None
+    if limit_depth and is_too_deep(value):
+        raise TooDeep
+    return value, end
+
+
+def _integer(digits: str) -> int | str:
+    return int(digits) if len(digits.lstrip("-")) <= MAX_DIGITS else digits
+
+
+def _may_hold_big_integer(text: str | bytes) -> bool:
+    """Whether a number may have 20 characters. A regular expression costs more than parsing."""
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    shapes = data.translate(_NUMBER_SHAPES)
+    return shapes.find(_LONG_NUMBER_WITHIN) >= 0 or shapes[:20] == _LONG_NUMBER
+
+
+def dump_json(value: object, option: int | None = None) -> bytes:
+    """Serialise as `orjson.dumps` does, with its options, but integers past 64 bits too."""
+    try:
+        return orjson.dumps(value, option=option)
+    except TypeError as error:
+        if "64-bit" not in str(error):
+            raise
+        return orjson.dumps(_with_big_integers(value, orjson.Fragment), option=option)
+
+
+def is_big_integer(value: object) -> bool:
+    """Whether this is an integer that doesn't fit in 64 bits."""
+    return isinstance(value, int) and not -(2**63) <= value < 2**64
+
+
+def _with_big_integers(value: Any, write: Callable[[str], object], depth: int = 0) -> Any:
+    """A copy in which `write` has replaced each integer past 64 bits, given its digits."""
+    if depth > 2 * MAX_DEPTH:  # It may be circular, which orjson reports.
+        return value
+    if isinstance(value, dict):
+        return {key: _with_big_integers(item, write, depth + 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_with_big_integers(item, write, depth + 1) for item in value]
+    return write(str(Decimal(value))) if is_big_integer(value) else value
 
 
 def to_json(value: object, limit: int = MAX_SIZE) -> Json:
@@ -49,25 +168,30 @@ def to_json_whole(value: object, limit: int = MAX_SIZE) -> tuple[Json, bool]:
 
 def copy_json(value: Json) -> Json:
     """A fresh copy of a value that is already strict JSON."""
-    return orjson.loads(orjson.dumps(value)) if isinstance(value, (dict, list)) else value
+    return load_json(dump_json(value)) if isinstance(value, (dict, list)) else value
 
 
 def as_text(value: Json) -> str:
     """Text as it is, anything else as JSON."""
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+    return value if isinstance(value, str) else dump_json(value).decode()
 
 
 def pretty(value: object) -> bytes:
     """The form in which JSON documents are stored and printed."""
     try:
-        return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        return dump_json(value, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     except TypeError:
         return pretty(to_json(value, UNLIMITED))
 
 
 def digest(value: Json) -> str:
     """A short hash that ignores the order of keys."""
-    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+    try:
+        data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    except TypeError:
+        # The hashes in stored runs take an integer past 64 bits as text.
+        data = orjson.dumps(_with_big_integers(value, str), option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def dig(value: Json, *keys: str | int) -> Json:
@@ -124,7 +248,10 @@ class _Converter:
         if value is None or kind is bool:
             return value
         if kind is int:
-            return value if -(2**63) <= value < 2**64 else self.text(str(Decimal(value)))
+            if abs(value) >= _TOO_MANY_DIGITS:
+                return self.text(str(Decimal(value)))
+            self.room -= value.bit_length() // 65 * 20
+            return value
         if kind is float:
             if math.isfinite(value):
                 return value

@@ -5,9 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-import orjson
-
-from failrate.jsondata import Json
+from failrate.jsondata import Json, dump_json
 
 MASK = "[redacted]"
 
@@ -100,7 +98,7 @@ def redact_json(value: Json) -> Json:
     """Mask keys in a strict-JSON value. It returns the same object if there are none."""
     if not _secrets:
         return value
-    encoded = orjson.dumps(value)
+    encoded = dump_json(value)
     if not any(anchor in encoded for _, anchor, _ in _secrets.values()):
         return value
     masked = _walk(value)

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-FOR_A_RUN = {"asyncio", "filelock", "pydantic", "rich", "ruamel"}
+FOR_A_RUN = {"asyncio", "chardet", "filelock", "pydantic", "rich", "ruamel"}
 ON_DEMAND = {
-    *("aiohttp", "charset_normalizer", "cloudpickle", "dask", "distributed", "genai_prices"),
+    *("aiohttp", "cloudpickle", "dask", "distributed", "genai_prices"),
     *("jinja2", "jmespath", "jsonschema", "numpy", "python_calamine", "regex", "scipy"),
     *("xlsxwriter", "zstandard"),
 }

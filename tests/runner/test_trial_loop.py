@@ -210,7 +210,7 @@ def test_no_output_costs_a_record(project):
         "dataclass": (Point(1), {"x": 1}),
         "pydantic": (Reply(text="hi"), {"text": "hi"}),
         "keys": ({1: {2}, None: (3,)}, {"1": [2], "null": [3]}),
-        "huge": (10**30, "1" + "0" * 30),
+        "huge": (10**30 + 1, 10**30 + 1),
         "loop": (loop, ["[circular reference]"]),
         "hostile": (Hostile(), "<Hostile object>"),
         "stream": ((piece for piece in "ab"), "ab"),

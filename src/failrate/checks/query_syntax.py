@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-import orjson
-
 from failrate.experiment.templates import Template
-from failrate.jsondata import Json, as_text
+from failrate.jsondata import Json, as_text, dump_json
 
 _TEMPLATE = r"\{\{.*?\}\}"
 _TOKEN = re.compile(
@@ -67,7 +65,7 @@ def _quoted(text: str, value_of: Json, compared: bool) -> str:
 
 
 def _json(value: Json) -> str:
-    return orjson.dumps(value).decode()
+    return dump_json(value).decode()
 
 
 def _literal(value: Json) -> str:

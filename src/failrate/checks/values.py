@@ -7,10 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Final
 
-import orjson
-
 from failrate.experiment.changes import identical
-from failrate.jsondata import Json, as_text, to_json
+from failrate.jsondata import Json, as_text, dump_json, load_json, to_json
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -26,8 +24,8 @@ def json_in(text: str, *, fenced: bool = True) -> Json:
     if fenced and text.endswith("```") and (fence := _OPENING_FENCE.match(text)):
         text = text[fence.end() : -3]
     try:
-        value = orjson.loads(text)
-    except orjson.JSONDecodeError:
+        value = load_json(text)
+    except ValueError:
         return MISSING
     return to_json(value)
 
@@ -93,7 +91,7 @@ def shown(value: Json, limit: int = 100) -> str:
         return "nothing"
     text = redact(as_text(value))
     if isinstance(value, str):
-        text = orjson.dumps(text[: limit + 1]).decode()
+        text = dump_json(text[: limit + 1]).decode()
         if '\\"' in text and "'" not in text:
             text = "'" + text[1:-1].replace('\\"', '"') + "'"
     return text if len(text) <= limit else clip(text[: limit - 1], limit) + "…"

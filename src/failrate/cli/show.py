@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
-import orjson
 
 from failrate.api.browsing import Found, Selection, find_trials
 from failrate.api.load import sources_of
 from failrate.cli.shell import Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
-from failrate.jsondata import UNLIMITED, to_json
+from failrate.jsondata import UNLIMITED, dump_json, to_json
 from failrate.records import FORMAT, Source
 from failrate.redaction import redact_json
 from failrate.sources import ImportOptions
@@ -110,7 +109,7 @@ def _line(trial: Found, several: bool) -> str:
 
 def _dumps(value: object) -> str:
     try:
-        return orjson.dumps(redact_json(value)).decode()
+        return dump_json(redact_json(value)).decode()
     except TypeError:
         return _dumps(to_json(value, UNLIMITED))
 

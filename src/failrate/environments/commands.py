@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import orjson
-
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.changes import bounded, differences
 from failrate.experiment.parts import Environment, EnvironmentKind
 from failrate.experiment.trial import Trial
-from failrate.jsondata import Json, as_text, to_json
+from failrate.jsondata import Json, as_text, load_json, to_json
 from failrate.programs.running import MAX_OUTPUT, Program
 from failrate.redaction import redact
 
@@ -69,8 +67,8 @@ class _Commands(Environment):
     async def snapshot(self, trial: Trial) -> object:
         printed = await self.run("snapshot", trial)
         try:
-            return None if printed is None else orjson.loads(printed)
-        except orjson.JSONDecodeError:
+            return None if printed is None else load_json(printed)
+        except ValueError:
             return printed
 
     async def take_over(self, spare: Trial) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Iterator
 
-from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, to_json
+from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, is_big_integer, to_json
 from failrate.redaction import redact_json
 
 MAX_CHANGES = 10_000
@@ -20,14 +20,17 @@ UNLISTED = "unlisted"
 
 
 def identical(left: Json, right: Json) -> bool:
-    """Equal as JSON values, where true is not 1."""
-    if left != right:
-        return False
-    if isinstance(left, dict):
-        return all(identical(item, right[key]) for key, item in left.items())
-    if isinstance(left, list):
-        return all(map(identical, left, right))
-    return isinstance(left, bool) == isinstance(right, bool)
+    """Equal as JSON values, where true is not 1.
+
+    An integer past 64 bits equals its digits as text, which is how a spec and older runs hold it.
+    """
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(identical(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(identical, left, right))
+    if left == right:
+        return isinstance(left, bool) == isinstance(right, bool)
+    return (is_big_integer(left) or is_big_integer(right)) and as_text(left) == as_text(right)
 
 
 def members(value: Json) -> JsonObject | None:

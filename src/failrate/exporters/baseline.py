@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-import orjson
-
 from failrate.importers.baseline import KIND
 from failrate.importers.fields import present
 from failrate.importers.saved_run import input_hash, saved_manifest
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, dump_json
 from failrate.records import FORMAT, Record, Source
 
 
@@ -82,6 +80,6 @@ def _case(case_id: str, case: JsonObject, tallies: dict[str | None, _Tally]) -> 
 
 def baseline_text(baseline: JsonObject) -> bytes:
     heading = {key: value for key, value in baseline.items() if key != "cases"}
-    lines = [b"  %s: %s," % (orjson.dumps(k), orjson.dumps(v)) for k, v in heading.items()]
-    cases = b",\n".join(b"    " + orjson.dumps(case) for case in baseline["cases"])
+    lines = [b"  %s: %s," % (dump_json(k), dump_json(v)) for k, v in heading.items()]
+    cases = b",\n".join(b"    " + dump_json(case) for case in baseline["cases"])
     return b"\n".join([b"{", *lines, b'  "cases": [', cases, b"  ]", b"}", b""])

@@ -1,4 +1,4 @@
-"""Read the cases of an experiment from a CSV, TSV, xlsx, JSON, JSON Lines or YAML file."""
+"""The reader of case files: CSV, TSV, xlsx, JSON, JSON Lines or YAML."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from failrate.files.tables.cells import (
     trim,
 )
 from failrate.files.tables.datafile import DataFile
+from failrate.files.text import log_encoding
 from failrate.files.yaml import read_yaml
 from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.text import clip, listing
@@ -99,6 +100,7 @@ def _yaml_rows(path: Path) -> Iterator[_Row]:
 
 def _table_rows(path: Path) -> Iterator[_Row]:
     file = DataFile(path)
+    log_encoding(path, file.encoding)
     if file.kind in ("json", "jsonl"):
         yield from _json_rows(file)
     else:

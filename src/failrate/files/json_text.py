@@ -1,4 +1,4 @@
-"""JSON as other programs write it: with NaN, lone surrogates, or one value to a line."""
+"""JSON and JSON Lines in users' files, with errors that name the file, line and remedy."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import orjson
-
 from failrate.errors import BadInput
 from failrate.files.tables.cells import trim
 from failrate.files.text import open_text
-from failrate.jsondata import MAX_DEPTH, UNLIMITED, Json, is_too_deep, to_json
+from failrate.jsondata import MAX_DEPTH, Json, TooDeep, load_json, load_json_at
 from failrate.records import Notice
 
 MAX_DOCUMENT = 1_000_000_000
@@ -29,23 +27,17 @@ class _TooDeep(BadInput):
 def parse_json(
     text: str | bytes, path: Path | None = None, line: int | None = None, *, as_typed: bool = False
 ) -> Json:
-    """Strict-JSON data. With `as_typed`, numbers stay the text that they were typed as."""
+    """Parse leniently, or raise `BadInput`. With `as_typed`, numbers stay text."""
     try:
-        value = _parse_leniently(text, path, line, as_typed) if as_typed else orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return _parse_leniently(text, path, line, as_typed)
-    if len(text) > 2 * MAX_DEPTH and is_too_deep(value):
-        raise _TooDeep(path, line)
-    return value
-
-
-def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typed: bool) -> Json:
-    number = str if typed else None
-    try:
-        decoder = json.JSONDecoder(strict=False, parse_float=number, parse_int=number)
-        text = text.decode(errors="replace") if isinstance(text, bytes) else text
-        value = _decode_all(decoder, text) if path and not line else decoder.decode(text)
-    except RecursionError:
+        try:
+            return load_json(
+                text, lenient=True, raw_controls=True, as_typed=as_typed, limit_depth=True
+            )
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data" or line or not path:
+                raise
+            return _concatenated(error.doc, as_typed)
+    except TooDeep:
         raise _TooDeep(path, line) from None
     except json.JSONDecodeError as error:
         cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
@@ -58,20 +50,19 @@ def _parse_leniently(text: str | bytes, path: Path | None, line: int | None, typ
             file=path,
             line=line or error.lineno,
         ) from None
-    except ValueError as error:
-        raise BadInput(f"this isn't valid JSON: {error}.", file=path, line=line) from None
-    if is_too_deep(value):
-        raise _TooDeep(path, line)
-    return to_json(value, UNLIMITED)
 
 
-def _decode_all(decoder: json.JSONDecoder, text: str) -> Json:
-    """A file of objects that follow one another, as `jq` writes them, is a list of those."""
-    value, end = decoder.raw_decode(text, len(text) - len(text.lstrip()))
-    values = [value]
-    while following := _NEXT_OBJECT.match(text, end):
-        value, end = decoder.raw_decode(text, following.end())
+def _concatenated(text: str, as_typed: bool) -> Json:
+    """A file of objects that follow one another, as `jq` writes them, as a list of those."""
+    values, start = [], len(text) - len(text.lstrip())
+    while True:
+        value, end = load_json_at(
+            text, start, raw_controls=True, as_typed=as_typed, limit_depth=True
+        )
         values.append(value)
+        if not (following := _NEXT_OBJECT.match(text, end)):
+            break
+        start = following.end()
     if text[end:].strip():
         raise json.JSONDecodeError("Extra data", text, end)
     return values if len(values) > 1 else value
@@ -82,7 +73,7 @@ def json_lines(
 ) -> Iterator[tuple[int, Json]]:
     """Each line's value. A last line that a crash cut short is left out, with a notice."""
     with open_text(path, encoding) as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(_lines(file), 1):
             if line[0] != "{":
                 # Files that were joined have a byte-order mark where each began.
                 line = line.lstrip("\ufeff\x1e")
@@ -100,3 +91,13 @@ def json_lines(
                     notices.append(torn)
             else:
                 yield number, value
+
+
+def _lines(file: Iterator[str]) -> Iterator[str]:
+    """The lines of a file. A last one that ends in half a character is given as an open `{`."""
+    try:
+        yield from file
+    except UnicodeDecodeError as error:
+        if error.reason != "unexpected end of data":
+            raise
+        yield "{"

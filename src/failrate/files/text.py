@@ -1,38 +1,29 @@
-"""Read a text file however its editor or spreadsheet encoded it."""
+"""Decoding: the bytes of a user's file as text, in the encoding that chardet detects."""
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import io
+import logging
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from failrate.errors import BadInput
+from failrate.records import Notice
+from failrate.text import inert
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "mac-roman", "cp1251", "cp1253", "cp1255", "cp1256"),
+    *("cp932", "gb18030", "cp949", "big5hkscs"),
 )
-_CHUNK = 1 << 20
-_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_OTHER_CODE_PAGES = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
-_WESTERN_PUNCTUATION = "€…‘’“”•–—\xa0«»".encode("cp1252")
-_STRAY_BYTES = "failrate-stray-bytes"
+"""The candidates. Each one added makes a wrong guess on a short file more likely."""
 
-
-def _as_western(error: UnicodeError) -> tuple[str, int]:
-    """A byte that isn't UTF-8 was nearly always pasted in from Windows-1252."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_western)
+_SAMPLE = 200_000
+_CHUNK = 1 << 16
+_BLOCK = 128  # A multiple of 4, so that leaving blocks out keeps UTF-16 and UTF-32 aligned.
 
 
 def unreadable(path: Path, error: OSError) -> BadInput:
@@ -49,38 +40,46 @@ def read_start(path: Path, size: int) -> bytes:
         raise unreadable(path, error) from None
 
 
-def read_text(path: Path, limit: int) -> str:
+def read_bytes(path: Path, limit: int) -> bytes:
     """The whole of a file of at most `limit` bytes."""
     # A pipe has no size. Asking a file for `limit` bytes would set that much memory aside.
     size = os.path.getsize(path) if os.path.isfile(path) else limit
     data = b"" if size > limit else read_start(path, size + 1)
     if max(size, len(data)) > limit:
         raise BadInput(f"it is over the limit of {limit // 10**6} MB.", "Split it.", file=path)
-    return decode(data, path)
+    return data
 
 
-def decode(data: bytes, path: Path) -> str:
-    encoding = _encoding(iter([data]), path)
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes. An encoding that isn't Unicode is logged."""
+    data = read_bytes(path, limit)
+    encoding = _detect(io.BytesIO(data))
+    text = decode(data, encoding, path)
+    log_encoding(path, encoding)
+    return text
+
+
+def decode(data: bytes, encoding: str, path: Path) -> str:
     try:
-        return data.decode(encoding, _on_error(encoding))
+        return data.decode(encoding)
     except UnicodeError:
         raise _not_text(path) from None
 
 
 def encoding_of(path: Path) -> str:
-    """It reads the whole file, since the only accent may be on the last line."""
+    """The encoding of a file of any size, as the name of a Python codec."""
     try:
         with path.open("rb") as file:
-            return _encoding(iter(lambda: file.read(_CHUNK) + file.readline(_CHUNK), b""), path)
+            return _detect(file)
     except OSError as error:
         raise unreadable(path, error) from None
 
 
 @contextlib.contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Lines end at CR, LF or both, and nowhere else: U+2028 is a character like any other."""
+def open_text(path: Path, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
+    """A file as a stream of text. Lines end at CR, LF or both, and not at U+2028."""
     try:
-        file = path.open(encoding=encoding, errors=_on_error(encoding), newline="")
+        file = path.open(encoding=encoding, errors=errors, newline="")
     except OSError as error:
         raise unreadable(path, error) from None
     try:
@@ -90,59 +89,43 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
         raise _not_text(path) from None
 
 
-def _on_error(encoding: str) -> str:
-    return _STRAY_BYTES if encoding in ("utf-8", "utf-8-sig", "cp1252") else "strict"
+def encoding_notices(path: Path, encoding: str) -> list[Notice]:
+    """A notice that names an encoding other than Unicode, since that is only ever a guess."""
+    if encoding.startswith(("utf", "ascii")):
+        return []
+    guess = f"{path} isn't UTF-8, and was read as {encoding}. Check that its text looks right."
+    return [Notice("encoding_guessed", guess)]
 
 
-def _encoding(chunks: Iterator[bytes], path: Path) -> str:
-    chunk = next(chunks, b"")
-    for mark, name in _MARKS:
-        if chunk.startswith(mark):
-            return name
-    start = chunk[:4096]
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > max(len(start) / 8, 4 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if len(_CONTROLS.findall(start)) > 4 + len(start) / 20:
-        raise _not_text(path)
-    wide = 0
-    while chunk:
-        if not chunk.isascii():
-            text = chunk.decode("utf-8", "surrogateescape")
-            stray = len(chunk) - len(text.encode(errors="ignore"))
-            wide += len(text) - len(text.encode("ascii", "ignore")) - stray
-            # A last character that was cut in half says nothing about the encoding.
-            if stray > wide and not _only_torn(chunk):
-                return _code_page(chunk, path)
-        chunk = next(chunks, b"")
-    return "utf-8"
+def log_encoding(path: Path, encoding: str) -> None:
+    """Log that notice, for a file such as a spec that has no report to carry it."""
+    for notice in encoding_notices(path, encoding):
+        logging.getLogger("failrate").warning("Note: %s", inert(notice.message))
 
 
-def _only_torn(chunk: bytes) -> bool:
-    try:
-        decoded = codecs.utf_8_decode(chunk, "strict", False)[1]
-    except UnicodeDecodeError:
-        return False
-    return len(chunk) - decoded > 1
+def _detect(file: IO[bytes]) -> str:
+    import chardet
+
+    found = chardet.detect(
+        _sample(file), max_bytes=_SAMPLE, include_encodings=ENCODINGS, compat_names=False
+    )
+    # chardet names none for what starts like a binary format, as a header of `ID3,...` does.
+    return found["encoding"] or "utf-8"
 
 
-def _code_page(chunk: bytes, path: Path) -> str:
-    """Western text has its accents one or two at a time; other scripts have long runs of them."""
-    letters = chunk[:_CHUNK].translate(None, _WESTERN_PUNCTUATION)
-    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", letters)]
-    if sum(run for run in runs if run > 3) <= sum(runs) / 3:
-        # The small accented letters of old Macs lie where Windows has capitals such as Ž.
-        if re.search(rb"[a-z][\x8a\x8c\x8e\x8f\x9f]", chunk):
-            return "mac_roman"
-        if not re.search(rb"[\x81\x83\x8d\x8f\x90\x9d]", chunk):
-            return "cp1252"
-    from charset_normalizer import from_bytes
+def _sample(file: IO[bytes]) -> bytes:
+    """A file's first block and those that aren't ASCII, up to the size that chardet looks at.
 
-    sample = b"\n".join(line for line in chunk[:_CHUNK].splitlines() if not line.isascii())
-    guesses = list(from_bytes(sample, cp_isolation=_OTHER_CODE_PAGES))
-    if not guesses or (len(guesses) > 1 and guesses[0].coherence <= guesses[1].coherence):
-        raise _not_text(path)
-    return guesses[0].encoding
+    The only accent may be on the last line of a file that is too big to hold in memory.
+    """
+    sample = bytearray(file.read(_BLOCK))
+    while len(sample) <= _SAMPLE and (chunk := file.read(_CHUNK)):
+        for start in range(0, _BLOCK if chunk.isascii() else len(chunk), _BLOCK):
+            block = chunk[start : start + _BLOCK]
+            # A character that began in the last block may end with an ASCII byte in this one.
+            if not (block.isascii() and sample[-1:].isascii()):
+                sample += block
+    return bytes(sample)
 
 
 def _not_text(path: Path) -> BadInput:

@@ -1,4 +1,4 @@
-"""Read YAML 1.2 into plain data, remembering where each value stood and how it was typed."""
+"""The YAML 1.2 reader. It gives plain data, with each value's line and original spelling."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What settles a file that can be read in more than one way."""
+"""Import options: the flags that settle a file that can be read in more than one way."""
 
 from __future__ import annotations
 

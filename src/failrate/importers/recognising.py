@@ -1,4 +1,4 @@
-"""Give a file to the importer that recognises its content."""
+"""The table of importers, and the choice of the one that recognises a file's content."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Protocol
 
 from failrate.errors import BadInput
 from failrate.files.tables.datafile import DataFile
+from failrate.files.text import encoding_notices
 from failrate.importers import (
     baseline,
     harbor,
@@ -45,6 +46,9 @@ def import_file(file: DataFile, options: ImportOptions) -> list[Source]:
     sources = importer.read(file, options)
     if not sources:
         raise BadInput("it holds no trials.", "Check the step that wrote it.", file=file.path)
+    for notice in encoding_notices(file.path, file.encoding):
+        for source in sources:
+            source.notify(notice.code, notice.message)
     return sources
 
 

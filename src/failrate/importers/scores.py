@@ -1,4 +1,4 @@
-"""When a score is a pass."""
+"""Score handling: which scorer decides, and which scores are passes."""
 
 from __future__ import annotations
 

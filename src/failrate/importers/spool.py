@@ -1,4 +1,4 @@
-"""Keep what was read from a file without keeping it in memory."""
+"""A spool: temporary storage on disk for parsed rows, so that they needn't stay in memory."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ import weakref
 from array import array
 from collections.abc import Iterator
 
-import orjson
-
-from failrate.jsondata import Json
+from failrate.jsondata import Json, dump_json, load_json
 
 _IN_MEMORY = 1_000_000
 
@@ -31,13 +29,13 @@ class Spool:
     def put(self, value: Json) -> int:
         with self._lock:
             self._file.seek(self._ends[-1])
-            self._ends.append(self._ends[-1] + self._file.write(orjson.dumps(value)))
+            self._ends.append(self._ends[-1] + self._file.write(dump_json(value)))
             return len(self._ends) - 2
 
     def get(self, number: int) -> Json:
         with self._lock:
             self._file.seek(self._ends[number])
-            return orjson.loads(self._file.read(self._ends[number + 1] - self._ends[number]))
+            return load_json(self._file.read(self._ends[number + 1] - self._ends[number]))
 
 
 class Batches:

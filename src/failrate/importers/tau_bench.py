@@ -6,8 +6,7 @@ import re
 
 from failrate.files.tables.cells import read_whole
 from failrate.files.tables.datafile import DataFile
-from failrate.importers.fields import error, present, rows_of, text
-from failrate.importers.naming import system_in
+from failrate.importers.fields import error, present, rows_of, system_in, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import misses_reward, read_score
 from failrate.importers.transcript import events_of, last_reply

@@ -8,8 +8,7 @@ from pathlib import Path
 from failrate.errors import BadInput
 from failrate.files.tables.cells import read_number, read_whole
 from failrate.files.tables.datafile import DataFile
-from failrate.importers.fields import error, present, rows_of, seconds_between, text
-from failrate.importers.naming import system_in
+from failrate.importers.fields import error, present, rows_of, seconds_between, system_in, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import fails, read_score
 from failrate.importers.trials import Trials

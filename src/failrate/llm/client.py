@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import aiohttp
-import orjson
 
 from failrate.errors import RunAborted, SystemFailure
 from failrate.events import ModelCall
 from failrate.experiment.trial import Trial
-from failrate.jsondata import Json, JsonObject, to_json
+from failrate.jsondata import Json, JsonObject, dump_json, to_json
 from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
@@ -177,9 +176,9 @@ class ChatClient:
 
 def _encode(body: JsonObject) -> bytes:
     try:
-        return orjson.dumps(body)
+        return dump_json(body)
     except TypeError:
-        return orjson.dumps(to_json(body))
+        return dump_json(to_json(body))
 
 
 def _holds_a_reply(response: Response) -> bool:

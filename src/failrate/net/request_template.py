@@ -7,11 +7,9 @@ import re
 from collections.abc import Callable, Mapping
 from urllib.parse import quote, urlencode
 
-import orjson
-
 from failrate.errors import BadInput
 from failrate.experiment.templates import Names, Template, is_template
-from failrate.jsondata import Json, as_text
+from failrate.jsondata import Json, as_text, dump_json, load_json
 from failrate.net.network import check_header, encode_url, parse_url
 from failrate.net.variables import expand, protect_named, protect_url
 
@@ -89,7 +87,7 @@ class BodyTemplate:
             # JSON typed as one string. Filled in as text, a quote in the case would break it.
             self._is_json = False
             with contextlib.suppress(ValueError):
-                written, self._is_json = orjson.loads(written), True
+                written, self._is_json = load_json(written), True
             if not self._is_json and "tojson" not in written:
                 raise BadInput("the body is not valid JSON.", "Write it as a YAML mapping.")
         elif self._is_form and is_template(written) and not _EXPRESSION.fullmatch(written):
@@ -102,7 +100,7 @@ class BodyTemplate:
     def fill(self, names: Names) -> bytes:
         value = self._template.render(**names)
         if self._is_json:
-            return orjson.dumps(value)
+            return dump_json(value)
         if self._is_form and isinstance(value, dict):
             value = urlencode({name: as_text(item) for name, item in value.items()})
         return as_text(value).encode()

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import orjson
-
 from failrate.errors import SystemFailure
-from failrate.jsondata import MAX_DEPTH, Json, is_too_deep, to_json
+from failrate.jsondata import MAX_DEPTH, Json, TooDeep, load_json
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -52,23 +49,13 @@ class Response:
 
 
 def decode_json(data: bytes) -> Json:
-    """Strict JSON from what may hold NaN, a byte order mark or half a surrogate pair.
+    """Parse a reply leniently, as it may hold NaN, a byte order mark or half a surrogate pair.
 
     The `ValueError` completes the sentence "the reply ...".
     """
-    too_deep = f"is nested over {MAX_DEPTH} deep"
     try:
-        value = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        try:
-            value = json.loads(data.decode("utf-8-sig", "replace"))
-        except RecursionError:
-            raise ValueError(too_deep) from None
-        except ValueError:
-            raise ValueError("is not JSON") from None
-        if is_too_deep(value):
-            raise ValueError(too_deep) from None
-        return to_json(value, MAX_REPLY_BYTES)
-    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and is_too_deep(value):
-        raise ValueError(too_deep)
-    return value
+        return load_json(data, lenient=True, limit_depth=True)
+    except TooDeep:
+        raise ValueError(f"is nested over {MAX_DEPTH} deep") from None
+    except ValueError:
+        raise ValueError("is not JSON") from None

@@ -6,10 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import Any, Literal
 
-import orjson
 import pytest
 
 from failrate.errors import BadInput
+from failrate.jsondata import dump_json
 from failrate.pytest_plugin.marker import Marker, read_marker
 from failrate.pytest_plugin.trial import Attempt, run_trial
 from failrate.records import Planned, Record, Source
@@ -89,7 +89,7 @@ class _Test:
         vars(report)["failrate_counts"] = self._counts()
         if self.item.config.getoption("failrate_out"):
             # As text, so that xdist can carry it to the process that writes the folder.
-            vars(report)["failrate_records"] = orjson.dumps(self.records).decode()
+            vars(report)["failrate_records"] = dump_json(self.records).decode()
         if when == "setup":
             return [report]
         return [_report(self.item, "setup", lambda: None), report]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import orjson
 import pytest
 
 from failrate.api.run import write_reports
 from failrate.errors import BadInput
+from failrate.jsondata import load_json
 from failrate.manifest import LaunchEntry
 from failrate.records import Planned, Record
 from failrate.store.folder import RunFolder, open_run
@@ -41,7 +41,7 @@ class Saver:
             raise pytest.UsageError(f"{error.file}: {error.cause} {remedy}") from None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for data in orjson.loads(vars(report).pop("failrate_records", "[]")):
+        for data in load_json(vars(report).pop("failrate_records", "[]")):
             self.trial_id += 1
             record = Record(data, experiment_id=self.experiment_id, trial_id=self.trial_id)
             record["repeat"] = repeat = self.trials.get(record.case_id, 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import posixpath
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
@@ -13,7 +12,7 @@ from failrate.checks.values import structured
 from failrate.errors import BadInput
 from failrate.files.text import read_text
 from failrate.files.yaml import MAX_BYTES, read_yaml
-from failrate.jsondata import Json, JsonObject, to_json
+from failrate.jsondata import Json, JsonObject, load_json, to_json
 
 _MAX_FILES = 200
 
@@ -45,8 +44,8 @@ def _read(path: Path) -> Json:
     if path.suffix.lower() in (".yaml", ".yml"):
         return read_yaml(path).data
     try:
-        return to_json(json.loads(read_text(path, MAX_BYTES)))
-    except (ValueError, RecursionError) as error:
+        return to_json(load_json(read_text(path, MAX_BYTES), lenient=True))
+    except ValueError as error:
         cause = f"this isn't valid JSON: {getattr(error, 'msg', 'it nests too deeply')}."
         line = getattr(error, "lineno", None)
         raise BadInput(cause, "Check its commas and quotes.", file=path, line=line) from None

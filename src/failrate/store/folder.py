@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import time
 from pathlib import Path
 from typing import Self, cast
 
-import orjson
-
 from failrate.errors import BadInput
-from failrate.files.text import read_text
-from failrate.jsondata import JsonObject, pretty
+from failrate.files.text import read_bytes
+from failrate.jsondata import JsonObject, TooDeep, load_json, pretty
 from failrate.manifest import Manifest
 from failrate.records import Planned, Source
 from failrate.store.record_file import RecordWriter, open_record_file, read_records
@@ -99,9 +98,11 @@ def read_manifest(folder: Path) -> Manifest:
         return {}
     remedy = _how_to_restore(folder)
     try:
-        manifest = orjson.loads(read_text(path, _MAX_MANIFEST))
-    except orjson.JSONDecodeError as error:
-        raise BadInput("this isn't valid JSON.", remedy, file=path, line=error.lineno) from None
+        data = read_bytes(path, _MAX_MANIFEST)
+        manifest = load_json(data.decode(json.detect_encoding(data), "replace"))
+    except (json.JSONDecodeError, TooDeep) as error:
+        line = getattr(error, "lineno", None)
+        raise BadInput("this isn't valid JSON.", remedy, file=path, line=line) from None
     if not isinstance(manifest, dict):
         raise BadInput("this isn't a manifest.", remedy, file=path)
     refuse_newer(manifest.get("format"), path)

@@ -20,10 +20,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-import orjson
-
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject, pretty
+from failrate.jsondata import JsonObject, load_json, pretty
 from failrate.records import FORMAT, Record, Source, Stage
 from failrate.store.folder import RECORDS, write_atomically
 from failrate.store.record_file import RecordWriter
@@ -98,7 +96,7 @@ class Measurement:
                 judgings = {}
                 for offset in index.offsets(record.trial_id):
                     file.seek(offset)
-                    line = orjson.loads(file.readline())
+                    line = load_json(file.readline())
                     judgings[line["judging"]] = line["measurement"]
                 yield record, dict(sorted(judgings.items()))
 
@@ -229,7 +227,7 @@ def _read(run: Path, name: str) -> Measurement:
     path = run / _FOLDER / name / _MANIFEST
     again = "Restore the file, or run `failrate remeasure` again under another name."
     try:
-        manifest = orjson.loads(path.read_bytes())
+        manifest = load_json(path.read_bytes())
         refuse_newer(manifest["format"], path)
         whole = manifest.keys() >= {"created_at", "seed", "repeats", "hashes", "spec", "cases"}
     except (ValueError, TypeError, KeyError):
@@ -267,7 +265,7 @@ class _Index:
 def _trial_of(line: bytes) -> int | None:
     """None for a torn or damaged line. Its judging is then missing, and resuming makes it."""
     try:
-        entry = orjson.loads(line)
+        entry = load_json(line)
         measurement = entry["measurement"]
         sound = isinstance(entry["judging"], int) and isinstance(entry["trial_id"], int)
         if sound and isinstance(measurement["failure"], bool | None) and "reason" in measurement:

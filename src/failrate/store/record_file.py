@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -14,8 +13,8 @@ from typing import Any
 import orjson
 
 from failrate.errors import BadInput, RunAborted
-from failrate.files.text import read_text, unreadable
-from failrate.jsondata import JsonObject, to_json
+from failrate.files.text import encoding_of, read_text, unreadable
+from failrate.jsondata import JsonObject, dump_json, load_json, load_json_at, to_json
 from failrate.records import Record, Source
 from failrate.store.record_shape import as_record
 
@@ -66,18 +65,20 @@ def _read_objects(path: Path, source: Source | None = None) -> Iterator[tuple[in
         if _NOT_A_LINE_EACH.match(start):
             yield from _read_whole(path)
             return
-        number = 0
+        number, encoding = 0, ""
         while line := file.readline(MAX_LINE):
             number += 1
             try:
-                data = orjson.loads(line)
-            except orjson.JSONDecodeError:
+                data = load_json(line)
+            except ValueError:
                 if len(line) == MAX_LINE:
                     cause = f"this line is over the limit of {MAX_LINE // 10**6} MB."
                     raise BadInput(cause, _RESTORE, file=path, line=number) from None
                 if not line.removeprefix(codecs.BOM_UTF8).strip():
                     continue
-                data = _lenient(line)
+                # failrate didn't write this line as it stands, so its encoding isn't known.
+                encoding = encoding or encoding_of(path)
+                data = _lenient(line.decode(encoding, "replace"))
             if type(data) is dict:
                 yield number, data
             elif line.endswith(b"\n"):
@@ -91,27 +92,26 @@ def _read_objects(path: Path, source: Source | None = None) -> Iterator[tuple[in
                 )
 
 
-def _lenient(line: bytes) -> Any:
-    """What Python's own encoder writes: NaN and lone surrogates. None if it isn't that either."""
-    for encoding in ("utf-8-sig", "cp1252"):
-        with contextlib.suppress(ValueError, RecursionError):
-            return to_json(json.loads(line.decode(encoding)), MAX_LINE)
-    return None
+def _lenient(line: str | bytes) -> Any:
+    """A line's value, which may hold NaN or lone surrogates. None if it isn't JSON."""
+    try:
+        return load_json(line, lenient=True)
+    except ValueError:
+        return None
 
 
 def _read_whole(path: Path) -> Iterator[tuple[int, JsonObject]]:
     text = read_text(path, MAX_UNSTREAMED)
-    decoder = json.JSONDecoder()
     line, counted, end = 1, 0, 0
     while (start := _BETWEEN_RECORDS.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, start), start
         try:
-            data, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
+            data, end = load_json_at(text, start)
+        except ValueError as error:
             line, data = getattr(error, "lineno", line), None
         if not isinstance(data, dict):
             raise BadInput("this isn't a JSON object.", _RESTORE, file=path, line=line)
-        yield line, to_json(data, MAX_LINE)
+        yield line, data
 
 
 class RecordWriter:
@@ -143,9 +143,9 @@ class RecordWriter:
 
     def append(self, record: JsonObject) -> None:
         try:
-            line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+            line = dump_json(record, orjson.OPT_APPEND_NEWLINE)
         except TypeError:
-            line = orjson.dumps(to_json(record, MAX_LINE // 6), option=orjson.OPT_APPEND_NEWLINE)
+            line = dump_json(to_json(record, MAX_LINE // 6), orjson.OPT_APPEND_NEWLINE)
         self._write(line)
 
     def _write(self, line: bytes) -> None:

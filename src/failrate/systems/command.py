@@ -6,13 +6,11 @@ import contextlib
 import errno
 import os
 
-import orjson
-
 from failrate.errors import BadInput, InvalidTrial, RunAborted, SystemFailure
 from failrate.experiment.case import Case
 from failrate.experiment.parts import System
 from failrate.experiment.trial import MAX_EVENTS_SIZE, Trial
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, load_json
 from failrate.programs.running import Finished, Program
 from failrate.redaction import redact
 
@@ -84,6 +82,6 @@ def _log_events(path: str, trial: Trial) -> None:
         os.unlink(path)
     for line in filter(bytes.strip, lines):
         try:
-            trial.log(orjson.loads(line))
-        except orjson.JSONDecodeError:
+            trial.log(load_json(line))
+        except ValueError:
             trial.log(line)

@@ -1,4 +1,4 @@
-"""Zip archives, such as workbooks and Inspect's logs, opened within stated limits."""
+"""The zip reader, with size limits, for workbooks and Inspect's logs."""
 
 from __future__ import annotations
 

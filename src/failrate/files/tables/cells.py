@@ -1,4 +1,4 @@
-"""What one cell says, however it was typed."""
+"""Parsers for one table cell: numbers, booleans, tags and blanks, as people type them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tell what kind of file this is from its content, whatever its name."""
+"""File type detection: a data file's format is told from its content, not its name."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from failrate.files.tables.delimited import read_delimited
 from failrate.files.tables.json_rows import object_table, rows_in
 from failrate.files.tables.table import Table
 from failrate.files.tables.workbook import is_workbook, read_workbook
-from failrate.files.text import encoding_of, open_text, read_start, read_text
+from failrate.files.text import decode, encoding_of, open_text, read_bytes, read_start
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Notice
 
@@ -48,11 +48,11 @@ class DataFile:
             if start.startswith(mark):
                 raise BadInput(f"it is {what}, which we don't read.", remedy, file=path)
         zipped = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
-        self.encoding = "" if zipped else encoding_of(path)
+        self.encoding = "utf-8" if zipped else encoding_of(path)
         self.kind: Kind = "zip" if zipped else self._kind_of_text()
 
     def _kind_of_text(self) -> Kind:
-        with open_text(self.path, self.encoding) as file:
+        with open_text(self.path, self.encoding, errors="replace") as file:
             start = file.read(65536)
             if not trim(start):
                 raise BadInput("it is empty.", "Check the step that wrote it.", file=self.path)
@@ -92,7 +92,7 @@ class DataFile:
         return first if isinstance(first, dict) else {}
 
     def _parse(self, as_typed: bool) -> Json:
-        text = read_text(self.path, MAX_DOCUMENT)
+        text = decode(read_bytes(self.path, MAX_DOCUMENT), self.encoding, self.path)
         if text[:100].lstrip().startswith("```"):
             text = _FENCED.sub(r"\1\2", text)
         return parse_json(text, self.path, as_typed=as_typed)

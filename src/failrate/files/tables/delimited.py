@@ -1,4 +1,4 @@
-"""CSV and its relatives, with whichever separator the file turns out to use."""
+"""The CSV and TSV reader, which detects the separator and the header row."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ from failrate.files.tables.table import (
     known_names,
 )
 from failrate.files.text import open_text
-from failrate.records import Notice
 
 MAX_CELL = 64_000_000
 
@@ -49,11 +48,7 @@ def read_delimited(path: Path, encoding: str, known: Set[str]) -> Table:
         with open_text(path, encoding) as file:
             yield from _rows(file, dialect, start, header, len(columns), path)
 
-    table = Table(path, "tsv" if separator == "\t" else "csv", columns, rows)
-    if not encoding.startswith(("utf", "cp1252")):
-        guess = f"{path} isn't UTF-8, and was read as {encoding}. Check that its text looks right."
-        table.notices.append(Notice("encoding_guessed", guess))
-    return table
+    return Table(path, "tsv" if separator == "\t" else "csv", columns, rows)
 
 
 def _first_rows(sample: str, dialect: dict[str, Any]) -> list[list[str]]:

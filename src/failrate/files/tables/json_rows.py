@@ -1,4 +1,4 @@
-"""JSON and JSON Lines as tables: each object is a row, and each key a column."""
+"""The reader of JSON and JSON Lines tables: each object is a row, and each key a column."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A table of any format, and how its header is found."""
+"""The `Table` type that every format is read into, and header row detection."""
 
 from __future__ import annotations
 

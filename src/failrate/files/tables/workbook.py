@@ -1,4 +1,4 @@
-"""An xlsx workbook's sheet, as the text that the same sheet would have as CSV."""
+"""The xlsx reader. It gives a sheet's cells as the text that they would have in CSV."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Write rows as CSV, TSV, JSON Lines, JSON or xlsx. Text never becomes a formula."""
+"""The table writer: CSV, TSV, JSON Lines, JSON or xlsx. Text never becomes a formula."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import orjson
 
 from failrate.errors import BadInput
 from failrate.files.tables.cells import defuse
-from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text
+from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, dump_json
 
 MAX_SHEET_ROWS = 1_048_575
 MAX_SHEET_CELL = 32_767
@@ -82,11 +82,11 @@ def replacing(path: Path) -> Iterator[Path]:
 def _write_json(path: Path, rows: Iterable[JsonObject], as_list: bool) -> None:
     with path.open("wb") as file:
         if not as_list:
-            file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+            file.writelines(dump_json(row, orjson.OPT_APPEND_NEWLINE) for row in rows)
             return
         file.write(b"[")
         for index, row in enumerate(rows):
-            file.write((b",\n" if index else b"\n") + orjson.dumps(row))
+            file.write((b",\n" if index else b"\n") + dump_json(row))
         file.write(b"\n]\n")
 
 

@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
-import orjson
-
-from failrate.jsondata import Json
+from failrate.jsondata import Json, dump_json
 from failrate.redaction import redact
 from failrate.text import clip, inert
 
@@ -59,7 +57,7 @@ def short(text: str, limit: int = 200) -> str:
 
 def script_json(value: Json) -> bytes:
     """JSON on one line that can't end its `script` element, or open a comment in it."""
-    return orjson.dumps(value).replace(b"<", b"\\u003c")
+    return dump_json(value).replace(b"<", b"\\u003c")
 
 
 def _escaped(text: str) -> str:
