@@ -1,24 +1,22 @@
-"""JSON and JSON Lines in users' files, with errors that name the file, line and remedy."""
+"""JSON parsing for users' files, with errors that name the file, line and remedy."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.files.tables.cells import trim
-from failrate.files.text import open_text
 from failrate.jsondata import MAX_DEPTH, Json, TooDeep, load_json, load_json_at
-from failrate.records import Notice
 
 MAX_DOCUMENT = 1_000_000_000
 
 _NEXT_OBJECT = re.compile(r"\s*(?=\{)")
 
 
-class _TooDeep(BadInput):
+class NestedTooDeep(BadInput):
+    """The error for JSON that nests deeper than `MAX_DEPTH`."""
+
     def __init__(self, path: Path | None, line: int | None) -> None:
         cause = f"its values nest deeper than the limit of {MAX_DEPTH} levels."
         super().__init__(cause, "Flatten them.", file=path, line=line)
@@ -38,7 +36,7 @@ def parse_json(
                 raise
             return _concatenated(error.doc, as_typed)
     except TooDeep:
-        raise _TooDeep(path, line) from None
+        raise NestedTooDeep(path, line) from None
     except json.JSONDecodeError as error:
         cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
         problem = "it ends too soon" if cut else f"{error.msg.lower()} at column {error.colno}"
@@ -66,38 +64,3 @@ def _concatenated(text: str, as_typed: bool) -> Json:
     if text[end:].strip():
         raise json.JSONDecodeError("Extra data", text, end)
     return values if len(values) > 1 else value
-
-
-def json_lines(
-    path: Path, encoding: str, notices: list[Notice], *, as_typed: bool = False
-) -> Iterator[tuple[int, Json]]:
-    """Each line's value. A last line that a crash cut short is left out, with a notice."""
-    with open_text(path, encoding) as file:
-        for number, line in enumerate(_lines(file), 1):
-            if line[0] != "{":
-                # Files that were joined have a byte-order mark where each began.
-                line = line.lstrip("\ufeff\x1e")
-                if not trim(line) or line.lstrip().startswith(("```", "#", "//")):
-                    continue
-            try:
-                value = parse_json(line, path, number, as_typed=as_typed)
-            except _TooDeep:
-                raise
-            except BadInput:
-                if line.endswith(("\n", "\r")) or number == 1:
-                    raise
-                torn = Notice("torn_line", f"Line {number} of {path} is cut short, and left out.")
-                if torn not in notices:
-                    notices.append(torn)
-            else:
-                yield number, value
-
-
-def _lines(file: Iterator[str]) -> Iterator[str]:
-    """The lines of a file. A last one that ends in half a character is given as an open `{`."""
-    try:
-        yield from file
-    except UnicodeDecodeError as error:
-        if error.reason != "unexpected end of data":
-            raise
-        yield "{"

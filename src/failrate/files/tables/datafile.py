@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from failrate.errors import BadInput
-from failrate.files.json_text import MAX_DOCUMENT, json_lines, parse_json
+from failrate.files.json_text import MAX_DOCUMENT, parse_json
 from failrate.files.tables.archive import Archive
 from failrate.files.tables.cells import column_key, trim
 from failrate.files.tables.delimited import read_delimited
-from failrate.files.tables.json_rows import object_table, rows_in
+from failrate.files.tables.json_rows import json_lines, object_table, rows_in
 from failrate.files.tables.table import Table
 from failrate.files.tables.workbook import is_workbook, read_workbook
 from failrate.files.text import decode, encoding_of, open_text, read_bytes, read_start

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.files.tables.cells import column_key
+from failrate.files.json_text import NestedTooDeep, parse_json
+from failrate.files.tables.cells import column_key, trim
 from failrate.files.tables.table import MAX_COLUMNS, OtherContent, Row, Table
+from failrate.files.text import open_text
 from failrate.jsondata import Json, as_text
 from failrate.records import Notice
 from failrate.text import clip, listing
@@ -91,3 +93,38 @@ def _as_column(value: Json) -> list[Json]:
     if isinstance(value, dict) and list(value) == [str(index) for index in range(len(value))]:
         return list(value.values())
     return value if isinstance(value, list) else []
+
+
+def json_lines(
+    path: Path, encoding: str, notices: list[Notice], *, as_typed: bool = False
+) -> Iterator[tuple[int, Json]]:
+    """Each line's value. A last line that a crash cut short is left out, with a notice."""
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(_lines(file), 1):
+            if line[0] != "{":
+                # Files that were joined have a byte-order mark where each began.
+                line = line.lstrip("\ufeff\x1e")
+                if not trim(line) or line.lstrip().startswith(("```", "#", "//")):
+                    continue
+            try:
+                value = parse_json(line, path, number, as_typed=as_typed)
+            except NestedTooDeep:
+                raise
+            except BadInput:
+                if line.endswith(("\n", "\r")) or number == 1:
+                    raise
+                torn = Notice("torn_line", f"Line {number} of {path} is cut short, and left out.")
+                if torn not in notices:
+                    notices.append(torn)
+            else:
+                yield number, value
+
+
+def _lines(file: Iterator[str]) -> Iterator[str]:
+    """The lines of a file. A last one that ends in half a character is given as an open `{`."""
+    try:
+        yield from file
+    except UnicodeDecodeError as error:
+        if error.reason != "unexpected end of data":
+            raise
+        yield "{"
