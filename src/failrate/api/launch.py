@@ -1,146 +1,128 @@
-"""One launch of a run: its first start, or a resume."""
+"""`Launch` conducts a run, for the command line, the Python API and the probe alike."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import random
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
-from failrate.api.gate_settings import RunGate
+from failrate.api.ending import Ending, SlotCounts, Status
 from failrate.api.options import RunOptions
-from failrate.api.sizing import plan_trials
-from failrate.checks.judge.cost import judge_pricer
+from failrate.api.run_plan import RunPlan
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
-from failrate.manifest import LaunchEntry, Manifest
-from failrate.pricing import make_pricer
-from failrate.records import Notice, Record
+from failrate.jsondata import JsonObject, pretty
+from failrate.manifest import Ended, LaunchEntry, Manifest, StoredNotice
+from failrate.net.variables import keys_elsewhere
+from failrate.records import Notice, Record, Source
 from failrate.redaction import redact
-from failrate.runner.engine import Ending, Engine
+from failrate.runner.blocking import run_blocking
+from failrate.runner.engine import Engine, Stop
 from failrate.runner.limits import Limits, Spending
 from failrate.runner.placement import LocalPlacement, Placement
-from failrate.runner.services import Services
-from failrate.runner.slots import Schedule
+from failrate.runner.services import CAN_FORK, Services
+from failrate.runner.slots import Fill
 from failrate.spec.code_hashes import edited_files
+from failrate.spec.experiment import Experiment
 from failrate.store import folder as store
-from failrate.store.manifest import Observations, build_manifest, now
-from failrate.store.record_file import read_records
-from failrate.store.resuming import continue_manifest
+from failrate.store.manifest import Observations, now
 from failrate.text import listing
+
+_STATUS: dict[Ended, Status] = {
+    "aborted": Status.ABORTED,
+    "interrupted": Status.INTERRUPTED,
+    "limit": Status.LIMIT_REACHED,
+    "early_stop": Status.STOPPED_EARLY,
+    "complete": Status.FINISHED,
+}
 
 
 class Watcher(Protocol):
-    """Shows a run's progress."""
+    """A progress display."""
 
     def add(self, record: Record) -> None: ...
 
-    def tick(self) -> None: ...
+    def tick(self) -> None:
+        """Called about twice a second."""
 
-
-@dataclass
-class _Stored:
-    manifest: Manifest
-
-    @property
-    def seed(self) -> int | None:
-        return self.manifest.get("seed")
-
-    @property
-    def shard(self) -> tuple[int, int] | None:
-        shard = self.manifest.get("shard")
-        return (shard["index"], shard["count"]) if shard else None
-
-
-def _records_in(path: Path) -> Iterable[Record]:
-    return read_records(path / store.RECORDS) if store.is_run_folder(path) else ()
-
-
-def _place(design: Design, options: RunOptions, isolation: str) -> tuple[Placement, list[Notice]]:
-    if options.dask is None:
-        placed = LocalPlacement.choose(design, options.isolation or isolation, options.concurrency)
-        return placed, []
-    from failrate.api.cluster import place_on_cluster
-
-    return place_on_cluster(design, options)
+    def close(self) -> None:
+        """Called when no more records will come, before they are analysed."""
 
 
 class Launch:
-    """Checks everything that can be checked, then holds the run's folder until it is closed."""
+    """One launch of a run: its first start, or a resume.
 
-    def __init__(self, design: Design, options: RunOptions, isolation: str) -> None:
-        self.design = design
-        self.options = options
+    Making one checks all that can be checked before a trial, and locks the run's folder until
+    it is closed. `run` or `arun` does the rest, once, and says how it ended.
+
+    `options` are the keys of `RunOptions`. With `isolate_python`, a Python system gets process
+    isolation by default. Without `reports`, neither summary.json nor report.html is written.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment | str | PathLike[str],
+        options: Mapping[str, object],
+        *,
+        isolate_python: bool = False,
+        reports: bool = True,
+    ) -> None:
         self._home = Path.cwd()
-        self.placement, self._notices = _place(design, options, isolation)
-        self.ending: Ending | None = None
+        self.options = Where(self._home, keys=("run",)).parse(RunOptions, dict(options))
+        if not isinstance(experiment, Experiment):
+            with keys_elsewhere(self.options.dask is not None):
+                experiment = Experiment.from_file(experiment)
+        self.design = experiment.design
+        self._reports = reports
         self._folder: store.RunFolder | None = None
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
+        self._watcher: Watcher | None = None
+        # The options' paths are relative to where we started, even if an import has moved away.
+        with contextlib.chdir(self._home), contextlib.ExitStack() as on_error:
+            on_error.callback(self.close)
+            self.placement, self._notices = _place(self.design, self.options, isolate_python)
+            self._open_folder()
+            self._set_up_engine()
+            on_error.pop_all()
 
-    def _prepare(self) -> None:
-        design, options = self.design, self.options
-        path = options.out
-        if options.resume and path is None:
-            path = store.latest_run_path(design.experiment_id)
-            if path is None:
-                cause = f"there is no run of {design.experiment_id} under {store.RUNS}/ to resume."
-                raise BadInput(cause, "Name its folder with --out.")
-        stored = _Stored(self._hold(path) if path is not None and path.exists() else {})
-        self.resumed = bool(stored.manifest)
-        self.gate = RunGate(design, options, stored.manifest)
-        shard = options.shard or stored.shard
-        sharded = shard is not None and shard[1] > 1
-        seed = self._choose_seed(stored.seed, sharded)
-        planned = plan_trials(
-            design, options, store.planned_in(stored.manifest), stored.manifest.get("spec", {})
-        )
-        self.manifest = build_manifest(design, seed, planned, shard)
-        if path is not None and self.resumed:
-            has_results = any(
-                record.valid or record.execution.get("executed") for record in _records_in(path)
-            )
-            try:
-                self.manifest, changes = continue_manifest(
-                    stored.manifest, self.manifest, has_results
-                )
-            except BadInput as error:
-                error.file = str(path)
-                raise
-            self._notices += changes
-        self.gate.write_into(self.manifest)
-        self.schedule = Schedule(design.conditions, planned, seed, shard)
-        self._spending = Spending(Limits(options.max_cost, options.max_tokens, options.max_time))
-        self._observations = Observations()
-        rule = self.gate.stop_rule(planned, sharded)
-        limited = options.max_cost or options.max_tokens or options.max_time
-        self._engine = Engine(
-            self.schedule, self._keep, self._spending.reached if limited else None, rule
-        )
-        self.path = path or store.new_run_path(design.experiment_id)
+    def run(self, watcher: Watcher | None = None) -> Ending:
+        """Ctrl-C or SIGTERM during the trials gives an interrupted ending, and doesn't raise."""
+        with self._watched_by(watcher):
+            run_blocking(self._run_trials(), self._engine.interrupt)
+        return self._conclude()
+
+    async def arun(self, watcher: Watcher | None = None) -> Ending:
+        """`run` on the caller's event loop. If cancelled, it saves the run as interrupted."""
+        with self._watched_by(watcher):
+            await self._run_trials()
+        return self._conclude()
+
+    def close(self) -> None:
+        if self._folder is not None:
+            self._folder.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _open_folder(self) -> None:
+        """A new folder is made last, so that a refused run leaves none behind."""
+        name, path = self.design.experiment_id, self.options.out
+        if self.options.resume and path is None and (path := store.latest_run_path(name)) is None:
+            cause = f"there is no run of {name} under {store.RUNS}/ to resume."
+            raise BadInput(cause, "Name its folder with --out.")
+        stored = self._lock(path) if path is not None and path.exists() else {}
+        self.plan = RunPlan(self.design, self.options, stored, path)
+        self.path = path or store.new_run_path(name)
         if self._folder is None:
-            self._hold(self.path)
-        self._replay()
+            self._lock(self.path)
 
-    def _choose_seed(self, stored: int | None, sharded: bool) -> int:
-        in_spec, baseline = self.design.seed, self.gate.baseline
-        if baseline and in_spec == baseline.manifest.get("seed") and not sharded:
-            # The gate's error rate holds for independent runs, and one seed would tie them.
-            in_spec = None
-        for seed in (self.options.seed, stored, in_spec):
-            if seed is not None:
-                return seed
-        if sharded:
-            raise BadInput("shards need a common seed.", "Give each of them the same --seed.")
-        return random.SystemRandom().getrandbits(31)
-
-    def _hold(self, path: Path) -> Manifest:
+    def _lock(self, path: Path) -> Manifest:
         """Lock the folder, and give the manifest of the run in it that is to be continued."""
         self._folder = store.RunFolder(path)
         manifest = store.read_manifest(path) if self.options.resume else {}
@@ -148,25 +130,44 @@ class Launch:
             self._folder.refuse_if_used()
         return manifest
 
-    def _replay(self) -> None:
-        rule, settled = self._engine.rule, None
-        for record in _records_in(self.path):
-            self.schedule.add(record)
+    def _set_up_engine(self) -> None:
+        """Earlier launches' records count towards the slots, the limits and the stop rule."""
+        options, schedule, rule = self.options, self.plan.schedule, self.plan.stop_rule
+        self._spending = Spending(Limits(options.max_cost, options.max_tokens, options.max_time))
+        self._observations = Observations()
+        settled = None
+        for record in store.records_in(self.path):
+            schedule.add(record)
             self._observations.add(record)
             self._spending.add(record, stored=True)
             settled = rule.observe(record) if rule else None
-        if settled:
-            self._engine.ending = Ending("early_stop", settled)
-
-    async def run(self, watcher: Watcher | None = None) -> Ending:
-        assert self._folder is not None
-        self._watcher = watcher
-        controlled = self.manifest["controlled"]["system"]
-        self._price = make_pricer(
-            self.design.spec.get("prices"), controlled.get("model"), controlled.get("base_url")
+        limited = options.max_cost or options.max_tokens or options.max_time
+        self._engine = Engine(
+            schedule, self._store, self._spending.reached if limited else None, rule
         )
-        self._price_judges = judge_pricer(self.design.spec.get("prices"))
-        launch: LaunchEntry = {
+        if settled:
+            self._engine.stop = Stop("early_stop", settled)
+
+    def _watched_by(self, watcher: Watcher | None) -> contextlib.AbstractContextManager[object]:
+        self._watcher = watcher
+        return contextlib.closing(watcher) if watcher else contextlib.nullcontext()
+
+    async def _run_trials(self) -> None:
+        """Whatever lives as long as the trials is opened here, and closed in reverse order."""
+        async with contextlib.AsyncExitStack() as stack:
+            entry = self._record_start()
+            services = Services(self.options.max_rate)
+            stack.callback(self._record_end, entry, services)
+            stack.callback(services.close)
+            stack.callback(os.chdir, self._home)  # User code in this process may move elsewhere.
+            lanes = await stack.enter_async_context(
+                self.placement.open(services, self.plan.schedule.remaining)
+            )
+            await self._engine.run(lanes, self._tick)
+
+    def _record_start(self) -> LaunchEntry:
+        assert self._folder is not None
+        entry: LaunchEntry = {
             "started_at": now(),
             "ended_at": None,
             "ended": None,
@@ -174,62 +175,17 @@ class Launch:
             "isolation": self.placement.isolation,
             "concurrency": self.placement.concurrency,
             "dask": self.options.dask is not None,
-            "early_stop": self._engine.rule is not None,
-            "warnings": [{"code": n.code, "message": n.message} for n in self._notices],
+            "early_stop": self.plan.stop_rule is not None,
+            "warnings": _as_stored([*self._notices, *self.plan.notices]),
         }
-        self.manifest["launches"].append(launch)
-        self._folder.save_manifest(self.manifest)
-        services = Services(self.options.max_rate)
-        try:
-            async with self.placement.open(services, self.schedule.remaining) as lanes:
-                forks = self.placement.isolation == "process" and self.options.dask is None
-                await self._engine.run(lanes, self._tick, costly_lanes=forks)
-        finally:
-            os.chdir(self._home)  # User code in this process may have moved elsewhere.
-            services.close()
-            if edited := edited_files(self.design):
-                services.notify(
-                    "system_changed",
-                    f"{listing(edited)} changed during the run, so later trials may have run "
-                    "other code. If so, don't read them as repeats of the earlier ones.",
-                )
-            self._conclude(launch, services.notices)
-        assert self.ending is not None
-        return self.ending
+        self.plan.manifest["launches"].append(entry)
+        self._folder.save_manifest(self.plan.manifest)
+        return entry
 
-    def _conclude(self, launch: LaunchEntry, notices: list[Notice]) -> None:
+    def _store(self, record: Record) -> None:
         assert self._folder is not None
-        ending = self.ending = self._engine.ending or Ending("complete")
-        self._folder.sync()
-        self._observations.ended_at = now()
-        launch.update(
-            {
-                "ended_at": now(),
-                "ended": ending.how,
-                "reason": ending.reason and redact(ending.reason),
-            }
-        )
-        launch["warnings"] += [
-            {"code": item.code, "message": redact(item.message)} for item in notices
-        ]
-        self.manifest["observed"] = self._observations.to_dict()
-        with contextlib.suppress(OSError) if ending.error else contextlib.nullcontext():
-            self._folder.save_manifest(self.manifest)
-
-    def interrupt(self, force: bool) -> None:
-        self._engine.interrupt(force)
-
-    def _keep(self, record: Record) -> None:
-        assert self._folder is not None
-        execution = record["execution_metadata"]
-        usage = execution["usage"]
-        if usage and "cost" not in usage:
-            cost = self._price(usage, execution["observed"].get("model"))
-            if cost is not None:
-                usage["cost"] = cost
-        self._price_judges(record["measurement"])
         self._folder.append(record)
-        self.schedule.add(record)
+        self.plan.schedule.add(record)
         self._observations.add(record)
         if self._engine.limit_reached:
             self._spending.add(record)
@@ -242,6 +198,76 @@ class Launch:
         if self._watcher is not None:
             self._watcher.tick()
 
-    def close(self) -> None:
-        if self._folder is not None:
-            self._folder.close()
+    @property
+    def _stop(self) -> Stop:
+        return self._engine.stop or Stop("complete")
+
+    def _record_end(self, entry: LaunchEntry, services: Services) -> None:
+        assert self._folder is not None
+        if edited := edited_files(self.design):
+            services.notify(
+                "system_changed",
+                f"{listing(edited)} changed during the run, so later trials may have run "
+                "other code. If so, don't read them as repeats of the earlier ones.",
+            )
+        stop = self._stop
+        self._folder.sync()
+        self._observations.ended_at = entry["ended_at"] = now()
+        entry["ended"] = stop.how
+        entry["reason"] = stop.reason and redact(stop.reason)
+        entry["warnings"] += _as_stored(services.notices)
+        self.plan.manifest["observed"] = self._observations.to_dict()
+        with _tolerating_a_full_disk(stop):
+            self._folder.save_manifest(self.plan.manifest)
+
+    def _conclude(self) -> Ending:
+        stop, schedule = self._stop, self.plan.schedule
+        slots = SlotCounts(
+            valid=schedule.count(Fill.VALID),
+            invalid=schedule.count(Fill.INVALID, Fill.UNMEASURED),
+            unmeasured=schedule.count(Fill.UNMEASURED),
+            remaining=schedule.remaining,
+        )
+        status = _STATUS[stop.how]
+        allowed = self.design.max_invalid * (slots.valid + slots.invalid) + 1e-9
+        if status in (Status.FINISHED, Status.STOPPED_EARLY) and slots.invalid > allowed:
+            status = Status.TOO_MANY_INVALID
+        source = store.open_run(self.path)
+        decision = self.plan.gate.decide(source)
+        ending = Ending(status, stop.reason, stop.error, slots, source, decision)
+        if self._reports:
+            summary = ending.summary
+            with _tolerating_a_full_disk(stop):
+                write_reports(source, summary, decision)
+        return ending
+
+
+def write_reports(source: Source, summary: JsonObject, decision: JsonObject | None = None) -> None:
+    """Write summary.json and report.html into a run's folder."""
+    from failrate.report.html.pages import run_page
+
+    folder = Path(source.path)
+    stored = summary if decision is None else {**summary, "gate": decision}
+    store.write_atomically(folder / store.SUMMARY, pretty(stored))
+    store.write_atomically(folder / store.REPORT, run_page([source], summary, decision).encode())
+
+
+def _place(
+    design: Design, options: RunOptions, isolate_python: bool
+) -> tuple[Placement, list[Notice]]:
+    if options.dask is not None:
+        from failrate.api.cluster import place_on_cluster
+
+        return place_on_cluster(design, options)
+    isolated = isolate_python and design.system.kind == "python" and CAN_FORK
+    isolation = options.isolation or ("process" if isolated else "none")
+    return LocalPlacement.choose(design, isolation, options.concurrency), []
+
+
+def _as_stored(notices: Iterable[Notice]) -> list[StoredNotice]:
+    return [{"code": notice.code, "message": redact(notice.message)} for notice in notices]
+
+
+def _tolerating_a_full_disk(stop: Stop) -> contextlib.AbstractContextManager[None]:
+    """A full disk may be what aborted the run, and a second error must not hide the first."""
+    return contextlib.suppress(OSError) if stop.error else contextlib.nullcontext()

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from failrate._version import __version__
 from failrate.analysis.judges.study import study_measurement
-from failrate.checks.judge.cost import judge_pricer
 from failrate.errors import BadInput, RunAborted
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject, pretty
@@ -127,12 +126,11 @@ class Remeasurement:
         return study
 
     def _measure(self, writer: RecordWriter, watcher: Watcher) -> None:
-        trial, price = self.instrument.trial, judge_pricer(self.instrument.prices)
+        trial, prices = self.instrument.trial, self.instrument.prices
         seed, timeout = self.measurement.manifest["seed"], trial.step_timeout or trial.timeout
-        remeasurer = Remeasurer(self.instrument.conditions, seed, timeout)
+        remeasurer = Remeasurer(self.instrument.conditions, seed, timeout, prices)
 
         def keep(line: JsonObject) -> None:
-            price(line["measurement"])
             writer.append(line)
             broke = line["measurement"]["failure"] is None
             watcher.add(Record(line, status="invalid" if broke else "valid"))

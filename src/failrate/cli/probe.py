@@ -50,7 +50,7 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
     It scores tool calls, schemas and instructions, finds the usable context, and says what
     scaffolding those call for. Low scores still exit 0: use `failrate gate` on the run's folder.
     """
-    from failrate.cli.run_output import run_with_progress
+    from failrate.cli.run_output import show_progress
     from failrate.probes.options import ProbeOptions
     from failrate.probes.probing import Probing
     from failrate.report.terminal.probe import print_probe
@@ -61,8 +61,8 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
         folder = probing.launch.path
         resume = f"No score is given. To continue, add: --resume --out {shlex.quote(str(folder))}"
         try:
-            run_with_progress(probing.launch)
-            result = probing.finish(functools.partial(_approve, asked_for=bool(checked.context)))
+            approve = functools.partial(_approve, asked_for=bool(checked.context))
+            result = probing.run(approve, show_progress(probing.launch))
         except RunAborted as error:
             return output.fail(Exit.NOT_MEASURED, f"{error}\n{resume}", code=error.code)
         except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Run an experiment in the terminal: progress, the summary, the gate and the exit code."""
+"""The terminal output of `run` and `demo`, and the exit code for each way that a run can end."""
 
 from __future__ import annotations
 
@@ -11,15 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from failrate.api.launch import Launch
-from failrate.api.run import conclude, prepare
+from failrate.api.ending import Ending, Status
+from failrate.api.launch import Launch, Watcher
 from failrate.cli.shell import Exit, Output
 from failrate.cli.tuning import tune_for_analysis
-from failrate.jsondata import JsonObject
 from failrate.report.terminal.progress import Progress
-from failrate.runner.blocking import run_blocking
-from failrate.runner.engine import Ending
-from failrate.runner.slots import Fill
 from failrate.text import inert, percent, plural
 
 if TYPE_CHECKING:
@@ -34,44 +30,47 @@ def run_and_print(
     options: dict[str, Any],
     allow_inconclusive: bool = False,
 ) -> int:
-    with contextlib.closing(prepare(spec, isolate_python=True, **options)) as launch:
-        ending = run_with_progress(launch)
-        tune_for_analysis()
-        _, summary = conclude(launch)
-    output.emit(summary, lambda console: _print(console, summary, launch))
-    if trouble := _trouble(launch, ending, summary):
-        code = Exit.INTERRUPTED if ending.how == "interrupted" else Exit.NOT_MEASURED
-        return output.fail(code, trouble.rstrip())
-    if "gate" not in summary:
+    with Launch(spec, options, isolate_python=True) as launch:
+        ending = launch.run(show_progress(launch))
+    output.emit(ending.to_dict(), lambda console: _print(console, launch, ending))
+    if not ending.measured:
+        code = Exit.INTERRUPTED if ending.status is Status.INTERRUPTED else Exit.NOT_MEASURED
+        message = f"{_what_went_wrong(launch, ending)}\n{_how_to_continue(launch, ending)}"
+        return output.fail(code, message.rstrip())
+    if ending.decision is None:
         return Exit.OK
     from failrate.api.gate import exit_code
 
-    return exit_code(summary["gate"], allow_inconclusive)
+    return exit_code(ending.decision, allow_inconclusive)
 
 
-def run_with_progress(launch: Launch) -> Ending:
-    schedule = launch.schedule
-    remaining = schedule.remaining
+class _RunProgress(Progress):
+    def close(self) -> None:
+        super().close()
+        tune_for_analysis()
+
+
+def show_progress(launch: Launch) -> Watcher:
+    """Say what is about to run, and start the progress line."""
+    total, remaining = launch.plan.schedule.total, launch.plan.schedule.remaining
     trials = plural(remaining, "trial")
-    what = f"Resuming: {trials} to go" if launch.resumed else f"Running {trials}"
+    what = f"Resuming: {trials} to go" if launch.plan.resumed else f"Running {trials}"
     click.echo(
         inert(f"{what}, {launch.placement.concurrency} at a time, into {launch.path}"), err=True
     )
-    progress = Progress(sys.stderr, schedule.total, schedule.total - remaining)
-    with contextlib.closing(progress):
-        return run_blocking(launch.run(progress), launch.interrupt)
+    return _RunProgress(sys.stderr, total, total - remaining)
 
 
-def _print(console: Console, summary: JsonObject, launch: Launch) -> None:
+def _print(console: Console, launch: Launch, ending: Ending) -> None:
     from failrate.report.terminal.summary import print_summary
 
-    print_summary(console, summary, str(launch.path))
+    print_summary(console, ending.to_dict(), str(launch.path))
     console.print()
-    if "gate" in summary:
+    if ending.decision is not None:
         from failrate.report.terminal.gate import print_decision
 
-        print_decision(console, summary["gate"])
-    elif launch.gate.is_set:
+        print_decision(console, ending.decision)
+    elif launch.plan.gate.is_set:
         console.print(
             "One shard is never gated alone. Give `failrate gate` all the shards' folders."
         )
@@ -79,39 +78,32 @@ def _print(console: Console, summary: JsonObject, launch: Launch) -> None:
         console.print(_NO_GATE, style="dim", soft_wrap=True)
 
 
-def _trouble(launch: Launch, ending: Ending, summary: JsonObject) -> str | None:
-    """Why the run can't count as measured. A gate that failed on valid trials stands anyway."""
-    resume = _how_to_continue(launch)
-    if ending.error is not None:
-        return f"the run was aborted: {ending.error}\n{resume}"
-    if ending.how == "interrupted":
-        return f"the run was interrupted. Every finished trial is kept.\n{resume}"
-    if summary.get("gate", {}).get("outcome") == "fail":
-        return None
-    if ending.how == "limit":
-        return f"the run stopped before its end: {ending.reason}.\n{resume}"
-    unmeasured = launch.schedule.count(Fill.INVALID, Fill.UNMEASURED)
-    slots = unmeasured + launch.schedule.count(Fill.VALID)
-    if unmeasured > launch.design.max_invalid * slots + 1e-9:
-        return (
-            f"{unmeasured:,} of {plural(slots, 'slot')} hold no valid trial, which is over "
-            f"trial.max_invalid ({percent(launch.design.max_invalid)}).\n"
-            f"See why with: failrate show {shlex.quote(str(launch.path))} --invalid\n{resume}"
-        )
-    return None
+def _what_went_wrong(launch: Launch, ending: Ending) -> str:
+    match ending.status:
+        case Status.ABORTED:
+            return f"the run was aborted: {ending.error}"
+        case Status.INTERRUPTED:
+            return "the run was interrupted. Every finished trial is kept."
+        case Status.LIMIT_REACHED:
+            return f"the run stopped before its end: {ending.reason}."
+    invalid, tried = ending.slots.invalid, ending.slots.invalid + ending.slots.valid
+    return (
+        f"{invalid:,} of {plural(tried, 'slot')} hold no valid trial, which is over "
+        f"trial.max_invalid ({percent(launch.design.max_invalid)}).\n"
+        f"See why with: failrate show {shlex.quote(str(launch.path))} --invalid"
+    )
 
 
-def _how_to_continue(launch: Launch) -> str:
+def _how_to_continue(launch: Launch, ending: Ending) -> str:
     folder, lines = str(launch.path), []
-    if launch.schedule.remaining:
+    if ending.slots.remaining:
         words = ["run", _relative(launch.design.spec_path or ""), "--out", folder, "--resume"]
-        limited = launch.ending is not None and launch.ending.how == "limit"
-        budgets = () if limited else ("max_cost", "max_tokens")
+        budgets = () if ending.status is Status.LIMIT_REACHED else ("max_cost", "max_tokens")
         for name in ("concurrency", "isolation", "max_rate", "dask", *budgets):
             if (value := getattr(launch.options, name)) is not None:
                 words += [f"--{name.replace('_', '-')}", str(value)]
         lines.append(f"Continue it with: failrate {shlex.join(words)}")
-    if stored := launch.schedule.count(Fill.UNMEASURED):
+    if stored := ending.slots.unmeasured:
         lines.append(
             f"To measure {plural(stored, 'stored result')} again, without running the system: "
             f"failrate remeasure {shlex.quote(folder)}"

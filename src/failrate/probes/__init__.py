@@ -66,11 +66,9 @@ def score(model: str | Callable[..., Any], **options: Unpack[_ProbeKeywords]) ->
     """
     from failrate.probes.options import ProbeOptions
     from failrate.probes.probing import Probing
-    from failrate.runner.blocking import run_blocking
 
     with contextlib.closing(Probing(model, ProbeOptions.read(options))) as probing:
-        run_blocking(probing.launch.run(), probing.launch.interrupt)
-        return probing.finish(_announce)
+        return probing.run(_announce)
 
 
 def measure_effective_context(

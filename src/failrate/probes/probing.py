@@ -1,4 +1,4 @@
-"""One probing of a model: the battery, then the measurements that aren't trials."""
+"""Probe a model: run the battery as an experiment, then measure determinism and context."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import orjson
 
+from failrate.api.ending import Ending, Status
+from failrate.api.launch import Launch, Watcher, write_reports
 from failrate.api.result import Result
-from failrate.api.run import prepare, write_reports
 from failrate.errors import RunAborted
 from failrate.jsondata import JsonObject, mapping, pretty, to_json
 from failrate.probes.asking import Asker, converse
@@ -22,7 +23,7 @@ from failrate.probes.profile import build_profile
 from failrate.probes.quantization import assess_quantization
 from failrate.probes.server import ServerFacts
 from failrate.probes.tallies import Tallies
-from failrate.records import FORMAT, Notice, Source
+from failrate.records import FORMAT, Notice
 from failrate.redaction import redact_json
 from failrate.report.html.pages import probe_page
 from failrate.spec.experiment import Experiment
@@ -66,24 +67,28 @@ def _battery_experiment(model: ProbedModel, options: ProbeOptions) -> Experiment
 
 
 class Probing:
-    """Run its `launch`, which is the battery, and then `finish`. It holds the run's folder."""
+    """One probe of a model. Its `launch` runs the battery, and locks the folder until closed."""
 
     def __init__(self, model: object, options: ProbeOptions) -> None:
         self.options = options
         self.model = options.connect(model)
-        self.launch = prepare(
+        shared = options.model_dump(include={"out", "resume", "seed", "max_rate"})
+        self.launch = Launch(
             _battery_experiment(self.model, options),
-            concurrency=options.concurrency or _CONCURRENCY,
-            **options.model_dump(include={"out", "resume", "seed", "max_rate"}),
+            {"concurrency": options.concurrency or _CONCURRENCY, **shared},
+            reports=False,
         )
 
-    def finish(self, approve: Callable[[list[int]], bool]) -> ProbeResult:
-        """`approve` sees the ladder's lengths before any of them is paid for.
+    def run(
+        self, approve: Callable[[list[int]], bool], watcher: Watcher | None = None
+    ) -> ProbeResult:
+        """Run the battery, then measure determinism and context.
 
-        Unless everything was measured, it raises, and no score is given or saved.
+        `approve` sees the ladder's lengths before any of them is paid for. Unless everything
+        was measured, it raises, and no score is given or saved.
         """
-        source = store.open_run(self.launch.path)
-        tallies = self._complete_tallies(source)
+        ending = self.launch.run(watcher)
+        tallies = _complete_tallies(ending)
         # Only now, since Ollama says nothing of a model until it has loaded it.
         facts = self._converse(lambda asker: asker.model.ask_server())
         earlier = self._earlier_result()
@@ -112,30 +117,16 @@ class Probing:
             "warnings": [notice.to_dict() for notice in notices],
             "probes": tallies.probes(),
         }
-        return self._save(source, redact_json(to_json(result)))
+        return self._save(ending, redact_json(to_json(result)))
 
     def close(self) -> None:
         self.launch.close()
-
-    def _complete_tallies(self, source: Source) -> Tallies:
-        ending = self.launch.ending
-        assert ending is not None
-        if ending.error is not None:
-            raise ending.error
-        if ending.how == "interrupted":
-            raise KeyboardInterrupt
-        tallies = Tallies(source)
-        if tallies.unfilled:
-            cause = f"{plural(tallies.unfilled, 'trial')} got no answer: {tallies.why_invalid}."
-            remedy = "Wait a while, or slow down with --max-rate or --concurrency."
-            raise RunAborted("rate_limit", cause, remedy)
-        return tallies
 
     def _earlier_result(self) -> JsonObject:
         """What a resumed run has already paid for."""
         with contextlib.suppress(OSError, ValueError):
             earlier = orjson.loads((self.launch.path / PROBE).read_bytes())
-            if self.launch.resumed and mapping(earlier).get("format") == FORMAT:
+            if self.launch.plan.resumed and mapping(earlier).get("format") == FORMAT:
                 return mapping(earlier)
         return {}
 
@@ -156,17 +147,32 @@ class Probing:
             return earlier
         if not lengths or not approve(lengths):
             return context_block(advertised)
-        seed = self.launch.manifest["seed"]
+        seed = self.launch.plan.seed
         return context_block(advertised, self._converse(lambda asker: climb(asker, lengths, seed)))
 
     def _converse(self, work: Callable[[Asker], Awaitable[T]]) -> T:
         return converse(self.model, work, self.options.timeout, self.options.max_rate)
 
-    def _save(self, source: Source, result: JsonObject) -> ProbeResult:
+    def _save(self, ending: Ending, result: JsonObject) -> ProbeResult:
         store.write_atomically(self.launch.path / PROBE, pretty(result))
-        page = probe_page(source, write_reports(source), result)
+        write_reports(ending.source, ending.summary)
+        page = probe_page(ending.source, ending.summary, result)
         store.write_atomically(self.launch.path / store.REPORT, page.encode())
         return ProbeResult(result)
+
+
+def _complete_tallies(ending: Ending) -> Tallies:
+    """The battery's counts. It raises unless every trial got an answer."""
+    if ending.error is not None:
+        raise ending.error
+    if ending.status is Status.INTERRUPTED:
+        raise KeyboardInterrupt
+    tallies = Tallies(ending.source)
+    if tallies.unfilled:
+        cause = f"{plural(tallies.unfilled, 'trial')} got no answer: {tallies.why_invalid}."
+        remedy = "Wait a while, or slow down with --max-rate or --concurrency."
+        raise RunAborted("rate_limit", cause, remedy)
+    return tallies
 
 
 def _claim(name: str, profile: JsonObject) -> str:

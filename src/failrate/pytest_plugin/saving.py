@@ -7,7 +7,8 @@ from typing import Any
 
 import pytest
 
-from failrate.api.run import write_reports
+from failrate.analysis.summary import summarise
+from failrate.api.launch import write_reports
 from failrate.errors import BadInput
 from failrate.jsondata import load_json
 from failrate.manifest import LaunchEntry
@@ -61,7 +62,8 @@ class Saver:
         ]
         self.manifest["observed"] = self.observations.to_dict()
         self.folder.save_manifest(self.manifest)
-        write_reports(open_run(self.folder.path))
+        source = open_run(self.folder.path)
+        write_reports(source, summarise(source))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.line(f"failrate saved {self.trial_id:,} trials in {self.out}")

@@ -6,6 +6,7 @@ from failrate.errors import InvalidTrial, SystemFailure
 from failrate.events import log
 from failrate.experiment.parts import Design
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
+from failrate.pricing import Pricer
 from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
 from failrate.runner.measuring import fail_for_a_crash, stored_reason
@@ -79,7 +80,8 @@ class Draft:
             self._stored = redact_json(self.evidence)
         return self._stored
 
-    def record(self) -> Record:
+    def record(self, price: Pricer | None = None) -> Record:
+        """The finished record. `price` supplies the cost, if the system didn't report one."""
         trial, condition, measurement = self.trial, self.slot.condition, self.measurement
         error = self.invalid
         if error is not None:
@@ -90,14 +92,21 @@ class Draft:
         elif measurement["failure"] is None:
             error = _error(None, measurement["reason"], None)
         valid = measurement["failure"] is not None
+        usage = dict(trial.used)
+        observed = redact_json(dict(trial.observed)) if trial.observed else {}
+        cost = (
+            price(usage, observed.get("model")) if price and usage and "cost" not in usage else None
+        )
+        if cost is not None:
+            usage["cost"] = cost
         execution = {
             "stage": "complete" if valid else self.stage.value,
             "started_at": self.started_at,
             "duration_s": None if self.duration is None else round(self.duration, 6),
             "executed": self.executed,
             "error": error,
-            "usage": dict(trial.used),
-            "observed": redact_json(dict(trial.observed)) if trial.observed else {},
+            "usage": usage,
+            "observed": observed,
         }
         if trial.waited:
             execution["waited_s"] = round(trial.waited, 3)

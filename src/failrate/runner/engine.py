@@ -1,4 +1,4 @@
-"""Feed slots to lanes until they are all filled, or something says stop."""
+"""The scheduler: it hands slots to lanes until all are filled, or something stops the run."""
 
 from __future__ import annotations
 
@@ -14,10 +14,6 @@ from failrate.runner.slots import Schedule, Slot
 from failrate.runner.trial_loop import Lane
 
 _TICK = 0.5
-_FIRST_LANES = 8
-_ROUNDS_OF_A_LONG_RUN = 20
-_FAST = 1000
-"""Trials a second, at which the harness is the bottleneck and not the system."""
 
 
 class StopRule(Protocol):
@@ -31,14 +27,19 @@ class StopRule(Protocol):
 
 
 @dataclass(frozen=True)
-class Ending:
+class Stop:
+    """Why no more trials are started."""
+
     how: Ended
     reason: str | None = None
     error: RunAborted | None = None
 
 
 class Engine:
-    """Each lane takes the next slot when it is free, so a slow trial holds up nobody else."""
+    """Runs a schedule's trials, and passes each finished record to `keep`.
+
+    Each lane takes the next slot when it is free, so a slow trial holds up nobody else.
+    """
 
     def __init__(
         self,
@@ -50,7 +51,8 @@ class Engine:
         self.keep = keep
         self.limit_reached = limit_reached
         self.rule = rule
-        self.ending: Ending | None = None
+        self.stop: Stop | None = None
+        """None unless something stopped it before its last slot."""
         self._slots = iter(schedule)
         self._schedule = schedule
         self._lanes: Sequence[Lane] = ()
@@ -59,48 +61,32 @@ class Engine:
         self._idle = asyncio.Event()
         self._dealing = asyncio.Lock()
 
-    async def run(
-        self, lanes: Sequence[Lane], tick: Callable[[], None], costly_lanes: bool = False
-    ) -> Ending:
-        """If this is cancelled, the trials under way are recorded as interrupted first.
-
-        With `costly_lanes`, each of which starts a process, a long run begins with a few. It adds
-        the rest as soon as it isn't going as fast as more lanes could make it go.
-        """
+    async def run(self, lanes: Sequence[Lane], tick: Callable[[], None]) -> None:
+        """If this is cancelled, the trials under way are recorded as interrupted first."""
         self._lanes = lanes
-        is_long = self._schedule.remaining >= _ROUNDS_OF_A_LONG_RUN * len(lanes)
-        reserve = lanes[_FIRST_LANES:] if costly_lanes and is_long else []
-        working = self._start(lanes[: len(lanes) - len(reserve)])
+        working = {asyncio.create_task(self._work(lane)) for lane in lanes}
         try:
             while working:
-                started = self._schedule.last_trial_id
                 done, working = await asyncio.wait(
                     working, timeout=_TICK, return_when=asyncio.FIRST_EXCEPTION
                 )
                 for task in done:
                     task.result()
                 tick()
-                if not working or self._schedule.last_trial_id - started < _FAST * _TICK:
-                    working |= self._start(reserve)
-                    reserve = []
         except BaseException:
             self.interrupt(force=True)
             await asyncio.gather(*working, return_exceptions=True)
             raise
-        return self.ending or Ending("complete")
-
-    def _start(self, lanes: Sequence[Lane]) -> set[asyncio.Task[None]]:
-        return {asyncio.create_task(self._work(lane)) for lane in lanes}
 
     def interrupt(self, force: bool = False) -> None:
-        if self.ending is None or self.ending.how != "aborted":
-            self.ending = Ending("interrupted")
+        if self.stop is None or self.stop.how != "aborted":
+            self.stop = Stop("interrupted")
         for lane in self._lanes:
             lane.interrupt(InvalidTrial("the run was interrupted", stage=Stage.INTERRUPTED), force)
 
     def _abort(self, error: RunAborted) -> None:
-        if self.ending is None or self.ending.error is None:
-            self.ending = Ending("aborted", error.cause, error)
+        if self.stop is None or self.stop.error is None:
+            self.stop = Stop("aborted", error.cause, error)
             for lane in self._lanes:
                 lane.interrupt(InvalidTrial(error.cause, stage=Stage.ABORTED), False)
 
@@ -126,13 +112,13 @@ class Engine:
             aborted = error
         if aborted is not None:
             self._abort(aborted)
-        elif self.rule and (reason := self.rule.observe(record)) and self.ending is None:
-            self.ending = Ending("early_stop", reason)
+        elif self.rule and (reason := self.rule.observe(record)) and self.stop is None:
+            self.stop = Stop("early_stop", reason)
 
     def _next(self) -> Slot | None:
-        slot = None if self.ending else next(self._slots, None)
+        slot = None if self.stop else next(self._slots, None)
         if slot and self.limit_reached and (reason := self.limit_reached()):
-            self.ending = Ending("limit", reason)
+            self.stop = Stop("limit", reason)
             return None
         return slot
 
@@ -145,4 +131,4 @@ class Engine:
                 while slot.repeat in self.rule.barriers and self._under_way:
                     self._idle.clear()
                     await self._idle.wait()
-            return None if self.ending else slot
+            return None if self.stop else slot

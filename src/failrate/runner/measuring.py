@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from failrate.checks.judge.cost import judge_pricer
 from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.parts import Check
@@ -27,17 +28,21 @@ def stored_reason(text: object) -> str:
 
 
 class Measurer:
-    """Measures one trial at a time."""
+    """Runs the checks on one trial's evidence at a time. `prices` is the spec's block."""
 
     def __init__(
-        self, timeout: float, services: Services | None = None, host: Host | None = None
+        self,
+        timeout: float,
+        prices: JsonObject | None,
+        services: Services,
+        host: Host | None = None,
     ) -> None:
         self.timeout = timeout
-        self.services = services or Services()
+        self.services = services
         self.host = host
         self.trial: LiveTrial | None = None
         """Set only while there is a check that may wait."""
-        self._owns_services = services is None
+        self._price_judges = judge_pricer(prices)
         self._thread = CallThread()
         self._folder = os.path.join(self.services.scratch, f"checks-{id(self):x}")
 
@@ -72,6 +77,7 @@ class Measurer:
             remove_tree(self._folder)
             if trial.used:
                 measurement["usage"] = trial.used
+                self._price_judges(measurement)
         return measurement
 
     async def _apply(self, check: Check, evidence: Evidence) -> JsonObject:
@@ -98,8 +104,6 @@ class Measurer:
 
     def close(self) -> None:
         self._thread.close()
-        if self._owns_services:
-            self.services.close()
 
 
 def _explain(error: Exception) -> tuple[str, JsonObject | None]:

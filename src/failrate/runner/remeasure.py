@@ -30,10 +30,13 @@ class Job:
 class Remeasurer:
     """A judging that is cut off isn't stored, so resuming makes it again."""
 
-    def __init__(self, conditions: Mapping[str, Condition], seed: int, timeout: float) -> None:
+    def __init__(
+        self, conditions: Mapping[str, Condition], seed: int, timeout: float, prices: JsonObject
+    ) -> None:
         self._conditions = conditions
         self._seed = seed
         self._timeout = timeout
+        self._prices = prices
         self._working: set[asyncio.Task[None]] = set()
         self.interrupted = False
 
@@ -72,7 +75,7 @@ class Remeasurer:
     async def _work(
         self, jobs: Iterator[Job], keep: Callable[[JsonObject], None], services: Services
     ) -> None:
-        measurer = Measurer(self._timeout, services)
+        measurer = Measurer(self._timeout, self._prices, services)
         try:
             for job in jobs:
                 keep(await self._measure(job, measurer))

@@ -9,6 +9,7 @@ from failrate.errors import FailrateError, InvalidTrial, RunAborted, SystemFailu
 from failrate.experiment.case import Case, Evidence
 from failrate.experiment.parts import Design, Perturbation
 from failrate.jsondata import Json, copy_json, to_json
+from failrate.pricing import make_pricer
 from failrate.programs.scratch import remove_tree
 from failrate.records import Record, Stage
 from failrate.runner.draft import Draft
@@ -44,7 +45,9 @@ class LocalLane:
         self.isolated = host is not None
         self.host: Host = host or LocalHost(design.system, design.environment)
         self.thread = CallThread()
-        self.measurer = Measurer(design.step_timeout, services, host)
+        prices, settings = design.spec.get("prices"), to_json(design.system.controlled())
+        self.price = make_pricer(prices, settings.get("model"), settings.get("base_url"))
+        self.measurer = Measurer(design.step_timeout, prices, services, host)
         self.draft: Draft | None = None
 
     def _new_trial(self, case: Case, repeat: int, seed: int, name: object) -> LiveTrial:
@@ -79,7 +82,7 @@ class LocalLane:
         self.draft = None
         if trial.made_workdir or self.isolated:
             remove_tree(str(trial.folder))
-        return draft.record(), aborted
+        return draft.record(self.price), aborted
 
     async def _start(self, draft: Draft, trial: LiveTrial) -> None:
         host, limit = self.host, self.design.step_timeout

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self, cast
 
@@ -13,7 +14,7 @@ from failrate.errors import BadInput
 from failrate.files.text import read_bytes
 from failrate.jsondata import JsonObject, TooDeep, load_json, pretty
 from failrate.manifest import Manifest
-from failrate.records import Planned, Source
+from failrate.records import Planned, Record, Source
 from failrate.store.record_file import RecordWriter, open_record_file, read_records
 from failrate.store.record_shape import refuse_newer
 
@@ -37,6 +38,11 @@ _UNFINISHED: dict[str | None, str] = {
 
 def is_run_folder(path: Path) -> bool:
     return (path / RECORDS).is_file()
+
+
+def records_in(path: Path) -> Iterable[Record]:
+    """A folder's records so far, which are none if no run has started there."""
+    return read_records(path / RECORDS) if is_run_folder(path) else ()
 
 
 def new_run_path(experiment_id: str) -> Path:

@@ -1,14 +1,13 @@
 """Runs on a healthy cluster."""
 
 import asyncio
-import contextlib
 import itertools
 import time
 
 import pytest
 
 import failrate
-from failrate.api.run import prepare
+from failrate.api.launch import Launch
 from failrate.errors import RunAborted
 from support.experiments import outcomes, quick, wait_until
 from support.mock_llm import MockLLM, rate_limited
@@ -157,9 +156,9 @@ def test_a_worker_whose_copy_of_an_unsent_file_differs_is_not_used(project, clus
     outside = project.write("elsewhere/app.py", "def answer(input): return 'ok'")
     spec = project.write("evals/experiment.yaml", "{cases: [{id: a}], checks: [{equals: ok}]}")
     experiment = failrate.Experiment.from_file(spec, system=f"{outside}:answer")
-    with contextlib.closing(prepare(experiment, dask=cluster.address, concurrency=1)) as launch:
+    with Launch(experiment, {"dask": cluster.address, "concurrency": 1}) as launch:
         outside.write_text("def answer(input): return 'no'")
-        ending = asyncio.run(launch.run())
+        ending = launch.run()
     assert "app.py:answer isn't what it is on the driver" in ending.reason
 
 

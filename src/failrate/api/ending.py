@@ -1,0 +1,73 @@
+"""How a launch of a run ended: the result of `Launch.run`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from failrate.errors import RunAborted
+from failrate.jsondata import JsonObject
+from failrate.records import Source
+
+
+class Status(Enum):
+    """Where several apply, the one that is listed first."""
+
+    ABORTED = auto()
+    """Something that every trial needs broke, such as the API key or the disk."""
+    INTERRUPTED = auto()
+    LIMIT_REACHED = auto()
+    """A limit on cost, tokens or time stopped it."""
+    TOO_MANY_INVALID = auto()
+    """The share of slots with no valid trial is over `trial.max_invalid`."""
+    STOPPED_EARLY = auto()
+    """The gate's outcome was settled before the last trial."""
+    FINISHED = auto()
+
+
+@dataclass(frozen=True)
+class SlotCounts:
+    """What the run's slots hold, counting every launch so far."""
+
+    valid: int
+    invalid: int
+    """Slots that were tried, and hold no valid trial."""
+    unmeasured: int
+    """Those of the invalid whose result is stored, and which `remeasure` can still judge."""
+    remaining: int
+    """Slots that a resume would run."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    reason: str | None
+    """Which limit was reached, what settled the gate, or what broke."""
+    error: RunAborted | None
+    """Set if and only if the run was aborted."""
+    slots: SlotCounts
+    source: Source
+    """The run as it is now stored."""
+    decision: JsonObject | None
+    """The gate's decision. None with no gate, and for one shard of several."""
+
+    @property
+    def measured(self) -> bool:
+        """Whether the figures, and any decision, stand as the run's result.
+
+        A gate that failed on valid trials stands, even if a limit or invalid trials left gaps.
+        """
+        if self.status in (Status.LIMIT_REACHED, Status.TOO_MANY_INVALID):
+            return self.decision is not None and self.decision["outcome"] == "fail"
+        return self.status in (Status.FINISHED, Status.STOPPED_EARLY)
+
+    @cached_property
+    def summary(self) -> JsonObject:
+        from failrate.analysis.summary import summarise
+
+        return summarise(self.source)
+
+    def to_dict(self) -> JsonObject:
+        """The content of summary.json: the summary, with any decision under `gate`."""
+        return self.summary if self.decision is None else {**self.summary, "gate": self.decision}

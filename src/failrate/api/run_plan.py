@@ -1,0 +1,107 @@
+"""What a launch will run, worked out from the spec, the options and any stored run."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from failrate.api.gate_settings import RunGate
+from failrate.api.options import RunOptions
+from failrate.errors import BadInput
+from failrate.experiment.parts import Design
+from failrate.jsondata import JsonObject
+from failrate.manifest import Manifest
+from failrate.records import Notice, Planned, Source
+from failrate.runner.slots import Schedule
+from failrate.spec.model import MAX_TRIALS
+from failrate.store.folder import planned_in, records_in
+from failrate.store.manifest import build_manifest
+from failrate.store.resuming import continue_manifest
+from failrate.text import suggest
+
+
+class RunPlan:
+    """A launch's gate, seed, manifest and schedule. Making one writes nothing.
+
+    `stored` is the manifest of the run at `path` that is being resumed, or empty for a new run.
+    """
+
+    def __init__(
+        self, design: Design, options: RunOptions, stored: Manifest, path: Path | None
+    ) -> None:
+        self.resumed = bool(stored)
+        self.gate = RunGate(design, options, stored)
+        earlier = stored.get("shard")
+        shard = options.shard or ((earlier["index"], earlier["count"]) if earlier else None)
+        sharded = shard is not None and shard[1] > 1
+        asked = stored.get("seed") if options.seed is None else options.seed
+        self.seed = _new_seed(design, self.gate.baseline, sharded) if asked is None else asked
+        planned = _plan_trials(design, options, planned_in(stored), stored.get("spec", {}))
+        self.manifest = build_manifest(design, self.seed, planned, shard)
+        self.notices: list[Notice] = []
+        if stored and path is not None:
+            self._continue(stored, path)
+        self.gate.write_into(self.manifest)
+        self.schedule = Schedule(design.conditions, planned, self.seed, shard)
+        self.stop_rule = self.gate.stop_rule(planned, sharded)
+
+    def _continue(self, stored: Manifest, path: Path) -> None:
+        has_results = any(
+            record.valid or record.execution.get("executed") for record in records_in(path)
+        )
+        try:
+            self.manifest, self.notices = continue_manifest(stored, self.manifest, has_results)
+        except BadInput as error:
+            error.file = str(path)
+            raise
+
+
+def _new_seed(design: Design, baseline: Source | None, sharded: bool) -> int:
+    """The spec's seed if it can be used, and otherwise a random one."""
+    # The gate's error rate holds for independent runs, and one seed would tie them.
+    tied = baseline is not None and design.seed == baseline.manifest.get("seed") and not sharded
+    if design.seed is not None and not tied:
+        return design.seed
+    if sharded:
+        raise BadInput("shards need a common seed.", "Give each of them the same --seed.")
+    return random.SystemRandom().getrandbits(31)
+
+
+def _plan_trials(
+    design: Design,
+    options: RunOptions,
+    stored: Sequence[Planned],
+    stored_spec: JsonObject,
+) -> list[Planned]:
+    """How many trials each condition gets. A stored run can grow, but never shrink."""
+    by_case = options.trials_for or {}
+    cases = {condition.case.id for condition in design.conditions}
+    for name in by_case.keys() - cases:
+        raise BadInput(f"--trials-for names `{name}`, which isn't a case.", suggest(name, cases))
+    before = {plan.id: plan for plan in stored}
+    # A plain resume keeps the run's size, unless the spec's own number has been changed since.
+    unchanged = stored_spec.get("trial", {}).get("target_trials") == design.target_trials
+    default = options.trials or (0 if unchanged else design.target_trials)
+    wanted = {
+        condition.id: max(
+            by_case.get(condition.case.id) or condition.case.trials or default,
+            before[condition.id].trials if condition.id in before else 0,
+        )
+        for condition in design.conditions
+    }
+    if sum(wanted.values()) > MAX_TRIALS:
+        raise BadInput(
+            f"{sum(wanted.values()):,} trials are over the limit of {MAX_TRIALS:,} in one run.",
+            "Lower --trials, or split the cases among several runs.",
+        )
+    extended = any(wanted.get(name, 0) > plan.trials for name, plan in before.items())
+    planned = []
+    for condition in design.conditions:
+        old = before.get(condition.id)
+        earlier = () if old is None else (*old.earlier, old.trials) if extended else old.earlier
+        perturbation = condition.perturbation.id if condition.perturbation else None
+        planned.append(
+            Planned(condition.id, condition.case.id, wanted[condition.id], perturbation, earlier)
+        )
+    return planned
