@@ -17,8 +17,8 @@ def test_big_integers_go_from_a_case_file_to_the_records_and_back(tmp_path):
         "trial: {target_trials: 1}\nchecks: [{equals: '{{ case.expected }}'}]\n"
     )
     folder = failrate.run(spec, out=tmp_path / "runs").path
-    lines = (folder / "records.jsonl").read_text().splitlines()
+    lines = (folder / "trial_records.jsonl").read_text().splitlines()
     for records in (map(json.loads, lines), failrate.load(folder).records):
         records = list(records)
-        assert [record["output"] for record in records] == [{"n": number}] * 2
+        assert [record["evidence"]["output"] for record in records] == [{"n": number}] * 2
         assert sorted(record["measurement"]["failure"] for record in records) == [False, True]
