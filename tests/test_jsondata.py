@@ -76,7 +76,9 @@ def test_a_big_integer_matches_its_digits_and_no_neighbour():
     number = 10**30 + 1
     assert digest([number]) == digest([str(number)])
     assert identical({"id": number}, {"id": str(number)})
-    assert not any(identical(number, other) for other in (number - 1, str(number - 1), 1e30))
+    assert not any(
+        identical(number, other) for other in (number - 1, str(number - 1), 1e30, object())
+    )
     assert not identical([4], ["4"])
 
 

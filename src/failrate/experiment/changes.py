@@ -30,7 +30,8 @@ def identical(left: Json, right: Json) -> bool:
         return len(left) == len(right) and all(map(identical, left, right))
     if left == right:
         return isinstance(left, bool) == isinstance(right, bool)
-    return (is_big_integer(left) or is_big_integer(right)) and as_text(left) == as_text(right)
+    number, text = (right, left) if isinstance(left, str) else (left, right)
+    return is_big_integer(number) and str(number) == text
 
 
 def members(value: Json) -> JsonObject | None:
