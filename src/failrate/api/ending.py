@@ -12,7 +12,7 @@ from failrate.records import Source
 
 
 class Status(Enum):
-    """Where several apply, the one that is listed first."""
+    """The ways in which a launch can end. Where several apply, the first listed is given."""
 
     ABORTED = auto()
     """Something that every trial needs broke, such as the API key or the disk."""
@@ -41,6 +41,8 @@ class SlotCounts:
 
 @dataclass(frozen=True)
 class Ending:
+    """The result of a launch: how it ended, the stored run, and any gate's decision."""
+
     status: Status
     reason: str | None
     """Which limit was reached, what settled the gate, or what broke."""

@@ -1,4 +1,4 @@
-"""The gate of a run that is being made, from its flags, its spec or its earlier launches."""
+"""The gate settings of a run, merged from its flags, its spec and its earlier launches."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from failrate.stats.gate import DEFAULT_MARGIN
 
 
 class RunGate:
+    """A run's gate: its settings, its baseline, its early-stop rule and its final decision."""
+
     def __init__(self, design: Design, options: RunOptions, stored: Manifest) -> None:
         flags = {
             "max_failure_rate": options.max_failure_rate,
@@ -85,7 +87,7 @@ class RunGate:
         )
 
     def decide(self, source: Source) -> JsonObject | None:
-        """None with no gate, and for one shard, which is gated together with the others."""
+        """The gate's decision. None with no gate, and for one shard, which isn't gated alone."""
         shard = source.manifest.get("shard")
         if not self.is_set or (shard and shard["count"] > 1):
             return None

@@ -1,4 +1,4 @@
-"""A run that has been made or loaded."""
+"""`failrate.load`, and the `Run` object that it and `failrate.run` return."""
 
 from __future__ import annotations
 

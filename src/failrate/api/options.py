@@ -1,4 +1,4 @@
-"""How to run an experiment, as opposed to what it is."""
+"""The options of a run: the flags of `failrate run`, and the keywords of `failrate.run`."""
 
 from __future__ import annotations
 
@@ -46,6 +46,8 @@ _Positive = Annotated[float, Field(gt=0)]
 
 
 class RunOptions(Model):
+    """The options, validated."""
+
     belongs_elsewhere: ClassVar[dict[str, str]] = {
         "timeout": 'Give it to the experiment, as trial={"timeout": 60}.'
     }

@@ -16,7 +16,7 @@ from failrate.jsondata import JsonObject, pretty
 from failrate.records import Notice, Record, Source
 from failrate.runner.blocking import run_blocking
 from failrate.runner.remeasure import Job, Remeasurer
-from failrate.spec.check_set import CheckSet, load_instrument
+from failrate.spec.check_set import CheckSet, load_check_set
 from failrate.store import measurements as store
 from failrate.store.folder import MANIFEST, is_run_folder, open_run, write_atomically
 from failrate.store.manifest import now
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RemeasureOptions:
-    """On resuming, what isn't given is as the measurement was started."""
+    """The flags of `failrate remeasure`. On resuming, those not given keep their first values."""
 
     spec: Path | None = None
     repeats: int | None = None
@@ -41,7 +41,7 @@ class RemeasureOptions:
 
 
 class Remeasurement:
-    """Everything that can be refused is refused here, before a judge is paid."""
+    """One `failrate remeasure`. Making one checks its input, before any judge is paid."""
 
     def __init__(self, run: Path, options: RemeasureOptions) -> None:
         self.options = options
@@ -52,15 +52,15 @@ class Remeasurement:
             cause = "--threshold needs repeated judgings, which show the judge's noise."
             raise BadInput(cause, "Add --repeats 10.")
         spec = options.spec or (earlier.manifest.get("spec_path") if earlier else None)
-        self.instrument = load_instrument(Path(spec) if spec else None, source)
-        _refuse_unmeasurable(source, self.instrument)
+        self.check_set = load_check_set(Path(spec) if spec else None, source)
+        _refuse_unmeasurable(source, self.check_set)
         if earlier:
             self._refuse_changes(earlier)
         self.measurement = earlier or store.create_measurement(run, options.name, self._manifest())
         self.interrupted = False
 
     def _manifest(self) -> JsonObject:
-        seed, others = self.options.seed, self.instrument.other_inputs
+        seed, others = self.options.seed, self.check_set.other_inputs
         message = (
             f"The spec gives another input for {listing(others)} than the run had. "
             "The stored outputs answer the run's."
@@ -71,17 +71,17 @@ class Remeasurement:
             "run_id": self.source.manifest.get("run_id"),
             "seed": random.SystemRandom().getrandbits(31) if seed is None else seed,
             "repeats": self.repeats,
-            "currency": self.instrument.prices.get("currency") or DEFAULT_CURRENCY,
+            "currency": self.check_set.prices.get("currency") or DEFAULT_CURRENCY,
             "launches": 0,
             "covers_bytes": None,
             "warnings": [Notice("input_changed", message).to_dict()] if others else [],
-            **self.instrument.description,
+            **self.check_set.description,
         }
 
     def _refuse_changes(self, earlier: store.Measurement) -> None:
         stored = earlier.manifest
         changes = {
-            "its checks": stored["hashes"] != self.instrument.description["hashes"],
+            "its checks": stored["hashes"] != self.check_set.description["hashes"],
             "its seed": self.options.seed not in (None, stored["seed"]),
             f"its {earlier.repeats} repeats to fewer": self.repeats < earlier.repeats,
         }
@@ -105,7 +105,7 @@ class Remeasurement:
         measurement = self.measurement
         with measurement.appending() as writer:
             launches = measurement.manifest.get("launches", 0) + 1
-            spec_path = self.instrument.description["spec_path"]
+            spec_path = self.check_set.description["spec_path"]
             measurement.save(
                 repeats=self.repeats, launches=launches, spec_path=spec_path, covers_bytes=None
             )
@@ -126,9 +126,9 @@ class Remeasurement:
         return study
 
     def _measure(self, writer: RecordWriter, watcher: Watcher) -> None:
-        trial, prices = self.instrument.trial, self.instrument.prices
+        trial, prices = self.check_set.trial, self.check_set.prices
         seed, timeout = self.measurement.manifest["seed"], trial.step_timeout or trial.timeout
-        remeasurer = Remeasurer(self.instrument.conditions, seed, timeout, prices)
+        remeasurer = Remeasurer(self.check_set.conditions, seed, timeout, prices)
 
         def keep(line: JsonObject) -> None:
             writer.append(line)
@@ -146,9 +146,7 @@ class Remeasurement:
     def too_broken(self, study: JsonObject) -> bool:
         """Whether more judgings broke than `trial.max_invalid` allows."""
         judgings = study["judgings"]
-        return bool(
-            judgings["broken"] > self.instrument.trial.max_invalid * judgings["made"] + 1e-9
-        )
+        return bool(judgings["broken"] > self.check_set.trial.max_invalid * judgings["made"] + 1e-9)
 
 
 def _open(run: Path) -> Source:
@@ -159,7 +157,7 @@ def _open(run: Path) -> Source:
     return open_run(run)
 
 
-def _refuse_unmeasurable(source: Source, instrument: CheckSet) -> None:
+def _refuse_unmeasurable(source: Source, check_set: CheckSet) -> None:
     ids: set[int] = set()
     unknown: dict[str, None] = {}
     for record in filter(store.has_evidence, source.read()):
@@ -171,13 +169,13 @@ def _refuse_unmeasurable(source: Source, instrument: CheckSet) -> None:
                 file=source.path,
             )
         ids.add(number)
-        if record.condition_id not in instrument.conditions:
+        if record.condition_id not in check_set.conditions:
             unknown[record.condition_id] = None
     if unknown:
         raise BadInput(
             f"the spec has no checks for {listing(list(unknown))}, which the run has trials of.",
             "Add what is missing, or leave `cases` out of the spec to use the run's.",
-            file=instrument.description["spec_path"],
+            file=check_set.description["spec_path"],
         )
     if not ids:
         cause = "no trial of this run got as far as its checks."

@@ -16,7 +16,6 @@ from failrate.errors import BadInput
 from failrate.probes.battery import BATTERY_VERSION
 from failrate.probes.context import (
     LARGE_LADDER,
-    LONGEST,
     climb,
     context_block,
     context_candidates,
@@ -24,6 +23,7 @@ from failrate.probes.context import (
     describe_cost,
     ladder_cost,
 )
+from failrate.probes.haystack import LONGEST
 from failrate.probes.quantization import quant_floor
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from failrate.probes.model import Answer, ProbedModel
 from failrate.runner.blocking import run_blocking
 from failrate.runner.services import Services
 from failrate.runner.threads import CallThread
-from failrate.runner.timed_trial import LiveTrial, StepTimeout
+from failrate.runner.timed_trial import StepTimeout, TimedTrial
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Asker:
         messages = [{"role": "user", "content": prompt}]
         request = {"messages": messages, "tools": [], "max_tokens": max_tokens}
         thread = CallThread()
-        trial = LiveTrial(_CASE, 0, 0, self._services.scratch, self._services, thread)
+        trial = TimedTrial(_CASE, 0, 0, self._services.scratch, self._services, thread)
         try:
             if not self.model.paces_itself:
                 await trial.wait_turn(self.model.name)

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from failrate.probes.asking import Asker
     from failrate.probes.model import Answer
 
-LONGEST = 2**24
-"""Tokens. A greater window is a typing mistake, and its prompts would fill the memory."""
 LARGE_LADDER = 200_000
 """Tokens in all, which a window of 32k stays under."""
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass
 
+LONGEST = 2**24
+"""The largest window, in tokens. More is a typo, and its prompts would fill the memory."""
 POSITIONS = {"start": 0.0, "middle": 0.5, "end": 1.0}
 
 # The lists' lengths share no factor, so sentences vary while their mean size soon settles.

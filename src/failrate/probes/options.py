@@ -1,4 +1,4 @@
-"""What to probe, and how."""
+"""The options of `failrate probe` and of the probe functions, validated."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from failrate.blocks import Model, Where, as_value_error
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_TIMEOUT
-from failrate.probes.context import LONGEST
+from failrate.probes.haystack import LONGEST
 from failrate.probes.model import ProbedModel
 from failrate.probes.quantization import parse_params
 from failrate.spec.model import Concurrency, Seconds, Seed

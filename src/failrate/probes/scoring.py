@@ -1,4 +1,7 @@
-"""Score a probe's reply by code. A change to any verdict needs a new battery version."""
+"""The check that scores a probe's reply. A change to any verdict needs a new battery version.
+
+Stored probes name it as `failrate.probes.scoring:check_reply`, so that name must keep working.
+"""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from failrate.jsondata import Json, JsonObject, mapping
 from failrate.llm.reply import amounts
-from failrate.probes.context import LONGEST
+from failrate.probes.haystack import LONGEST
 from failrate.probes.quantization import read_bits, read_size
 from failrate.text import clip
 

@@ -12,9 +12,7 @@ from typing import Any
 
 import pytest
 
-SEED = pytest.StashKey[int]()
-ERRORS = pytest.StashKey[dict[str, BaseException]]()
-"""What each phase of the trial under way raised, before xfail can turn it into a skip."""
+from failrate.pytest_plugin.stash import ERRORS, SEED
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -13,7 +13,7 @@ from failrate.experiment.trial import MAX_PRINTED, Trial
 from failrate.experiment.usercode import describe_error
 from failrate.jsondata import JsonObject, to_json
 from failrate.programs.scratch import remove_tree
-from failrate.pytest_plugin import ERRORS, SEED
+from failrate.pytest_plugin.stash import ERRORS, SEED
 from failrate.records import Record, Stage, outcome_record
 from failrate.redaction import redact, redact_json
 from failrate.runner.measuring import stored_reason

@@ -1,1 +1,1 @@
-"""From an experiment to its records."""
+"""The runner: it executes an experiment's trials and produces their records."""

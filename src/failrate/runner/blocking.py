@@ -1,4 +1,4 @@
-"""Run a coroutine to its end from blocking code, in a script or a notebook alike."""
+"""Run a coroutine from synchronous code, in a script or a notebook, with signal handling."""
 
 from __future__ import annotations
 
@@ -20,7 +20,9 @@ _SIGNALS = [
 
 
 def run_blocking(work: Coroutine[Any, Any, T], interrupt: Callable[[bool], None]) -> T:
-    """`interrupt(force)` is called on the loop at Ctrl-C or SIGTERM, with force the second time.
+    """Run `work` on a new event loop, and return its result.
+
+    `interrupt(force)` is called on the loop at Ctrl-C or SIGTERM, with force the second time.
 
     Unlike `asyncio.run`, this doesn't wait for ever on tasks and threads that user code left.
     """
@@ -36,7 +38,7 @@ def run_blocking(work: Coroutine[Any, Any, T], interrupt: Callable[[bool], None]
 
 
 def run_until_done(task: asyncio.Task[Any]) -> None:
-    """Run the task's own loop, which must not be running yet."""
+    """Run the task's event loop, which must not be running yet, until the task is done."""
     while not task.done():
         # sys.exit() in a task of the user's own escapes the loop; their await sees it too.
         with contextlib.suppress(SystemExit):

@@ -11,7 +11,7 @@ from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
 from failrate.runner.measuring import fail_for_a_crash, stored_reason
 from failrate.runner.slots import Slot
-from failrate.runner.timed_trial import LiveTrial
+from failrate.runner.timed_trial import TimedTrial
 from failrate.store.manifest import now
 
 _MAX_DETAIL = 16_000
@@ -20,7 +20,9 @@ _BESIDE_A_CUT = 1000
 
 
 class Draft:
-    def __init__(self, design: Design, slot: Slot, trial_id: int, trial: LiveTrial) -> None:
+    """The builder of one trial's record. The trial loop fills it in, step by step."""
+
+    def __init__(self, design: Design, slot: Slot, trial_id: int, trial: TimedTrial) -> None:
         self.design = design
         self.slot = slot
         self.trial_id = trial_id
@@ -50,7 +52,7 @@ class Draft:
         self.invalid = _error(kind, error.message, error.detail)
 
     def freeze_events(self) -> None:
-        """What is logged from here on, by a snapshot or by code that overran, isn't evidence."""
+        """Copy the events into the evidence. Later ones, as from a snapshot, are left out."""
         trial, evidence = self.trial, self.evidence
         evidence["events"] = events = trial.events
         if trial.events_lost:
@@ -72,7 +74,7 @@ class Draft:
             self.evidence["changes"] = changes
 
     def stored_evidence(self) -> JsonObject:
-        """The same object as `evidence`, unless a key had to be masked."""
+        """The evidence with secrets masked. It is `evidence` itself if there were none."""
         if self._stored is None:
             if self.evidence["events"] is None:
                 self.freeze_events()
@@ -146,7 +148,7 @@ def _error(kind: str | None, message: str, detail: str | None) -> JsonObject:
     return error
 
 
-def _printed(trial: LiveTrial) -> Json:
+def _printed(trial: TimedTrial) -> Json:
     start, lost, end = trial.printout()
     text = redact(start)
     if lost:

@@ -62,7 +62,10 @@ class Engine:
         self._dealing = asyncio.Lock()
 
     async def run(self, lanes: Sequence[Lane], tick: Callable[[], None]) -> None:
-        """If this is cancelled, the trials under way are recorded as interrupted first."""
+        """Run the slots on `lanes`, and call `tick` about twice a second.
+
+        If this is cancelled, the trials under way are recorded as interrupted first.
+        """
         self._lanes = lanes
         working = {asyncio.create_task(self._work(lane)) for lane in lanes}
         try:

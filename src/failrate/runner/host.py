@@ -23,13 +23,16 @@ from failrate.jsondata import MAX_DEPTH, MAX_SIZE, Json, copy_json, to_json, to_
 
 
 class Host(Protocol):
-    """Each step returns strict JSON, and turns the user's exceptions into failrate's."""
+    """Runs the steps of a trial that call user code, in this process or in a worker.
+
+    Each step returns strict JSON, and turns the user's exceptions into failrate's.
+    """
 
     intact: bool
     """False from the moment that the environment's state is lost or can't be trusted."""
 
     async def prepare(self, trial: Any) -> None:
-        """Get ready for a trial, on nobody's clock."""
+        """Prepare the host for a trial. The step timeout doesn't apply."""
 
     async def reset(self, trial: Any) -> None: ...
 
@@ -87,6 +90,8 @@ async def run_check(check: Check, evidence: Evidence, trial: Trial) -> Verdict:
 
 
 class LocalHost:
+    """The host that calls user code in the current process."""
+
     def __init__(self, system: System, kind: EnvironmentKind | None) -> None:
         self.system = system
         self.kind = kind

@@ -11,6 +11,8 @@ from failrate.text import duration
 
 @dataclass(frozen=True)
 class Limits:
+    """The most that a run may spend."""
+
     max_cost: float | None = None
     max_tokens: float | None = None
     max_time: float | None = None
@@ -18,6 +20,8 @@ class Limits:
 
 
 class Spending:
+    """The running totals of cost, tokens and time, held against the limits."""
+
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.cost: float | None = None

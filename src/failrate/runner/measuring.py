@@ -15,7 +15,7 @@ from failrate.redaction import redact, redact_json
 from failrate.runner.host import Host, as_measurement_error, run_check
 from failrate.runner.services import Services
 from failrate.runner.threads import CallThread
-from failrate.runner.timed_trial import LiveTrial, StepTimeout
+from failrate.runner.timed_trial import StepTimeout, TimedTrial
 
 _MAX_REASON = 4000
 _ON_A_KEY = "decided by a key in the evidence, which the record shows as [redacted]"
@@ -40,7 +40,7 @@ class Measurer:
         self.timeout = timeout
         self.services = services
         self.host = host
-        self.trial: LiveTrial | None = None
+        self.trial: TimedTrial | None = None
         """Set only while there is a check that may wait."""
         self._price_judges = judge_pricer(prices)
         self._thread = CallThread()
@@ -63,7 +63,7 @@ class Measurer:
         results = []
         for check in checks:
             if trial is None and not check.instant:
-                trial = self.trial = LiveTrial(
+                trial = self.trial = TimedTrial(
                     evidence.case, repeat, trial_seed, self._folder, self.services, self._thread
                 )
             result = await self._apply(check, evidence)

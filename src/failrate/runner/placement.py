@@ -11,9 +11,8 @@ from typing import Protocol
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY
 from failrate.experiment.parts import Design
-from failrate.runner.printing import routing_prints
 from failrate.runner.services import CAN_FORK, Services
-from failrate.runner.threading_context import following_threads
+from failrate.runner.trial_context import following_threads, routing_prints
 from failrate.runner.trial_loop import Lane, LocalLane
 
 _FILES_FOR_A_LANE = 8
@@ -36,6 +35,8 @@ def choose_concurrency(design: Design, asked: int | None, usual: int = DEFAULT_C
 
 @dataclass
 class LocalPlacement:
+    """Trials on this machine, with or without process isolation."""
+
     design: Design
     isolation: str
     concurrency: int

@@ -28,7 +28,7 @@ class Job:
 
 
 class Remeasurer:
-    """A judging that is cut off isn't stored, so resuming makes it again."""
+    """Runs judgings concurrently. One that is cut off isn't stored, so resuming makes it again."""
 
     def __init__(
         self, conditions: Mapping[str, Condition], seed: int, timeout: float, prices: JsonObject

@@ -18,6 +18,8 @@ CAN_FORK = hasattr(os, "fork")
 
 
 class Services:
+    """A run's shared resources: the rate limiter, the scratch folder, the warden and warnings."""
+
     def __init__(self, requests_per_second: float | None = None) -> None:
         self.throttle = Throttle(requests_per_second)
         self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="failrate-"))

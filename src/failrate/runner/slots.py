@@ -13,13 +13,15 @@ from failrate.records import Planned, Record
 
 
 class Slot(NamedTuple):
+    """One planned trial: a condition, the number of the repeat, and its seed."""
+
     condition: Condition
     repeat: int
     seed: int
 
 
 def trial_seed(run_seed: int, condition_id: str, repeat: int) -> int:
-    """31 bits, which every model API and random generator accepts.
+    """A trial's seed, in 31 bits, which every model API and random generator accepts.
 
     Stored runs are resumed with it, so it must never change.
     """

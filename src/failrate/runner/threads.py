@@ -5,10 +5,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import functools
+import inspect
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
+
+from failrate.experiment.trial import CURRENT, Trial
 
 Outcome = tuple[Any, BaseException | None]
 
@@ -27,6 +31,26 @@ def attempt(function: Callable[[], Any]) -> Outcome:
 def settle(future: asyncio.Future[Any], result: object) -> None:
     if not future.done():
         future.set_result(result)
+
+
+async def call_user(
+    trial: Trial,
+    off_loop: Callable[[Callable[[], Any]], Coroutine[Any, Any, Outcome]],
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Any:
+    """Call `function` as part of `trial`: through `off_loop`, unless it is a coroutine function."""
+    token = CURRENT.set(trial)
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        result, error = await off_loop(functools.partial(function, *args, **kwargs))
+        if error is not None:
+            raise error
+        return await result if inspect.isawaitable(result) else result
+    finally:
+        CURRENT.reset(token)
 
 
 class CallThread:

@@ -7,6 +7,8 @@ import time
 
 
 class Throttle:
+    """A rate limiter, with a separate schedule for each service."""
+
     def __init__(self, per_second: float | None = None) -> None:
         self._gap = 1 / per_second if per_second else 0.0
         self._free_at: dict[str, float] = {}

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import inspect
 import time
 import types
 from collections.abc import Callable, Coroutine, Generator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from failrate.errors import InvalidTrial
 from failrate.experiment.case import Case
-from failrate.experiment.trial import CURRENT, Trial
-from failrate.runner.threads import CallThread, Outcome, settle
-
-if TYPE_CHECKING:
-    from failrate.runner.services import Services
+from failrate.experiment.trial import Trial
+from failrate.runner.services import Services
+from failrate.runner.threads import CallThread, Outcome, call_user, settle
 
 T = TypeVar("T")
 
@@ -26,33 +23,18 @@ _GRACE = 2.0
 
 
 class StepTimeout(Exception):
-    """Not a `TimeoutError`, which the user's own code may raise."""
+    """A step ran past its deadline. It is no `TimeoutError`, which user code may raise too."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(f"timed out after {seconds:g} s")
 
 
-async def call_user(
-    trial: Trial,
-    off_loop: Callable[[Callable[[], Any]], Coroutine[Any, Any, Outcome]],
-    function: Callable[..., Any],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-) -> Any:
-    """Call `function` as part of `trial`: through `off_loop`, unless it is a coroutine function."""
-    token = CURRENT.set(trial)
-    try:
-        if inspect.iscoroutinefunction(function):
-            return await function(*args, **kwargs)
-        result, error = await off_loop(functools.partial(function, *args, **kwargs))
-        if error is not None:
-            raise error
-        return await result if inspect.isawaitable(result) else result
-    finally:
-        CURRENT.reset(token)
+class TimedTrial(Trial):
+    """The runner's `Trial`, which runs each step under a timeout and can be interrupted.
 
+    Blocking functions go to `thread`, or run on the event loop if that is None.
+    """
 
-class LiveTrial(Trial):
     def __init__(
         self,
         case: Case,

@@ -18,14 +18,14 @@ from failrate.runner.measuring import Measurer, checks_after_a_crash
 from failrate.runner.services import Services
 from failrate.runner.slots import Slot
 from failrate.runner.threads import CallThread
-from failrate.runner.timed_trial import LiveTrial, StepTimeout
+from failrate.runner.timed_trial import StepTimeout, TimedTrial
 
 _CLOSE_TIMEOUT = 30.0
 _STEP_NAMES = {Stage.EVIDENCE: "the snapshot", Stage.PERTURB: "the perturbation"}
 
 
 class Lane(Protocol):
-    """Runs one trial at a time. A run has as many lanes as its concurrency."""
+    """One unit of concurrency: it runs one trial at a time. A run has `concurrency` lanes."""
 
     async def run(self, slot: Slot, trial_id: int) -> tuple[Record, RunAborted | None]:
         """The trial's record, whatever happened, and any reason to stop the whole run."""
@@ -50,10 +50,10 @@ class LocalLane:
         self.measurer = Measurer(design.step_timeout, prices, services, host)
         self.draft: Draft | None = None
 
-    def _new_trial(self, case: Case, repeat: int, seed: int, name: object) -> LiveTrial:
+    def _new_trial(self, case: Case, repeat: int, seed: int, name: object) -> TimedTrial:
         folder = f"{self.services.scratch}{os.sep}{name}"
         on_loop = self.design.system.runs_on_loop and not self.isolated
-        return LiveTrial(
+        return TimedTrial(
             case, repeat, seed, folder, self.services, None if on_loop else self.thread
         )
 
@@ -84,7 +84,7 @@ class LocalLane:
             remove_tree(str(trial.folder))
         return draft.record(self.price), aborted
 
-    async def _start(self, draft: Draft, trial: LiveTrial) -> None:
+    async def _start(self, draft: Draft, trial: TimedTrial) -> None:
         host, limit = self.host, self.design.step_timeout
         if not host.intact and not self.isolated:
             await self._close_host()
@@ -99,7 +99,7 @@ class LocalLane:
             draft.stage = Stage.PERTURB
             draft.evidence["input"] = await trial.step(_perturbed(perturbation, trial), limit)
 
-    async def _execute(self, draft: Draft, trial: LiveTrial) -> None:
+    async def _execute(self, draft: Draft, trial: TimedTrial) -> None:
         design = self.design
         draft.stage = Stage.EXECUTE
         if self.services.throttle.paces and not design.system.paces_itself:
@@ -118,7 +118,7 @@ class LocalLane:
         draft.executed = True
         trial.resume()
 
-    async def _collect(self, draft: Draft, trial: LiveTrial) -> None:
+    async def _collect(self, draft: Draft, trial: TimedTrial) -> None:
         draft.stage = Stage.EVIDENCE
         draft.freeze_events()
         if self.design.environment is None:
@@ -137,8 +137,11 @@ class LocalLane:
             elif draft.failure is None:
                 raise InvalidTrial("the environment was lost before its second snapshot")
 
-    async def _salvage(self, draft: Draft, trial: LiveTrial) -> tuple[Json, Json] | None:
-        """Damage that is followed by a hang or a crash must still be seen."""
+    async def _salvage(self, draft: Draft, trial: TimedTrial) -> tuple[Json, Json] | None:
+        """Take the second snapshot through a new environment, after the first one was lost.
+
+        Damage that is followed by a hang or a crash must still be seen.
+        """
         spare = self._new_trial(trial.case, trial.repeat, trial.seed, f"{draft.trial_id}-spare")
         host = LocalHost(self.design.system, self.design.environment)
         try:
@@ -189,6 +192,6 @@ class LocalLane:
         self.thread.close()
 
 
-async def _perturbed(perturbation: Perturbation, trial: LiveTrial) -> Json:
+async def _perturbed(perturbation: Perturbation, trial: TimedTrial) -> Json:
     with blaming(as_invalid_trial, InvalidTrial):
         return to_json(await perturbation.apply(copy_json(trial.case.input), trial))

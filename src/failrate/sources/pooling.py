@@ -1,4 +1,4 @@
-"""Several sources of one system are more repeats. Several systems are never pooled."""
+"""Group sources by system, and pool each group as more repeats. Systems are never mixed."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class CheckSet:
     """The cases whose input isn't the one that the run had."""
 
 
-def load_instrument(spec_path: Path | None, source: Source) -> CheckSet:
+def load_check_set(spec_path: Path | None, source: Source) -> CheckSet:
     """From a spec, or else as the run stored it. What a spec leaves out is taken from the run."""
     register_environment_secrets()
     stored = source.spec

@@ -15,6 +15,7 @@ from failrate.files.text import read_bytes
 from failrate.jsondata import JsonObject, TooDeep, load_json, pretty
 from failrate.manifest import Manifest
 from failrate.records import Planned, Record, Source
+from failrate.store.manifest import with_battery_version
 from failrate.store.record_file import RecordWriter, open_record_file, read_records
 from failrate.store.record_shape import refuse_newer
 
@@ -117,7 +118,7 @@ def read_manifest(folder: Path) -> Manifest:
             del manifest[key]
     if not isinstance(manifest.get("git", {}), dict):
         manifest["git"] = None
-    return cast(Manifest, manifest)
+    return with_battery_version(cast(Manifest, manifest))
 
 
 def _how_to_restore(folder: Path) -> str:

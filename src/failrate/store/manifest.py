@@ -11,13 +11,14 @@ from pathlib import Path
 
 from failrate._version import __version__
 from failrate.experiment.parts import Design
-from failrate.jsondata import Json, JsonObject, digest, to_json
+from failrate.jsondata import Json, JsonObject, dig, digest, mapping, to_json
 from failrate.manifest import Controlled, GitState, Manifest, Observed, StoredCondition
 from failrate.records import FORMAT, OWN_LIMITS, Planned, Record
 from failrate.redaction import redact_json
 
 _MOST_DISTINCT = 20
 _WHAT_A_CASE_IS = ("input", "turns", "expected", "metadata", "rewordings")
+_BATTERY_CHECK = "failrate.probes.scoring:check_reply"
 
 
 def now() -> str:
@@ -50,7 +51,7 @@ def build_manifest(
     if environment is None:
         latent = [*latent, "state that outlives a trial: no environment resets or verifies any"]
     home = Path(design.spec_path).parent if design.spec_path else Path.cwd()
-    return {
+    manifest: Manifest = {
         **plain_manifest(design.experiment_id, seed, home),
         "shard": {"index": shard[0], "count": shard[1]} if shard else None,
         "controlled": redact_json(to_json(controlled)),
@@ -67,6 +68,22 @@ def build_manifest(
         "spec": spec,
         "conditions": [stored_condition(plan) for plan in planned],
     }
+    return with_battery_version(manifest)
+
+
+def with_battery_version(manifest: Manifest) -> Manifest:
+    """For a probe, identify the checks by the battery's version and not by their source files.
+
+    Those files are failrate's own, and change with releases that score every reply the same. It
+    applies on reading too, since older probe folders hold the files' hashes.
+    """
+    spec = manifest.get("spec")
+    version, checks = dig(spec, "metadata", "battery_version"), dig(spec, "checks")
+    if version is None or dig(checks, 0, "python") != _BATTERY_CHECK or len(checks) > 1:
+        return manifest
+    hashes, battery = manifest.get("hashes", {}), {"the battery's version": str(version)}
+    code = {**mapping(hashes.get("code")), "checks": battery}
+    return {**manifest, "hashes": {**hashes, "checks": digest([checks, battery]), "code": code}}
 
 
 def plain_manifest(experiment_id: str, seed: int, home: Path) -> Manifest:

@@ -24,6 +24,7 @@ from failrate.errors import BadInput
 from failrate.jsondata import JsonObject, load_json, pretty
 from failrate.records import FORMAT, Record, Source, Stage
 from failrate.store.folder import RECORDS, write_atomically
+from failrate.store.manifest import with_battery_version
 from failrate.store.record_file import RecordWriter
 from failrate.store.record_shape import refuse_newer
 from failrate.text import clip, plural, suggest
@@ -142,25 +143,23 @@ def apply_measurement(source: Source, name: str) -> Source:
     measurement = open_measurement(Path(source.path), name)
     stored = measurement.manifest
     cases = {id: _corrected(case, stored["cases"].get(id, {})) for id, case in source.cases.items()}
-    # Other checks from the run's own spec or code mean that the run can no longer be resumed.
     hashes = source.manifest.get("hashes", {})
+    manifest = with_battery_version(
+        {
+            **source.manifest,
+            "measurement": name,
+            "spec": {**source.spec, **stored["spec"], "cases": [*cases.values()]},
+            "hashes": {**hashes, "checks": stored["hashes"]["checks"]},
+        }
+    )
+    # Other checks from the run's own spec or code mean that the run can no longer be resumed.
     in_place = stored.get("spec_path") in (None, source.manifest.get("spec_path"))
-    edited = in_place and stored["hashes"]["checks"] != hashes.get("checks")
+    manifest["edited"] = in_place and manifest["hashes"]["checks"] != hashes.get("checks")
     applied = replace(
         source,
         read=lambda: (remeasured(*pair) for pair in measurement.beside(source)),
         cases=cases,
-        manifest={
-            **source.manifest,
-            "measurement": name,
-            "edited": edited,
-            "spec": {
-                **source.spec,
-                **stored["spec"],
-                "cases": [*cases.values()],
-            },
-            "hashes": {**hashes, "checks": stored["hashes"]["checks"]},
-        },
+        manifest=manifest,
     )
     if stored.get("covers_bytes") == records_size(measurement.run):
         return applied

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import failrate
 from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.usercode import UserCode
@@ -37,7 +36,7 @@ _NAMED_FOR_KEYS = re.compile(
     re.IGNORECASE,
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\\n]+[\w+/:, -]{20}")
-_OURS_AND_PYTHONS = (os.path.dirname(failrate.__file__), os.path.dirname(os.__file__))
+_OURS_AND_PYTHONS = (str(Path(__file__).parents[2]), os.path.dirname(os.__file__))
 _INSTALLED = re.compile(
     "|".join(["/(site|dist)-packages/", *(f"^{re.escape(home)}/" for home in _OURS_AND_PYTHONS)])
 )

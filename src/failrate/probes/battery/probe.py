@@ -1,4 +1,4 @@
-"""The words in which probes are written. A probe is plain JSON, so that a run stores it whole."""
+"""`Probe`, and helpers for writing one. A probe is plain JSON, so that a run stores it whole."""
 
 from __future__ import annotations
 

@@ -11,13 +11,15 @@ from failrate.runner.cluster.messages import BackOff, Ended, Follow, Interrupt
 from failrate.runner.cluster.stations import StationLink, StationLost, Stations
 from failrate.runner.draft import Draft
 from failrate.runner.slots import Slot
-from failrate.runner.timed_trial import LiveTrial
+from failrate.runner.timed_trial import TimedTrial
 
 FORCED_GRACE = 3.0
 """Seconds that a station has to answer once the user insists on stopping."""
 
 
 class ClusterLane:
+    """Sends each trial to a station, and relays its rate-limit requests until it ends."""
+
     def __init__(self, design: Design, stations: Stations) -> None:
         self.design = design
         self.stations = stations
@@ -30,7 +32,7 @@ class ClusterLane:
 
     async def run(self, slot: Slot, trial_id: int) -> tuple[Record, RunAborted | None]:
         self._trial_id, self._station = trial_id, None
-        trial = LiveTrial(
+        trial = TimedTrial(
             slot.condition.case, slot.repeat, slot.seed, "", self.stations.services, None
         )
         draft, aborted = Draft(self.design, slot, trial_id, trial), None
@@ -71,12 +73,12 @@ class ClusterLane:
             collected, station.collected = station.collected, []
             message = Follow(*trial, seen, stations.back_offs(), collected)
             try:
-                news = await stations.ask(station, message)
+                updates = await stations.ask(station, message)
             except StationLost as error:
                 error.reached = error.reached or seen > 0
                 raise
-            seen += len(news)
-            for item in news:
+            seen += len(updates)
+            for item in updates:
                 if isinstance(item, Ended):
                     station.collected.append(self._trial_id)
                     return item

@@ -22,14 +22,14 @@ class Keep(NamedTuple):
 
 
 class Follow(NamedTuple):
-    """Start a trial unless it has started. Answered with its news, once there is any."""
+    """Start a trial unless it has started. Answered with its updates, once there are any."""
 
     trial_id: int
     condition_id: str
     repeat: int
     seed: int
     seen: int
-    """How much of its news the driver has acted on. Any turn asked for there is granted."""
+    """How many of its updates the driver has acted on. Any turn asked for there is granted."""
     back_offs: list[BackOff]
     collected: list[int]
     """Earlier trials whose records the station needn't keep any longer."""

@@ -85,7 +85,7 @@ class _Station:
         self.services.throttle = self.throttle = RelayedThrottle(paced)
         self.idle: list[tuple[Lane, Feed]] = []
         self.busy: dict[int, tuple[Lane, Feed, asyncio.Task[None]]] = {}
-        self.news: dict[int, list[Update]] = {}
+        self.updates: dict[int, list[Update]] = {}
         self.interrupted: dict[int, Interrupt] = {}
         self.unanswered: list[asyncio.StreamWriter] = []
         self.stopping: asyncio.Queue[asyncio.StreamWriter] = asyncio.Queue()
@@ -114,23 +114,23 @@ class _Station:
     async def _follow(self, message: Follow) -> list[Update]:
         trial_id = message.trial_id
         for earlier in message.collected:
-            self.news.pop(earlier, None)
+            self.updates.pop(earlier, None)
         for back_off in message.back_offs:
             self.throttle.here.back_off(*back_off)
-        if trial_id not in self.news:
+        if trial_id not in self.updates:
             slot = Slot(self.conditions[message.condition_id], message.repeat, message.seed)
             lane, feed = (
                 self.idle.pop() if self.idle else (self.placement.lane(self.services), Feed())
             )
-            self.news[trial_id] = feed.restart()
+            self.updates[trial_id] = feed.restart()
             task = asyncio.create_task(self._run(lane, feed, slot, trial_id))
             self.busy[trial_id] = lane, feed, task
             # An interruption may have overtaken the trial on its way here.
             asyncio.get_running_loop().call_soon(self._interrupt, trial_id)
-        news = self.news[trial_id]
+        updates = self.updates[trial_id]
         if trial_id in self.busy:
-            await self.busy[trial_id][1].wait_beyond(message.seen, news)
-        return news[message.seen :]
+            await self.busy[trial_id][1].wait_beyond(message.seen, updates)
+        return updates[message.seen :]
 
     def _interrupt(self, trial_id: int) -> None:
         if trial_id in self.busy and (message := self.interrupted.get(trial_id)):

@@ -40,7 +40,10 @@ class StationLink:
 
 
 class Stations:
-    """A worker gets its station when it is first chosen, so those that join later take part."""
+    """The pool of a run's stations.
+
+    A worker gets its station when it is first chosen, so those that join later take part.
+    """
 
     def __init__(self, scheduler: Scheduler, services: Services, entry: str, load: Load) -> None:
         self.scheduler = scheduler

@@ -1,4 +1,4 @@
-"""How a trial on a station tells the driver of turns that it wants, back-offs and its end."""
+"""The updates that a trial on a station sends the driver: turn requests, back-offs and its end."""
 
 from __future__ import annotations
 
@@ -11,30 +11,30 @@ from failrate.runner.throttle import Throttle
 
 
 class Feed:
-    """The news of the trial in one lane. It is kept, so that a repeated message finds it again."""
+    """The updates of the trial in one lane. They are kept, for a message that is repeated."""
 
     def __init__(self) -> None:
         self._changed = asyncio.Event()
         self.restart()
 
     def restart(self) -> list[Update]:
-        self._news: list[Update] = []
+        self._updates: list[Update] = []
         self._seen = 0
-        return self._news
+        return self._updates
 
     def post(self, item: Update) -> None:
-        self._news.append(item)
+        self._updates.append(item)
         self._wake()
 
-    async def wait_beyond(self, seen: int, news: list[Update]) -> None:
+    async def wait_beyond(self, seen: int, updates: list[Update]) -> None:
         self._seen = max(self._seen, seen)
         self._wake()
-        while len(news) <= seen:
+        while len(updates) <= seen:
             await self._changed.wait()
 
     async def ask(self, turn: Turn) -> None:
         self.post(turn)
-        position = len(self._news)
+        position = len(self._updates)
         while self._seen < position:
             await self._changed.wait()
 
@@ -48,7 +48,10 @@ FEED: ContextVar[Feed] = ContextVar("failrate_feed")
 
 
 class RelayedThrottle(Throttle):
-    """Leaves the rate to the driver. Services go by digest, since an address may be a secret."""
+    """A rate limiter that defers to the driver's.
+
+    Services go by digest, since an address may be a secret.
+    """
 
     def __init__(self, paced: bool) -> None:
         super().__init__()

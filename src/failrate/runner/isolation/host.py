@@ -12,7 +12,7 @@ from failrate.experiment.usercode import describe_error
 from failrate.jsondata import Json
 from failrate.runner.isolation.worker_link import WorkerDied, WorkerLink
 from failrate.runner.services import Services
-from failrate.runner.timed_trial import LiveTrial, StepTimeout
+from failrate.runner.timed_trial import StepTimeout, TimedTrial
 
 _LOAD_TIMEOUT = 300.0
 
@@ -40,6 +40,8 @@ class Shipment:
 
 
 class WorkerHost:
+    """The host that runs user code in a worker process, and replaces a worker that has died."""
+
     def __init__(self, shipment: Shipment, services: Services) -> None:
         self.shipment = shipment
         self.services = services
@@ -54,7 +56,7 @@ class WorkerHost:
     def intact(self, value: bool) -> None:
         self._trusted = value
 
-    async def prepare(self, trial: LiveTrial) -> None:
+    async def prepare(self, trial: TimedTrial) -> None:
         if self.intact:
             return
         self._trusted = False
@@ -71,14 +73,14 @@ class WorkerHost:
             ) from None
         self._trusted = True
 
-    async def _replace_worker(self, trial: LiveTrial) -> None:
+    async def _replace_worker(self, trial: TimedTrial) -> None:
         if self._link is not None:
             await self._link.kill()
         self._link = WorkerLink(self.services)
         await self._link.start()
         await self._link.ask("load", trial, sys.path, sys.argv, self.shipment.data)
 
-    async def _ask(self, step: str, trial: LiveTrial, *arguments: object) -> Any:
+    async def _ask(self, step: str, trial: TimedTrial, *arguments: object) -> Any:
         assert self._link is not None
         try:
             return await self._link.ask(step, trial, *arguments)
@@ -91,28 +93,28 @@ class WorkerHost:
                 raise InvalidTrial(str(error)) from None
             raise
 
-    async def reset(self, trial: LiveTrial) -> None:
+    async def reset(self, trial: TimedTrial) -> None:
         await self._ask("reset", trial)
 
-    async def verify(self, trial: LiveTrial) -> None:
+    async def verify(self, trial: TimedTrial) -> None:
         await self._ask("verify", trial)
 
-    async def before(self, trial: LiveTrial) -> Json:
+    async def before(self, trial: TimedTrial) -> Json:
         return await self._ask("before", trial)
 
-    async def execute(self, trial: LiveTrial, input: Json) -> Json:
+    async def execute(self, trial: TimedTrial, input: Json) -> Json:
         return await self._ask("execute", trial, input)
 
-    async def after(self, trial: LiveTrial) -> tuple[Json, Json]:
+    async def after(self, trial: TimedTrial) -> tuple[Json, Json]:
         state, changes = await self._ask("after", trial)
         return state, changes
 
-    async def check(self, trial: LiveTrial, check: Check, evidence: Evidence) -> Verdict:
+    async def check(self, trial: TimedTrial, check: Check, evidence: Evidence) -> Verdict:
         position = self.shipment.positions[check]
         passed, reason, details = await self._ask("check", trial, position, evidence)
         return Verdict(passed, reason, details=details)
 
-    async def close(self, trial: LiveTrial) -> None:
+    async def close(self, trial: TimedTrial) -> None:
         if self._link is not None:
             try:
                 if self.intact:

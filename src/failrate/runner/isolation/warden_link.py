@@ -32,6 +32,8 @@ def no_worker(cause: str) -> RunAborted:
 
 
 class WardenLink:
+    """Starts the warden, and asks it to fork workers and to keep track of process groups."""
+
     def __init__(self, scratch: str) -> None:
         self._control, theirs = socket.socketpair()
         with theirs:

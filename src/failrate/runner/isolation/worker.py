@@ -31,8 +31,7 @@ from failrate.experiment.usercode import describe_error
 from failrate.jsondata import to_json
 from failrate.redaction import register_environment_secrets, register_new_environment_secrets
 from failrate.runner.host import LocalHost
-from failrate.runner.threads import Outcome, attempt, settle
-from failrate.runner.timed_trial import call_user
+from failrate.runner.threads import Outcome, attempt, call_user, settle
 
 LENGTH = struct.Struct("<Q")
 _PR_SET_PDEATHSIG = 1

@@ -17,7 +17,7 @@ from failrate.runner.isolation.warden_link import no_worker
 from failrate.runner.isolation.worker import LENGTH, frame
 from failrate.runner.services import Services
 from failrate.runner.threads import Outcome, settle
-from failrate.runner.timed_trial import LiveTrial
+from failrate.runner.timed_trial import TimedTrial
 
 _CHUNK = 1 << 16
 
@@ -29,12 +29,14 @@ class WorkerDied(Exception):
 
 
 class WorkerLink:
+    """The connection to one worker: it sends steps, and receives results and events."""
+
     def __init__(self, services: Services) -> None:
         self.services = services
         self.alive = True
         self._loop = asyncio.get_running_loop()
         self._pid: int | None = None
-        self._trial: LiveTrial | None = None
+        self._trial: TimedTrial | None = None
         self._reply: asyncio.Future[Outcome] = self._loop.create_future()
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self._groups: set[int] = set()
@@ -63,7 +65,7 @@ class WorkerLink:
             theirs.close()
             os.close(their_output)
 
-    async def ask(self, step: str, trial: LiveTrial, *arguments: object) -> Any:
+    async def ask(self, step: str, trial: TimedTrial, *arguments: object) -> Any:
         """Have the worker perform a step. If this is cancelled, the worker is killed."""
         if not self.alive:
             raise WorkerDied(-signal.SIGKILL)
@@ -164,7 +166,7 @@ class WorkerLink:
                 self._groups.discard(*values)
             getattr(trial, what)(*values)
 
-    async def _grant_turn(self, trial: LiveTrial, service: str) -> None:
+    async def _grant_turn(self, trial: TimedTrial, service: str) -> None:
         await trial.wait_turn(service)
         with contextlib.suppress(OSError):
             await self._loop.sock_sendall(self._channel, frame())

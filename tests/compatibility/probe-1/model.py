@@ -1,0 +1,2 @@
+def greet(messages, tools):
+    return "Hi"

@@ -1,0 +1,11 @@
+from graphlib import TopologicalSorter
+
+import grimp
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and under TYPE_CHECKING count. The CycleError names the circle."""
+    graph = grimp.build_graph("failrate", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "failrate.runner.isolation.worker" in imports["failrate.runner.isolation.warden"]  # Lazy
+    TopologicalSorter(imports).prepare()
