@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from failrate.jsondata import Json, JsonObject, mapping
-from failrate.manifest import LaunchEntry, Manifest
+from failrate.manifest import LaunchEntry, Manifest, StoredNotice
 
 FORMAT = 1
 """The version of every file that failrate stores."""
@@ -156,7 +156,7 @@ class Notice:
     code: str
     message: str
 
-    def to_dict(self) -> JsonObject:
+    def to_dict(self) -> StoredNotice:
         return {"code": self.code, "message": self.message}
 
 

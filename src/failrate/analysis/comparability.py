@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
-from failrate.analysis.counts import Counts
-from failrate.analysis.numbering import trial_number
+from failrate.analysis.counts import Counts, trial_number
 from failrate.records import Notice, Record
 from failrate.stats._numeric import numpy
 from failrate.stats.comparability import find_patterns

@@ -1,4 +1,4 @@
-"""Count each condition's trials, in one pass over a source."""
+"""The pass over a source that counts each condition's trials and feeds collectors."""
 
 from __future__ import annotations
 
@@ -35,13 +35,22 @@ class Counts:
 
     @property
     def slots(self) -> int:
-        """Where no plan is known, every attempt is taken to be a slot of its own."""
+        """The number of slots. Where no plan is known, each attempt is a slot of its own."""
         return self.valid + self.invalid if self.planned is None else max(self.planned, self.valid)
 
     @property
     def unfilled(self) -> int:
         """Slots that hold no valid trial."""
         return self.slots - self.valid
+
+
+def trial_number(record: Record, position: int) -> int:
+    """The number by which a summary cites a trial, and `show --trial` finds it.
+
+    It is the `trial_id` if that is a whole number, and otherwise the place in the source, from 1.
+    """
+    number = record.get("trial_id")
+    return number if type(number) is int and 0 <= number < 2**63 else position
 
 
 def count_trials(source: Source, collectors: Iterable[Collector] = ()) -> dict[str, Counts]:

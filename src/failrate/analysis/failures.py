@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Generic, TypeVar
 
-from failrate.analysis.numbering import trial_number
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.analysis.counts import trial_number
+from failrate.analysis.shapes.summary import Causes, GroupCounts, ReasonCount
+from failrate.jsondata import Json, as_text
 from failrate.records import Record
 from failrate.redaction import redact
 from failrate.text import clip
@@ -23,8 +24,10 @@ _REASONS_KEPT = 5000
 _REASONS_ALWAYS_KEPT = 3
 _GROUPS_KEPT = 20_000
 
-_Cause = tuple[tuple[str, str | None], ...]
-"""The keys that name a group in the summary, such as `(("stage", "reset"),)`."""
+_FailureCause = tuple[str | None, str | None]
+"""The check that failed, and the kind of error. At most one is set."""
+
+_Key = TypeVar("_Key")
 
 
 @dataclass(slots=True)
@@ -44,12 +47,14 @@ class _Group(_Tally):
     reasons: dict[str | None, _Tally] = field(default_factory=dict)
 
 
-class _Groups:
+class _Groups(Generic[_Key]):
+    """Trials grouped by a cause, and within each group by reason."""
+
     def __init__(self) -> None:
-        self._groups: dict[_Cause, _Group] = {}
+        self._groups: dict[_Key, _Group] = {}
         self._room = _REASONS_KEPT
 
-    def add(self, cause: _Cause, reason: Json, case: str, trial: int) -> None:
+    def add(self, cause: _Key, reason: Json, case: str, trial: int) -> None:
         group = self._groups.get(cause)
         if group is None:
             if len(self._groups) >= _GROUPS_KEPT:
@@ -66,27 +71,25 @@ class _Groups:
             tally = group.reasons[text] = _Tally()
         tally.add(trial)
 
-    def to_list(self) -> list[JsonObject]:
-        return [
-            {
-                **dict(cause),
+    def commonest(self) -> Iterator[tuple[_Key, GroupCounts]]:
+        for cause, group in _commonest(self._groups.items(), _GROUPS_LISTED):
+            reasons: list[ReasonCount] = [
+                {
+                    "reason": text and clip(text, _REASON_LENGTH - 1),
+                    "count": tally.count,
+                    "trials": tally.trials,
+                }
+                for text, tally in _commonest(group.reasons.items(), _REASONS_LISTED)
+            ]
+            counts: GroupCounts = {
                 "count": group.count,
                 "cases": len(group.cases),
                 "trials": group.trials,
-                "reasons": [
-                    {
-                        "reason": text and clip(text, _REASON_LENGTH - 1),
-                        "count": tally.count,
-                        "trials": tally.trials,
-                    }
-                    for text, tally in _commonest(group.reasons.items(), _REASONS_LISTED)
-                ],
+                "reasons": reasons,
             }
-            for cause, group in _commonest(self._groups.items(), _GROUPS_LISTED)
-        ]
+            yield cause, counts
 
 
-_Key = TypeVar("_Key")
 _Counted = TypeVar("_Counted", bound=_Tally)
 
 
@@ -95,12 +98,12 @@ def _commonest(items: Iterable[tuple[_Key, _Counted]], most: int) -> list[tuple[
 
 
 class FailureCollector:
-    """A trial that failed two checks is in both groups, so that they can be told apart."""
+    """Groups failed and invalid trials by cause. One that failed two checks is in both groups."""
 
     def __init__(self) -> None:
         self._position = 0
-        self._failed: defaultdict[str | None, _Groups] = defaultdict(_Groups)
-        self._invalid: defaultdict[str | None, _Groups] = defaultdict(_Groups)
+        self._failed: defaultdict[str | None, _Groups[_FailureCause]] = defaultdict(_Groups)
+        self._invalid: defaultdict[str | None, _Groups[str]] = defaultdict(_Groups)
 
     def add(self, record: Record) -> None:
         self._position += 1
@@ -113,25 +116,30 @@ class FailureCollector:
             for cause, reason in _causes(record).items():
                 groups.add(cause, reason, case, trial)
         else:
-            stage = (("stage", record.stage),)
-            self._invalid[record.perturbation_id].add(stage, record.reason, case, trial)
+            self._invalid[record.perturbation_id].add(record.stage, record.reason, case, trial)
 
-    def blocks(self, perturbation: str | None) -> JsonObject:
+    def blocks(self, perturbation: str | None) -> Causes:
         return {
-            "failures": self._failed[perturbation].to_list(),
-            "invalid_reasons": self._invalid[perturbation].to_list(),
+            "failures": [
+                {"check": check, "error": error, **counts}
+                for (check, error), counts in self._failed[perturbation].commonest()
+            ],
+            "invalid_reasons": [
+                {"stage": stage, **counts}
+                for stage, counts in self._invalid[perturbation].commonest()
+            ],
         }
 
 
-def _causes(record: Record) -> dict[_Cause, Json]:
+def _causes(record: Record) -> dict[_FailureCause, Json]:
     """The system's own error and each check that said no, or else the record's one reason."""
-    causes: dict[_Cause, Json] = {}
+    causes: dict[_FailureCause, Json] = {}
     if error := record.execution.get("error"):
         details = error if isinstance(error, dict) else {"message": error}
         kind = as_text(details.get("kind") or "error")
-        causes[("check", None), ("error", kind)] = details.get("message")
+        causes[None, kind] = details.get("message")
     for check in record.checks:
         if isinstance(check, dict) and check.get("passed") is False:
             name = as_text(check.get("name") or "unnamed check")
-            causes[("check", name), ("error", None)] = check.get("reason")
-    return causes or {(("check", None), ("error", None)): record.reason}
+            causes[name, None] = check.get("reason")
+    return causes or {(None, None): record.reason}

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections import Counter
 
 from failrate.analysis.counts import count_trials
+from failrate.analysis.shapes.plan import RunEstimate
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_CURRENCY
-from failrate.jsondata import JsonObject
 from failrate.records import Record, Source
 
 _SPENDING = ("input_tokens", "output_tokens", "cost")
 
 
 class PastRun:
-    """Advisory cases and perturbed conditions cost as much as any, but have no rate here."""
+    """A past run's success rates and usage, to plan from.
+
+    Advisory cases and perturbed conditions count towards the usage, but have no rate here.
+    """
 
     def __init__(self, source: Source) -> None:
         self._totals: dict[str, float] = dict.fromkeys(("seconds", *_SPENDING), 0.0)
@@ -37,17 +40,22 @@ class PastRun:
         for key in _SPENDING:
             self._add(key, [usage.get(key) for usage in usages if isinstance(usage, dict)])
 
-    def estimate(self, trials: int) -> JsonObject:
-        """The system's time at the past run's concurrency; tokens and cost with any judge's."""
+    def estimate(self, trials: int) -> RunEstimate:
+        """What so many trials would take.
+
+        The time is the system's, at the past run's concurrency. Tokens and cost include judges'.
+        """
         needed = {key: self._totals[key] / count * trials for key, count in self._known.items()}
         if "seconds" in needed:
             needed["seconds"] /= min(self._concurrency, trials)
-        needed |= {key: round(needed[key]) for key in needed if key.endswith("_tokens")}
-        figures = {key: needed.get(key) for key in self._totals}
+        sent, written = needed.get("input_tokens"), needed.get("output_tokens")
         return {
             "trials": trials,
             "concurrency": self._concurrency,
-            **figures,
+            "seconds": needed.get("seconds"),
+            "input_tokens": None if sent is None else round(sent),
+            "output_tokens": None if written is None else round(written),
+            "cost": needed.get("cost"),
             "currency": self._currency,
         }
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from failrate.analysis.counts import Counts
 from failrate.analysis.figures import Figures, score_json
+from failrate.analysis.shapes.summary import SliceRow, WeightedScore
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
 from failrate.stats.weighted import effective_cases, weighted_success
 
@@ -28,7 +29,7 @@ def known_keys(cases: Mapping[str, JsonObject]) -> set[str]:
     return tags | keys | ({TAG} if tags else set())
 
 
-def slice_figures(figures: Figures, tallies: Sequence[Counts], key: str) -> list[JsonObject]:
+def slice_figures(figures: Figures, tallies: Sequence[Counts], key: str) -> list[SliceRow]:
     """One row for each value of `key`, then one (value null) for the cases that have none.
 
     A case with several values is in several rows. There are no rows if no case has a value.
@@ -45,7 +46,7 @@ def slice_figures(figures: Figures, tallies: Sequence[Counts], key: str) -> list
     return [{"value": value, "cases": len(part), **figures.rates(part)} for value, part in rows]
 
 
-def weighted_figures(figures: Figures, tallies: Sequence[Counts]) -> JsonObject | None:
+def weighted_figures(figures: Figures, tallies: Sequence[Counts]) -> WeightedScore | None:
     """The success rate of the mix that the weights describe. A case without one weighs 1."""
     given = [_weight(figures.case(tally)) for tally in tallies]
     if all(weight is None for weight in given):
@@ -59,7 +60,7 @@ def weighted_figures(figures: Figures, tallies: Sequence[Counts]) -> JsonObject 
     total = math.fsum(weight for _, weight in mix)
     return {
         **score_json(score),
-        "failure_rate": score and 1 - score.estimate,
+        "failure_rate": 1 - score.estimate if score else None,
         "effective_cases": effective_cases(measured) if measured else None,
         "unmeasured_share": 1 - math.fsum(measured) / total if total else None,
     }

@@ -1,11 +1,11 @@
-"""Records in, summary.json out, in one streamed pass."""
+"""Build a source's summary, in one streamed pass over its records."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from failrate.analysis.claim import bounded_claim
 from failrate.analysis.comparability import OrderCollector
 from failrate.analysis.completeness import (
     completeness_notices,
@@ -17,41 +17,68 @@ from failrate.analysis.counts import Collector, Counts, count_trials
 from failrate.analysis.failures import FailureCollector
 from failrate.analysis.figures import Figures
 from failrate.analysis.release.collector import ReleaseCollector
+from failrate.analysis.shapes.release import PerturbationEffect
+from failrate.analysis.shapes.summary import ConditionFigures, SummaryJson
 from failrate.analysis.slices import TAG, slice_figures, slice_key, weighted_figures
 from failrate.analysis.system_changes import SystemChangeCollector
-from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Notice, Source
-from failrate.text import clip, listing, plural
+from failrate.text import clip, listing, percent, plural
+
+_POPULATIONS = {
+    "regression": ("a regression set", "which doesn't tell how often it fails in production"),
+    "benchmark": ("a benchmark", "which doesn't tell how often it fails on your own tasks"),
+    "stress": ("a stress set", "which doesn't tell how often it fails in normal use"),
+    "production_sample": ("a production sample", "which speaks only for traffic like that sample"),
+}
+_UNSTATED = ("an unstated population", "which speaks only for what was tested")
 
 
 def summarise(
     source: Source, *, k: Sequence[int] | None = None, by: Sequence[str] = ()
-) -> JsonObject:
+) -> SummaryJson:
     """Every figure of one system. `k` adds to the usual values, and `by` to the spec's slices."""
     failures, release = FailureCollector(), ReleaseCollector(source)
     changes, order = SystemChangeCollector(), OrderCollector()
     in_order: list[Collector] = [changes, order] if source.ordered else []
     counts = count_trials(source, [failures, release, *in_order])
     tallies, figures = list(counts.values()), Figures(source, counts)
-    robustness = release.perturbation_blocks(counts)
+    effects = release.perturbation_blocks(counts)
     groups: defaultdict[str | None, list[Counts]] = defaultdict(list)
     for tally in tallies:
         groups[tally.perturbation].append(tally)
 
-    def blocks(name: str | None) -> JsonObject:
-        return {**_blocks(source, figures, groups[name], k or ()), **failures.blocks(name)}
+    def figures_under(perturbation: str | None) -> ConditionFigures:
+        group = groups[perturbation]
+        return {
+            **figures.rates(group),
+            "unmeasured_slots": unmeasured_slots(group, stopped_early(source)),
+            "weighted": weighted_figures(figures, group),
+            **figures.repeats(group, k or ()),
+            **figures.cases(group),
+            **failures.blocks(perturbation),
+        }
 
     keys = _slice_keys(source, by, any(figures.case(tally).get("tags") for tally in groups[None]))
     slices = {key: slice_figures(figures, groups[None], key) for key in keys}
-    summary: JsonObject = {
-        **_heading(source, tallies),
-        **blocks(None),
+    population: Any = source.spec_block("population")  # Stored JSON, which is passed on whole.
+    summary: SummaryJson = {
+        "format": FORMAT,
+        "experiment_id": source.experiment_id,
+        "claim": "",  # Filled in below, from the rest.
+        "system": source.system,
+        "population": {"kind": None, **population},
+        "trial_unit": source.spec_block("trial").get("unit"),
+        "failure_definition": source.spec.get("failure_definition"),
+        "stopped_early": stopped_early(source),
+        "incomplete": why_incomplete(source, tallies),
+        **figures_under(None),
         "slices": {key: rows for key, rows in slices.items() if rows},
         "perturbations": {
-            name: {**blocks(name), **robustness.get(name, {})}
-            for name in dict.fromkeys([*robustness, *filter(None, groups)])
+            name: {**figures_under(name), **effects.get(name, PerturbationEffect())}
+            for name in dict.fromkeys([*effects, *filter(None, groups)])
         },
         **release.blocks(counts),
+        "warnings": [],
     }
     if never_ran := source.manifest.get("imported", {}).get("never_ran"):
         # Planned trials of cases that an imported file never reached, and so doesn't list.
@@ -66,39 +93,39 @@ def summarise(
         *(_no_slice(key) for key, rows in slices.items() if not rows),
         *release.notices,
     ]
-    summary["claim"] = bounded_claim(summary)
+    summary["claim"] = _claim(summary)
     summary["warnings"] = [notice.to_dict() for notice in dict.fromkeys(notices)]
     return summary
 
 
-def _heading(source: Source, tallies: Sequence[Counts]) -> JsonObject:
-    return {
-        "format": FORMAT,
-        "experiment_id": source.experiment_id,
-        "claim": None,  # Written last, but read first.
-        "system": source.system,
-        "population": {"kind": None, **source.spec_block("population")},
-        "trial_unit": source.spec_block("trial").get("unit"),
-        "failure_definition": source.spec.get("failure_definition"),
-        "stopped_early": stopped_early(source),
-        "incomplete": why_incomplete(source, tallies),
-    }
-
-
-def _blocks(
-    source: Source, figures: Figures, tallies: Sequence[Counts], k: Sequence[int]
-) -> JsonObject:
-    return {
-        **figures.rates(tallies),
-        "unmeasured_slots": unmeasured_slots(tallies, stopped_early(source)),
-        "weighted": weighted_figures(figures, tallies),
-        **figures.repeats(tallies, k),
-        **figures.cases(tallies),
-    }
+def _claim(summary: SummaryJson) -> str:
+    """The result in one sentence, which claims no more than the experiment can support."""
+    opening = f"In experiment {clip(summary['experiment_id'], 200)}"
+    if summary["stopped_early"]:
+        opening += ", which stopped early"
+    elif summary["incomplete"]:
+        opening += ", which is incomplete"
+    trials, states = summary["trials"], summary["case_states"]
+    population, bound = _POPULATIONS.get(summary["population"]["kind"] or "", _UNSTATED)
+    plain = "unperturbed " if summary["perturbations"] else ""
+    if not trials["valid"]:
+        return (
+            f"{opening}, no {plain}trial from {population} was valid ({trials['attempted']:,} "
+            "attempted), so nothing can be said about how often the system fails."
+        )
+    invalid = f"; {trials['invalid']:,} invalid left out" if trials["invalid"] else ""
+    measured = len(summary["cases"]) - states["unmeasured"]
+    cases = plural(len(summary["cases"]), "case")
+    return (
+        f"{opening}, the system failed {trials['failed']:,} of "
+        f"{plural(trials['valid'], f'valid {plain}trial')} ({percent(summary['failure_rate'])}"
+        f"{invalid}) on {f'{measured:,} of ' if states['unmeasured'] else ''}{cases} from "
+        f"{population}, {bound}."
+    )
 
 
 def _slice_keys(source: Source, by: Sequence[str], tagged: bool) -> list[str]:
-    """Those asked for and the spec's, or else the tags."""
+    """The keys to slice by: those asked for and the spec's, or else the tags."""
     in_spec = source.spec_block("release").get("slices") or ()
     keys = [*by, *([in_spec] if isinstance(in_spec, str) else in_spec)]
     if not keys and tagged:

@@ -5,7 +5,7 @@ A test of outcomes misses most small changes, so a recorded one is reported dire
 
 from __future__ import annotations
 
-from failrate.analysis.numbering import trial_number
+from failrate.analysis.counts import trial_number
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.records import Notice, Record
 from failrate.redaction import redact

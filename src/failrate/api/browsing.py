@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from failrate.analysis.numbering import trial_number
+from failrate.analysis.counts import trial_number
 from failrate.errors import BadInput
 from failrate.records import Record, Source
 from failrate.text import clip, plural, suggest

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
+from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import SummaryJson, with_gate
 from failrate.errors import RunAborted
-from failrate.jsondata import JsonObject
 from failrate.records import Source
 
 
@@ -51,7 +52,7 @@ class Ending:
     slots: SlotCounts
     source: Source
     """The run as it is now stored."""
-    decision: JsonObject | None
+    decision: DecisionJson | None
     """The gate's decision. None with no gate, and for one shard of several."""
 
     @property
@@ -65,11 +66,11 @@ class Ending:
         return self.status in (Status.FINISHED, Status.STOPPED_EARLY)
 
     @cached_property
-    def summary(self) -> JsonObject:
+    def summary(self) -> SummaryJson:
         from failrate.analysis.summary import summarise
 
         return summarise(self.source)
 
-    def to_dict(self) -> JsonObject:
+    def to_dict(self) -> SummaryJson:
         """The content of summary.json: the summary, with any decision under `gate`."""
-        return self.summary if self.decision is None else {**self.summary, "gate": self.decision}
+        return with_gate(self.summary, self.decision)

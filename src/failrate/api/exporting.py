@@ -7,6 +7,7 @@ from pathlib import Path
 
 from failrate.analysis.counts import count_trials
 from failrate.analysis.figures import Figures
+from failrate.analysis.shapes.common import HasWarnings
 from failrate.api.load import only_source
 from failrate.errors import BadInput
 from failrate.exporters.baseline import baseline_of, baseline_text
@@ -25,14 +26,23 @@ _CASE_KEYS = (
 )
 
 
+class ExportJson(HasWarnings):
+    """The JSON of `failrate export`."""
+
+    out: str
+    what: str
+    rows: int
+    incomplete: str | None  # Why the run is incomplete, if it is.
+
+
 def export_to(
     sources: Sequence[Source],
     out: Path,
     what: str | None = None,
     sample: int | None = None,
     seed: int | None = None,
-) -> JsonObject:
-    """Without `what`, a `.json` file gets the baseline and any other the trials."""
+) -> ExportJson:
+    """Write the file `out`. Without `what`, a `.json` gets the baseline, and others the trials."""
     format = format_for(out)
     what = what or ("baseline" if format == "json" else "trials")
     _check_target(sources, out, what)

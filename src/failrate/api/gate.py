@@ -1,4 +1,4 @@
-"""Pass or fail a run, against a baseline, a limit, or both."""
+"""`gate` and `compare`: pass or fail a run against a baseline, a limit, or both."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from failrate.analysis.gate.decision import Gate
 from failrate.analysis.gate.differences import differences
 from failrate.analysis.gate.rules import has_own_limits
 from failrate.analysis.repeats import battery_version
+from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson
 from failrate.analysis.summary import summarise
 from failrate.api.load import SourceLike, only_source, sources_of
 from failrate.api.result import Result
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject, as_list
+from failrate.jsondata import as_list
 from failrate.records import Source
 from failrate.sources import ImportOptions
 from failrate.stats.gate import DEFAULT_MARGIN
@@ -23,11 +24,11 @@ from failrate.text import clip, listing, parse_rate
 Rate = float | str
 
 
-class Decision(Result):
+class Decision(Result[DecisionJson]):
     """What `failrate gate --json` prints. It is true only when the gate passed."""
 
     def __bool__(self) -> bool:
-        return bool(self["outcome"] == "pass")
+        return self._data["outcome"] == "pass"
 
 
 class Comparison(Decision):
@@ -66,13 +67,16 @@ def compare(
 
 def decide(
     candidate: Source, baseline: Source | None, max_failure_rate: float | None, margin: float
-) -> JsonObject:
+) -> DecisionJson:
     """The gate on sources that are already open, with nothing taken from a spec."""
     return Request(candidate, baseline, max_failure_rate, margin).decide()
 
 
-def exit_code(decision: JsonObject | Decision, allow_inconclusive: bool = False) -> int:
-    """`allow_inconclusive` forgives too few repeats, but not a gap that could hide a failure."""
+def exit_code(decision: DecisionJson, allow_inconclusive: bool = False) -> int:
+    """The exit code for a decision.
+
+    `allow_inconclusive` forgives too few repeats, but not a gap that could hide a failure.
+    """
     if decision["outcome"] != "inconclusive":
         return int(decision["outcome"] == "fail")
     if not decision["measured"]:
@@ -82,7 +86,7 @@ def exit_code(decision: JsonObject | Decision, allow_inconclusive: bool = False)
 
 @dataclass(frozen=True)
 class Request:
-    """The sources of a gate, opened, and its settings."""
+    """A gate to be judged: its sources, opened, and its settings."""
 
     candidate: Source
     baseline: Source | None
@@ -122,18 +126,18 @@ class Request:
         limit = None if max_failure_rate is None else parse_rate(max_failure_rate)
         return cls(source, before, limit, parse_rate(margin), extended, options, baseline_system)
 
-    def decide(self) -> JsonObject:
+    def decide(self) -> DecisionJson:
         return self._gate().to_dict()
 
-    def compare(self) -> JsonObject:
+    def compare(self) -> ComparisonJson:
         judged = self._gate()
         assert judged.baseline is not None
-        sides = {"baseline": judged.baseline, "candidate": judged.candidate}
         return {
             **judged.to_dict(),
-            "differences": differences(**sides),
+            "differences": differences(judged.baseline, judged.candidate),
             "release": {
-                name: summarise(side.source).get("release") for name, side in sides.items()
+                "baseline": summarise(judged.baseline.source)["release"],
+                "candidate": summarise(judged.candidate.source)["release"],
             },
         }
 
@@ -151,6 +155,7 @@ class Request:
 
 
 def check_comparable(baseline: Source, candidate: Source, margin: float) -> None:
+    """Refuse a margin of 0, and two runs of different versions of the probe battery."""
     if margin == 0:
         raise BadInput(
             "no number of trials can rule out every drop, so a margin of 0 would never pass.",
@@ -181,7 +186,10 @@ def _is_remeasured(source: Source) -> bool:
 def _open_candidate(
     candidate: SourceLike, baseline: SourceLike | None, options: ImportOptions, system: str | None
 ) -> Source:
-    """A file has no measurement. It keeps its own verdicts if the baseline has the one named."""
+    """Open the candidate, under `--measurement` if that was given.
+
+    A file has no measurement. It keeps its own verdicts if the baseline has the one named.
+    """
     try:
         return only_source(sources_of(candidate, options))
     except BadInput:
@@ -195,7 +203,7 @@ def _open_candidate(
 
 
 def _open_baseline(baseline: SourceLike, options: ImportOptions, system: str | None) -> Source:
-    """The candidate's `--system` and `--measurement` apply only where the baseline has them."""
+    """Open the baseline. `--system` and `--measurement` apply only where it has them."""
     unnarrowed = replace(options, system=system)
     try:
         sources = sources_of(baseline, unnarrowed)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from failrate.analysis.shapes.gate import DecisionJson
 from failrate.api.load import only_source, sources_of
 from failrate.api.options import RunOptions
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
-from failrate.jsondata import JsonObject
 from failrate.manifest import Manifest
 from failrate.records import OWN_LIMITS, Planned, Source
 from failrate.runner.engine import StopRule
@@ -86,7 +86,7 @@ class RunGate:
             self.perturbations,
         )
 
-    def decide(self, source: Source) -> JsonObject | None:
+    def decide(self, source: Source) -> DecisionJson | None:
         """The gate's decision. None with no gate, and for one shard, which isn't gated alone."""
         shard = source.manifest.get("shard")
         if not self.is_set or (shard and shard["count"] > 1):

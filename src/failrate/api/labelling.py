@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from failrate.analysis.counts import trial_number
 from failrate.analysis.judges.calibration import Label, was_judged
-from failrate.analysis.numbering import trial_number
 from failrate.checks.judge.prompt import evidence_shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence

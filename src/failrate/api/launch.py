@@ -9,13 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Protocol, Self
 
+from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import SummaryJson, with_gate
 from failrate.api.ending import Ending, SlotCounts, Status
 from failrate.api.options import RunOptions
 from failrate.api.run_plan import RunPlan
 from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
-from failrate.jsondata import JsonObject, pretty
+from failrate.jsondata import pretty
 from failrate.manifest import Ended, LaunchEntry, Manifest, StoredNotice
 from failrate.net.variables import keys_elsewhere
 from failrate.records import Notice, Record, Source
@@ -242,12 +244,14 @@ class Launch:
         return ending
 
 
-def write_reports(source: Source, summary: JsonObject, decision: JsonObject | None = None) -> None:
+def write_reports(
+    source: Source, summary: SummaryJson, decision: DecisionJson | None = None
+) -> None:
     """Write summary.json and report.html into a run's folder."""
     from failrate.report.html.pages import run_page
 
     folder = Path(source.path)
-    stored = summary if decision is None else {**summary, "gate": decision}
+    stored = with_gate(summary, decision)
     store.write_atomically(folder / store.SUMMARY, pretty(stored))
     store.write_atomically(folder / store.REPORT, run_page([source], summary, decision).encode())
 

@@ -1,4 +1,4 @@
-"""`failrate.load`, and the `Run` object that it and `failrate.run` return."""
+"""`load`, and the `Run` object that both it and `run` return."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from failrate.records import Record, Source
 from failrate.text import listing
 
 if TYPE_CHECKING:
-    from failrate.api.result import Result
+    from failrate.api.gate import Decision
     from failrate.api.summarising import Summary
     from failrate.sources import ImportOptions
 
@@ -34,7 +34,7 @@ class Records:
 class Run:
     """Stored trials: a run folder, another tool's results, or several of those together."""
 
-    def __init__(self, sources: Sequence[Source], decision: Result | None = None) -> None:
+    def __init__(self, sources: Sequence[Source], decision: Decision | None = None) -> None:
         self.sources = list(sources)
         self.decision = decision
         """The gate's outcome, if `run` was given a gate."""
@@ -56,9 +56,9 @@ class Run:
         self, k: int | Sequence[int] | None = None, by: str | Sequence[str] = ()
     ) -> Summary:
         """The figures, as `failrate report --json` gives them."""
-        from failrate.api.summarising import summary_of
+        from failrate.api.summarising import Summary, summary_of
 
-        return summary_of(self.sources, k, by)
+        return Summary(summary_of(self.sources, k, by))
 
     def to_dict(self) -> JsonObject:
         """What `failrate run --json` prints: the summary, and any gate's decision."""
@@ -69,9 +69,11 @@ class Run:
         return f"<Run {str(self.path)!r}>"
 
     def _repr_html_(self) -> str:
+        from failrate.api.result import data_of
         from failrate.report.html.pages import notebook_view
 
-        return notebook_view(self.sources, self.summary(), self.decision)
+        decision = None if self.decision is None else data_of(self.decision)
+        return notebook_view(self.sources, data_of(self.summary()), decision)
 
 
 def load(*sources: SourceLike, **options: Any) -> Run:
@@ -88,7 +90,7 @@ def load(*sources: SourceLike, **options: Any) -> Run:
 
 
 def sources_of(given: SourceLike, options: ImportOptions | None = None) -> list[Source]:
-    """One source for each system."""
+    """Open runs and paths, and pool them into one source for each system."""
     from failrate.sources import ImportOptions, open_sources, pool
 
     items = list(_flattened(given))
@@ -102,6 +104,7 @@ def sources_of(given: SourceLike, options: ImportOptions | None = None) -> list[
 
 
 def only_source(sources: Sequence[Source]) -> Source:
+    """The one source in the list. Several systems are refused."""
     if len(sources) > 1:
         names = listing([source.name for source in sources])
         raise BadInput(

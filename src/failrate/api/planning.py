@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from failrate.analysis.gate.finding import points
 from failrate.analysis.past_run import PastRun
+from failrate.analysis.shapes.plan import PlanFigures, PlanJson, Question
 from failrate.api.load import only_source, sources_of
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject
 from failrate.records import FORMAT
 from failrate.sources import ImportOptions
 from failrate.stats import planning
@@ -26,7 +26,7 @@ def past_run(paths: Sequence[str], options: ImportOptions) -> PastRun:
     return PastRun(only_source(sources_of(paths, options)))
 
 
-def plan_detect(fault_rate: float, miss: float, past: PastRun | None = None) -> JsonObject:
+def plan_detect(fault_rate: float, miss: float, past: PastRun | None = None) -> PlanJson:
     _above_zero(fault_rate, "--fault-rate", "A fault that never shows can't be found.")
     _inside(miss, "--miss")
     trials = planning.trials_to_detect(fault_rate, miss)
@@ -35,7 +35,7 @@ def plan_detect(fault_rate: float, miss: float, past: PastRun | None = None) -> 
         f"Run {plural(trials, 'trial')} of a case, and fail on any failure. A fault that shows "
         f"in {percent(fault_rate)} of trials is then missed {percent(chance)} of the time."
     )
-    figures: JsonObject = {
+    figures: PlanFigures = {
         "trials": trials,
         "fault_rate": fault_rate,
         "miss": miss,
@@ -46,7 +46,7 @@ def plan_detect(fault_rate: float, miss: float, past: PastRun | None = None) -> 
 
 def plan_prove(
     limit: float, confidence: float, failures: int, past: PastRun | None = None
-) -> JsonObject:
+) -> PlanJson:
     _above_zero(limit, "--max-failure-rate", "No number of trials can show a rate of 0.")
     _inside(confidence, "--confidence")
     trials = planning.trials_to_prove(limit, 1 - confidence, failures)
@@ -58,14 +58,14 @@ def plan_prove(
     repeats = math.ceil(trials / len(past.rates)) if past else trials
     if repeats != trials:
         sentence += f" For this suite as a whole, that is {plural(repeats, 'repeat')} of each case."
-    figures: JsonObject = {"trials": trials, "repeats": repeats, "max_failure_rate": limit}
+    figures: PlanFigures = {"trials": trials, "repeats": repeats, "max_failure_rate": limit}
     figures |= {"confidence": confidence, "failures": failures}
     return _plan("prove", sentence, figures, past, repeats)
 
 
 def plan_precision(
     half_width: float, rate: float | None, confidence: float, past: PastRun | None = None
-) -> JsonObject:
+) -> PlanJson:
     """Without a rate or a past run it plans for 50%, which needs the most trials."""
     _inside(half_width, "--half-width")
     _inside(confidence, "--confidence")
@@ -86,7 +86,7 @@ def plan_precision(
             f"{len(rates):,} cases {within}. To know it as well for similar cases takes about "
             f"{cases:,} cases, and repeats don't help."
         )
-    figures: JsonObject = {
+    figures: PlanFigures = {
         "trials": repeats * len(rates),
         "repeats": repeats,
         "similar_cases": cases,
@@ -97,7 +97,7 @@ def plan_precision(
 
 def plan_votes(
     rate: float, votes: int | None, flip: float, past: PastRun | None = None
-) -> JsonObject:
+) -> PlanJson:
     """What a majority of `votes` does; without `votes`, how many keep flips down to `flip`."""
     _inside(flip, "--flip")
     needed = planning.votes_to_settle(rate, flip)
@@ -114,12 +114,12 @@ def plan_votes(
             f"It takes {plural(needed, 'vote')} for the majority to go the unlikely way at most "
             f"{percent(flip)} of the time."
         )
-    figures: JsonObject = {"votes": votes, "rate": rate, "pass_probability": chance}
+    figures: PlanFigures = {"votes": votes, "rate": rate, "pass_probability": chance}
     figures |= {"flip": flip, "votes_needed": needed}
     return _plan("votes", sentence, figures, past, votes)
 
 
-def plan_threshold(past: PastRun, threshold: float, repeats: int) -> JsonObject:
+def plan_threshold(past: PastRun, threshold: float, repeats: int) -> PlanJson:
     rejected = planning.threshold_rejections(past.rates, threshold, repeats)
     safe = planning.safe_threshold(past.rates, repeats)
     mean = math.fsum(past.rates) / len(past.rates)
@@ -128,7 +128,7 @@ def plan_threshold(past: PastRun, threshold: float, repeats: int) -> JsonObject:
         f"of runs of {plural(repeats, 'repeat')}, since the score varies around {percent(mean)}. "
         f"The highest threshold that rejects at most 5% of them is {percent(safe)}."
     )
-    figures: JsonObject = {
+    figures: PlanFigures = {
         "false_rejection_rate": rejected,
         "threshold": threshold,
         "success": mean,
@@ -139,7 +139,7 @@ def plan_threshold(past: PastRun, threshold: float, repeats: int) -> JsonObject:
 
 def plan_gate(
     past: PastRun, drop: float, cases: int | None, power: float, margin: float
-) -> JsonObject:
+) -> PlanJson:
     """The repeats on each side with which the gate catches a drop, by simulating the gate."""
     _above_zero(drop, "--drop", "Give the fall in success that the gate should catch.")
     _inside(power, "--power")
@@ -160,7 +160,7 @@ def plan_gate(
         f"{caught:.0%} of the time. An unchanged system passes about "
         f"{unchanged['pass']:.0%} of the time, and is inconclusive {unchanged['inconclusive']:.0%}."
     )
-    figures: JsonObject = {
+    figures: PlanFigures = {
         "repeats": repeats,
         "trials": repeats * len(before),
         "drop": drop,
@@ -184,16 +184,21 @@ def _after_drop(rates: Sequence[float], drop: float, cases: int | None) -> list[
 
 
 def _plan(
-    question: str, sentence: str, figures: JsonObject, past: PastRun | None, repeats: int
-) -> JsonObject:
+    question: Question, sentence: str, figures: PlanFigures, past: PastRun | None, repeats: int
+) -> PlanJson:
     estimate = past.estimate(repeats * past.conditions) if past else None
     if past and past.repeats < _FEWEST_REPEATS and question in ("precision", "threshold", "gate"):
         sentence += (
             f" That may be optimistic: with as few as {plural(past.repeats, 'repeat')}, the past "
             "run hides flaky cases."
         )
-    head = {"format": FORMAT, "question": question, "sentence": sentence}
-    return {**head, **figures, "estimate": estimate}
+    return {
+        "format": FORMAT,
+        "question": question,
+        "sentence": sentence,
+        **figures,
+        "estimate": estimate,
+    }
 
 
 def _above_zero(rate: float, flag: str, remedy: str) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from failrate._version import __version__
 from failrate.analysis.judges.study import study_measurement
+from failrate.analysis.shapes.judges import StudyJson
 from failrate.errors import BadInput, RunAborted
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject, pretty
@@ -100,7 +101,7 @@ class Remeasurement:
                 if judging not in made or made[judging]["failure"] is None:
                     yield Job(record, judging, attempt if judging in made else 0)
 
-    def run(self, watcher: Watcher) -> JsonObject | None:
+    def run(self, watcher: Watcher) -> StudyJson | None:
         """The study, or None if it was interrupted before any judging was made."""
         measurement = self.measurement
         with measurement.appending() as writer:
@@ -143,7 +144,7 @@ class Remeasurement:
         run_blocking(remeasurer.run(self.jobs(), concurrency, keep, tick), remeasurer.interrupt)
         self.interrupted = remeasurer.interrupted
 
-    def too_broken(self, study: JsonObject) -> bool:
+    def too_broken(self, study: StudyJson) -> bool:
         """Whether more judgings broke than `trial.max_invalid` allows."""
         judgings = study["judgings"]
         return bool(judgings["broken"] > self.check_set.trial.max_invalid * judgings["made"] + 1e-9)

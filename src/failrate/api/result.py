@@ -1,17 +1,19 @@
-"""The shape of everything that the public functions work out."""
+"""The base class of the objects that the public functions return."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from failrate.jsondata import JsonObject, copy_json
 
+Shape = TypeVar("Shape", bound=Mapping[str, Any], covariant=True)
 
-class Result(Mapping[str, Any]):
+
+class Result(Mapping[str, Any], Generic[Shape]):
     """The JSON that the matching command prints, readable by key or as attributes."""
 
-    def __init__(self, data: JsonObject) -> None:
+    def __init__(self, data: Shape) -> None:
         self._data = data
 
     def __getitem__(self, key: str) -> Any:
@@ -38,3 +40,8 @@ class Result(Mapping[str, Any]):
     def to_dict(self) -> JsonObject:
         copy: JsonObject = copy_json(self._data)
         return copy
+
+
+def data_of(result: Result[Shape]) -> Shape:
+    """The TypedDict inside a result. Our own code reads this, so that mypy checks its keys."""
+    return result._data

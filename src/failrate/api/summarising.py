@@ -5,16 +5,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Sequence
 
+from failrate.analysis.shapes.summary import ReportJson, SummaryJson
 from failrate.analysis.slices import known_keys, slice_key
 from failrate.analysis.summary import summarise
 from failrate.api.result import Result
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Source
 from failrate.text import clip, suggest
 
 
-class Summary(Result):
+class Summary(Result[ReportJson]):
     """What `failrate report --json` prints."""
 
 
@@ -22,11 +22,11 @@ def summary_of(
     sources: Sequence[Source],
     k: int | Iterable[int] | None = None,
     by: str | Sequence[str] = (),
-) -> Summary:
-    """Systems are never pooled: several are listed under `systems`, by name."""
+) -> ReportJson:
+    """The summary of one source or, of several, each one's summary under `systems`."""
     ks = _read_ks(k)
     keys = [by] if isinstance(by, str) else list(by)
-    systems: dict[str, JsonObject] = {}
+    systems: dict[str, SummaryJson] = {}
     for source in sources:
         name = source.name
         while name in systems:
@@ -40,8 +40,8 @@ def summary_of(
                 suggest(key, known) or "Give the cases `tags` or `metadata`, or leave out --by.",
             )
     if len(systems) == 1:
-        return Summary(*systems.values())
-    return Summary({"format": FORMAT, "systems": systems})
+        return next(iter(systems.values()))
+    return {"format": FORMAT, "systems": systems}
 
 
 def _read_ks(k: int | Iterable[int] | None) -> list[int]:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from failrate.api.exporting import export_to
+from failrate.api.exporting import ExportJson, export_to
 from failrate.api.load import sources_of
 from failrate.cli.shell import FILE, Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject
 from failrate.sources import ImportOptions
 from failrate.text import plural
 
@@ -70,7 +69,7 @@ def export(
     return Exit.OK
 
 
-def _print(console: Console, result: JsonObject) -> None:
+def _print(console: Console, result: ExportJson) -> None:
     from failrate.report.terminal.layout import print_warning
 
     for warning in result["warnings"]:

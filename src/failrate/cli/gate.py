@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from failrate.analysis.shapes.gate import DecisionJson
 from failrate.api.gate import Request, exit_code
 from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import RATE, Output, command
 from failrate.cli.source_options import source_options
-from failrate.jsondata import JsonObject
 from failrate.sources import ImportOptions
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def gate(
 
 
 def conclude(
-    output: Output, request: Request, decision: JsonObject, flags: Mapping[str, Any]
+    output: Output, request: Request, decision: DecisionJson, flags: Mapping[str, Any]
 ) -> int:
     """Write the files that were asked for, print the decision, and give its exit code."""
 

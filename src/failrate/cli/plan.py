@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from failrate.analysis.past_run import PastRun
+from failrate.analysis.shapes.plan import PlanJson
 from failrate.api import planning
 from failrate.api.planning import past_run
 from failrate.cli.shell import RATE, Output, command
 from failrate.cli.source_options import source_options
-from failrate.jsondata import JsonObject
 from failrate.sources import ImportOptions
 from failrate.stats.gate import DEFAULT_MARGIN
 
@@ -188,7 +188,7 @@ def _past(paths: Sequence[str], options: ImportOptions) -> PastRun | None:
     return past_run(paths, options) if paths else None
 
 
-def _emit(output: Output, answer: JsonObject) -> None:
+def _emit(output: Output, answer: PlanJson) -> None:
     def render(console: Console) -> None:
         from failrate.report.terminal.plan import print_plan
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from failrate.api.result import data_of
 from failrate.cli.report_files import html_option, write_report_files
 from failrate.cli.shell import Exit, Output, command, out_option
 from failrate.errors import RunAborted
@@ -62,7 +63,7 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
         resume = f"No score is given. To continue, add: --resume --out {shlex.quote(str(folder))}"
         try:
             approve = functools.partial(_approve, asked_for=bool(checked.context))
-            result = probing.run(approve, show_progress(probing.launch))
+            result = data_of(probing.run(approve, show_progress(probing.launch)))
         except RunAborted as error:
             return output.fail(Exit.NOT_MEASURED, f"{error}\n{resume}", code=error.code)
         except KeyboardInterrupt:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from failrate.analysis.shapes.summary import ReportJson, blocks_of
 from failrate.api.load import sources_of
 from failrate.api.summarising import summary_of
 from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import Exit, Output, command
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject
 from failrate.records import Source
 from failrate.sources import ImportOptions
 from failrate.text import clip
@@ -48,7 +48,7 @@ def report(
     """
     ks = _read_ks(k)
     sources = sources_of(list(paths), options)
-    summary = dict(summary_of(sources, ks, by))
+    summary = summary_of(sources, ks, by)
     written = write_report_files(files, sources, lambda: _page(sources, summary), summary=summary)
 
     def render(console: Console) -> None:
@@ -70,16 +70,13 @@ def _read_ks(texts: Sequence[str]) -> list[int]:
     return [int(word) for word in words]
 
 
-def _page(sources: Sequence[Source], summary: JsonObject) -> str:
+def _page(sources: Sequence[Source], summary: ReportJson) -> str:
     from failrate.report.html.pages import run_page
 
     return run_page(sources, summary)
 
 
-def _measured_anything(summary: JsonObject) -> bool:
-    """Invalid trials are a finding of the report; only a lack of any other is its failure."""
-    return any(
-        block["trials"]["valid"]
-        for system in summary.get("systems", {"": summary}).values()
-        for block in (system, *system["perturbations"].values())
-    )
+def _measured_anything(summary: ReportJson) -> bool:
+    """Whether any trial of any system was valid."""
+    systems = summary["systems"].values() if "systems" in summary else [summary]
+    return any(block["trials"]["valid"] for each in systems for block in blocks_of(each).values())

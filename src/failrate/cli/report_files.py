@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
+from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import ReportJson
 from failrate.cli.shell import FILE
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject
 from failrate.records import Source
 from failrate.store.folder import MANIFEST, RECORDS, write_atomically
 
@@ -32,9 +33,11 @@ def write_report_files(
     flags: Mapping[str, Any],
     sources: Sequence[Source],
     page: Callable[[], str],
-    **subject: JsonObject,
+    *,
+    summary: ReportJson | None = None,
+    decision: DecisionJson | None = None,
 ) -> list[Path]:
-    """Write those that `flags` ask for. `subject` is a `summary`, a `decision`, or both."""
+    """Write the reports that `flags` ask for, of a summary, a decision, or both."""
     files: dict[str, Path] = {kind: flags[kind] for kind in _KINDS if flags.get(kind)}
     taken = set(_source_files(sources))
     for kind, path in files.items():
@@ -43,7 +46,7 @@ def write_report_files(
             raise BadInput(cause, "Choose another name.", file=path)
         taken.add(path.resolve())
     for kind, path in files.items():
-        _write(path, page() if kind == "html" else _render(kind, subject))
+        _write(path, page() if kind == "html" else _render(kind, summary, decision))
     return list(files.values())
 
 
@@ -54,11 +57,11 @@ def _source_files(sources: Sequence[Source]) -> Iterator[Path]:
         yield from _source_files(source.parts)
 
 
-def _render(kind: str, subject: Mapping[str, JsonObject]) -> str:
+def _render(kind: str, summary: ReportJson | None, decision: DecisionJson | None) -> str:
     from failrate.report.junit import render_junit
     from failrate.report.markdown import render_markdown
 
-    return (render_markdown if kind == "markdown" else render_junit)(**subject)
+    return (render_markdown if kind == "markdown" else render_junit)(summary, decision)
 
 
 def _write(path: Path, text: str) -> None:

@@ -88,8 +88,7 @@ def measure_effective_context(
     attempts = converse(
         probed, lambda asker: climb(asker, lengths, checked.seed), checked.timeout, checked.max_rate
     )
-    effective: int | None = context_block(None, attempts)["effective"]
-    return effective
+    return context_block(None, attempts)["effective"]
 
 
 def _positive_lengths(candidates: Iterable[int]) -> list[int]:

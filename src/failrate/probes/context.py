@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from failrate.analysis.shapes.probe import ContextAttempt, ContextJson
 from failrate.errors import SystemFailure
-from failrate.jsondata import JsonObject
 from failrate.probes.haystack import POSITIONS, Haystack, Ruler, plant
 from failrate.redaction import redact
 from failrate.text import clip, plural
@@ -66,7 +66,7 @@ def describe_cost(lengths: Sequence[int]) -> str:
     )
 
 
-def context_block(advertised: int | None, attempts: Sequence[JsonObject] = ()) -> JsonObject:
+def context_block(advertised: int | None, attempts: Sequence[ContextAttempt] = ()) -> ContextJson:
     """The `context` block of a probe's result. Only the last attempt can be a failed one."""
     stop = attempts[-1] if attempts and attempts[-1]["outcome"] != "recalled" else None
     passed = [item["length"] for item in attempts if not stop or item["length"] < stop["length"]]
@@ -78,15 +78,15 @@ def context_block(advertised: int | None, attempts: Sequence[JsonObject] = ()) -
     return {
         "effective": effective,
         "advertised": advertised,
-        "failed_at": stop and stop["length"],
-        "failure": stop and stop["outcome"],
+        "failed_at": stop["length"] if stop else None,
+        "failure": stop["outcome"] if stop else None,
         "token_counts": ("server" if counted else "estimated") if passed else None,
         "description": description,
         "attempts": list(attempts),
     }
 
 
-async def climb(asker: Asker, lengths: Sequence[int], seed: int | None) -> list[JsonObject]:
+async def climb(asker: Asker, lengths: Sequence[int], seed: int | None) -> list[ContextAttempt]:
     """Try the lengths, which ascend, up to the first attempt that fails."""
     if not lengths:
         return []
@@ -125,13 +125,12 @@ class _Ladder:
         except SystemFailure:
             return None  # The first attempt will say what is wrong, if anything still is.
 
-    async def attempt(self, length: int, position: str) -> JsonObject:
+    async def attempt(self, length: int, position: str) -> ContextAttempt:
         """A length holds the prompt and room for the reply, as a window must."""
         room = min(self.asker.model.limit(_REPLY_TOKENS), length // 2)
         sentences = self.ruler.sentences(length - room)
         haystack = plant(sentences, position, self.chance)
         expected = round(self.ruler.tokens(sentences)) if self.ruler.basis else None
-        attempt = {"length": length, "position": position, "expected_tokens": expected}
         try:
             answer = await self._ask(haystack, self.window - length + room)
         except SystemFailure as failure:
@@ -144,8 +143,14 @@ class _Ladder:
                 detail = "the token limit was used up before any answer"
             if outcome == "recalled" and self.ruler.basis and tokens and sentences:
                 self.ruler = Ruler.fitted(self.ruler.bare, sentences, tokens)
-        found = {"prompt_tokens": tokens, "outcome": outcome, "detail": clip(redact(detail), 200)}
-        return attempt | found
+        return {
+            "length": length,
+            "position": position,
+            "expected_tokens": expected,
+            "prompt_tokens": tokens,
+            "outcome": outcome,
+            "detail": clip(redact(detail), 200),
+        }
 
     def _outcome(self, haystack: Haystack, answer: Answer) -> str:
         least = self.ruler.tokens(haystack.sentences) - 2 * self.ruler.doubt(haystack.sentences)

@@ -10,8 +10,8 @@ import asyncio
 import os.path
 from collections.abc import Sequence
 
+from failrate.analysis.shapes.probe import Determinism, Divergence, RepeatedReplies
 from failrate.errors import SystemFailure
-from failrate.jsondata import JsonObject
 from failrate.probes.asking import Asker
 from failrate.redaction import redact
 from failrate.text import plural
@@ -24,14 +24,14 @@ _SHOWN_CHARACTERS = 40
 _SHOWN_BRANCHES = 5
 
 
-async def measure_determinism(asker: Asker, repeats: int, concurrency: int) -> JsonObject:
+async def measure_determinism(asker: Asker, repeats: int, concurrency: int) -> Determinism:
     """The `determinism` block, from `repeats` requests alone and as many under load."""
     alone = [await _reply(asker, _REQUEST) for _ in range(repeats)]
     loaded = await _replies_under_load(asker, repeats, concurrency) if concurrency > 1 else []
     return determinism_block(alone, loaded)
 
 
-def determinism_block(alone: Sequence[str | None], loaded: Sequence[str | None]) -> JsonObject:
+def determinism_block(alone: Sequence[str | None], loaded: Sequence[str | None]) -> Determinism:
     """Compare replies, among which None stands for a request that ended in an error."""
     return {**_compare([*alone, *loaded]), "alone": _compare(alone), "under_load": _compare(loaded)}
 
@@ -64,7 +64,7 @@ async def _reply(asker: Asker, prompt: str) -> str | None:
         return None
 
 
-def _compare(replies: Sequence[str | None]) -> JsonObject:
+def _compare(replies: Sequence[str | None]) -> RepeatedReplies:
     texts = [reply for reply in replies if reply is not None]
     distinct = list(dict.fromkeys(texts))
     divergence = _first_divergence(distinct) if len(distinct) > 1 else None
@@ -83,7 +83,7 @@ def _compare(replies: Sequence[str | None]) -> JsonObject:
     }
 
 
-def _first_divergence(distinct: Sequence[str]) -> JsonObject:
+def _first_divergence(distinct: Sequence[str]) -> Divergence:
     shared = os.path.commonprefix(distinct)  # noqa: RUF071
     branches = dict.fromkeys(text[len(shared) :][:_SHOWN_CHARACTERS] for text in distinct)
     return {

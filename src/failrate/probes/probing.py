@@ -8,11 +8,12 @@ from typing import TypeVar
 
 import orjson
 
+from failrate.analysis.shapes.probe import ContextJson, Determinism, ProbeJson, Profile
 from failrate.api.ending import Ending, Status
 from failrate.api.launch import Launch, Watcher, write_reports
 from failrate.api.result import Result
 from failrate.errors import RunAborted
-from failrate.jsondata import JsonObject, mapping, pretty, to_json
+from failrate.jsondata import mapping, pretty, to_json
 from failrate.probes.asking import Asker, converse
 from failrate.probes.battery import BATTERY_VERSION, battery_cases
 from failrate.probes.context import climb, context_block, context_candidates
@@ -45,7 +46,7 @@ _NO_TOOLS = Notice(
 )
 
 
-class ProbeResult(Result):
+class ProbeResult(Result[ProbeJson]):
     """The JSON of `failrate probe`."""
 
 
@@ -92,15 +93,17 @@ class Probing:
         # Only now, since Ollama says nothing of a model until it has loaded it.
         facts = self._converse(lambda asker: asker.model.ask_server())
         earlier = self._earlier_result()
-        determinism = self._determinism(earlier.get("determinism"), tallies.repeats)
-        context = self._context(earlier.get("context"), facts, approve)
+        determinism = self._determinism(
+            earlier["determinism"] if earlier else None, tallies.repeats
+        )
+        context = self._context(earlier["context"] if earlier else None, facts, approve)
         dimensions = tallies.dimensions()
         quantization = assess_quantization(
             self.options.quant or facts.label, self.options.params or facts.params_b
         )
         profile = build_profile(dimensions, context, quantization)
         notices = [*([_NO_TOOLS] if facts.drops_tools else []), *tallies.notices()]
-        result = {
+        result: ProbeJson = {
             "format": FORMAT,
             "battery_version": BATTERY_VERSION,
             "model": self.model.name,
@@ -122,15 +125,15 @@ class Probing:
     def close(self) -> None:
         self.launch.close()
 
-    def _earlier_result(self) -> JsonObject:
+    def _earlier_result(self) -> ProbeJson | None:
         """What a resumed run has already paid for."""
         with contextlib.suppress(OSError, ValueError):
-            earlier = orjson.loads((self.launch.path / PROBE).read_bytes())
+            earlier: ProbeJson = orjson.loads((self.launch.path / PROBE).read_bytes())
             if self.launch.plan.resumed and mapping(earlier).get("format") == FORMAT:
-                return mapping(earlier)
-        return {}
+                return earlier if {"determinism", "context"} <= earlier.keys() else None
+        return None
 
-    def _determinism(self, earlier: JsonObject | None, repeats: int) -> JsonObject:
+    def _determinism(self, earlier: Determinism | None, repeats: int) -> Determinism:
         repeats = max(repeats, _DETERMINISM_REPEATS)
         if earlier and not earlier["errors"] and earlier["alone"]["replies"] >= repeats:
             return earlier
@@ -138,8 +141,8 @@ class Probing:
         return self._converse(lambda asker: measure_determinism(asker, repeats, load))
 
     def _context(
-        self, earlier: JsonObject | None, facts: ServerFacts, approve: Callable[[list[int]], bool]
-    ) -> JsonObject:
+        self, earlier: ContextJson | None, facts: ServerFacts, approve: Callable[[list[int]], bool]
+    ) -> ContextJson:
         advertised = self.options.context or facts.window
         lengths = [] if self.options.context == 0 else context_candidates(advertised)
         settled = earlier and earlier["attempts"] and earlier["failure"] != "error"
@@ -153,7 +156,7 @@ class Probing:
     def _converse(self, work: Callable[[Asker], Awaitable[T]]) -> T:
         return converse(self.model, work, self.options.timeout, self.options.max_rate)
 
-    def _save(self, ending: Ending, result: JsonObject) -> ProbeResult:
+    def _save(self, ending: Ending, result: ProbeJson) -> ProbeResult:
         store.write_atomically(self.launch.path / PROBE, pretty(result))
         write_reports(ending.source, ending.summary)
         page = probe_page(ending.source, ending.summary, result)
@@ -175,7 +178,7 @@ def _complete_tallies(ending: Ending) -> Tallies:
     return tallies
 
 
-def _claim(name: str, profile: JsonObject) -> str:
+def _claim(name: str, profile: Profile) -> str:
     scores = ", ".join(f"{percent(score)} on {key}" for key, score in profile["scores"].items())
     level = profile["scaffolding"]["level"]
     return f"On battery {BATTERY_VERSION}, {name} scored {scores}: it needs {level} scaffolding."

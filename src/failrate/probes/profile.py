@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.probe import ContextJson, DimensionScore, Profile, Quantization
 
 # On the lower end of a score's interval, so that thin evidence earns no trust.
 _STRONG_FROM = 0.65
@@ -17,8 +17,8 @@ _ROOMY_CONTEXT = 16384
 
 
 def build_profile(
-    dimensions: Mapping[str, JsonObject], context: JsonObject, quantization: JsonObject
-) -> JsonObject:
+    dimensions: Mapping[str, DimensionScore], context: ContextJson, quantization: Quantization
+) -> Profile:
     """The `profile` block. docs/probing.md states this rule, so change the two together."""
     ratings = {name: _rating(score) for name, score in dimensions.items()}
     usable = context["effective"]
@@ -43,13 +43,13 @@ def build_profile(
     }
 
 
-def _rating(score: JsonObject) -> str:
+def _rating(score: DimensionScore) -> str:
     lower = score["interval"][0]
     return "strong" if lower >= _STRONG_FROM else "fair" if lower >= _FAIR_FROM else "weak"
 
 
-def _context_budget(context: JsonObject) -> int:
+def _context_budget(context: ContextJson) -> int:
     """An advertised window is only a claim, so it can lower the budget but never raise it."""
     if context["effective"] is not None:
-        return int(context["effective"])
+        return context["effective"]
     return min(_ASSUMED_CONTEXT, context["advertised"] or _ASSUMED_CONTEXT)

@@ -6,8 +6,8 @@ import math
 import re
 from typing import Any
 
+from failrate.analysis.shapes.probe import Quantization
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject
 from failrate.text import clip
 
 FLOOR_BITS = 4
@@ -41,7 +41,7 @@ def quant_floor(label: str | None, params_b: float | None = None) -> tuple[bool 
     return advice["below_floor"], advice["reason"]
 
 
-def assess_quantization(label: str | None, params_b: float | None) -> JsonObject:
+def assess_quantization(label: str | None, params_b: float | None) -> Quantization:
     """The `quantization` block of a probe's result."""
     label = (label or "").strip()
     bits, assumed = read_bits(label)

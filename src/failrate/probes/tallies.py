@@ -6,7 +6,7 @@ from collections import Counter
 from statistics import fmean
 
 from failrate.analysis.counts import Counts, count_trials
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.probe import Decoding, DimensionScore, ProbeRow
 from failrate.probes.battery import DIMENSIONS
 from failrate.records import Notice, Record, Source
 from failrate.stats.scores import pass_hat_k
@@ -42,13 +42,13 @@ class Tallies:
             reason = record.checks[0]["reason"] if record.checks else record.reason
             self._reasons.setdefault(record.case_id, reason)
 
-    def dimensions(self) -> JsonObject:
+    def dimensions(self) -> dict[str, DimensionScore]:
         return {
             name: self._dimension([item for item in self._counts if self._tags(item)[0] == name])
             for name in DIMENSIONS
         }
 
-    def _dimension(self, counts: list[Counts]) -> JsonObject:
+    def _dimension(self, counts: list[Counts]) -> DimensionScore:
         """The interval is over the probes' shares of passes, so repeats can't narrow it."""
         pairs = [(tally.passed, tally.valid) for tally in counts]
         return {
@@ -60,11 +60,12 @@ class Tallies:
             "interval": list(pass_hat_k(pairs).similar_cases or ()),
         }
 
-    def probes(self) -> list[JsonObject]:
+    def probes(self) -> list[ProbeRow]:
         return [
             {
                 "id": tally.id,
-                **dict(zip(("dimension", "level"), self._tags(tally), strict=True)),
+                "dimension": self._tags(tally)[0],
+                "level": self._tags(tally)[1],
                 "passed": tally.passed,
                 "attempted": tally.valid,
                 "reason": self._reasons.get(tally.id),
@@ -72,7 +73,7 @@ class Tallies:
             for tally in self._counts
         ]
 
-    def decoding(self) -> JsonObject:
+    def decoding(self) -> Decoding:
         settings = [
             f"{name} not set ({self._unpinned[name]})" if name in self._unpinned else pinned
             for name, pinned in (("temperature", "temperature 0"), ("seed", "a fixed seed"))

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.common import ValidCounts
+from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import ConditionFigures, ReportJson, is_advisory
 from failrate.redaction import redact
-from failrate.report.words.gate import Decision, case_rules
-from failrate.report.words.summary import Summary
+from failrate.report.words.gate import case_rules
 from failrate.text import clip, inert, plural
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -28,13 +29,16 @@ class _Test:
     """`failure`, `error` or `skipped`."""
 
 
-def render_junit(summary: Summary | None = None, decision: Decision | None = None) -> str:
+def render_junit(summary: ReportJson | None = None, decision: DecisionJson | None = None) -> str:
     suites: dict[str, list[_Test]] = {}
     if decision is not None:
         name = decision["candidate"]["experiment_id"]
         suites = {f"{name}.gate": list(_rules(decision)), name: list(_gated_cases(decision))}
     elif summary is not None:
-        for name, system in (summary.get("systems") or {summary["experiment_id"]: summary}).items():
+        systems = (
+            summary["systems"] if "systems" in summary else {summary["experiment_id"]: summary}
+        )
+        for name, system in systems.items():
             suites[name] = list(_cases(system, ""))
             for perturbation, block in system["perturbations"].items():
                 suites[name] += _cases(block, f"@{perturbation}")
@@ -49,8 +53,11 @@ def render_junit(summary: Summary | None = None, decision: Decision | None = Non
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _rules(decision: Decision) -> Iterator[_Test]:
-    """Too few repeats is a skip. A gap that could hide a failure is an error, never green."""
+def _rules(decision: DecisionJson) -> Iterator[_Test]:
+    """A test for the gate and for each rule.
+
+    Too few repeats is a skip. A gap that could hide a failure is an error, never green.
+    """
     undecided = "error" if decision["could_hide_failure"] else "skipped"
     problems = {"pass": None, "fail": "failure", "inconclusive": undecided}
     yield _Test("gate", decision["sentence"], problems[decision["outcome"]])
@@ -60,7 +67,7 @@ def _rules(decision: Decision) -> Iterator[_Test]:
                 yield _Test(rule["name"], rule["reason"], problems[rule["outcome"]])
 
 
-def _gated_cases(decision: Decision) -> Iterator[_Test]:
+def _gated_cases(decision: DecisionJson) -> Iterator[_Test]:
     rules = case_rules(decision)
     for case in decision["cases"]:
         now, own = case["candidate"], rules.get(case["id"], [])
@@ -79,16 +86,16 @@ def _gated_cases(decision: Decision) -> Iterator[_Test]:
         yield _Test(case["id"], "advisory: " * case["advisory"] + "\n".join(lines), problem)
 
 
-def _cases(block: Summary, suffix: str) -> Iterator[_Test]:
+def _cases(block: ConditionFigures, suffix: str) -> Iterator[_Test]:
     for case in block["cases"]:
         message = _counted(case) + (f", {case['invalid']:,} invalid" if case["invalid"] else "")
         problem = "failure" if case["failed"] else None if case["valid"] else "error"
-        if problem and case.get("advisory"):
+        if problem and is_advisory(case):
             message, problem = f"advisory: {message}", "skipped"
         yield _Test(case["id"] + suffix, message, problem)
 
 
-def _counted(counts: JsonObject) -> str:
+def _counted(counts: ValidCounts) -> str:
     return f"{counts['failed']:,} of {plural(counts['valid'], 'valid trial')} failed"
 
 

@@ -6,10 +6,13 @@ import heapq
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson, is_comparison
+from failrate.analysis.shapes.summary import CauseGroup, Rates, ReportJson, SummaryJson, is_advisory
+from failrate.manifest import StoredNotice
 from failrate.redaction import redact
-from failrate.report.words.gate import Decision, case_table, differing_parts, other_rules
+from failrate.report.words.gate import case_table, differing_parts, other_rules
 from failrate.report.words.release import chance, pair_rows, release_rows
-from failrate.report.words.summary import Summary, cause_name, failed_of, failure_range
+from failrate.report.words.summary import cause_name, failed_of, failure_range
 from failrate.text import clip, inert, percent
 
 _MOST_ROWS = 25
@@ -21,7 +24,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\
 _MENTION = re.compile(r"(?<!\w)@")
 
 
-def render_markdown(summary: Summary | None = None, decision: Decision | None = None) -> str:
+def render_markdown(summary: ReportJson | None = None, decision: DecisionJson | None = None) -> str:
     blocks = list(_decision(decision)) if decision is not None else []
     warnings = list(decision["warnings"]) if decision is not None else []
     if summary is not None and "systems" in summary:
@@ -34,7 +37,7 @@ def render_markdown(summary: Summary | None = None, decision: Decision | None = 
 
 
 def _text(value: object, limit: int = 300) -> str:
-    """Users' and models' text stays text: it can't link, format, mention or end a cell."""
+    """Escape a user's or a model's text, so that it can't link, format, mention or end a cell."""
     line = _MARKUP.sub(r"\\\g<0>", clip(inert(redact(str(value))), limit))
     line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return _MENTION.sub("@&#8288;", line)
@@ -50,28 +53,35 @@ def _code(command: str) -> str:
     return f"{fence}sh\n{inert(redact(command))}\n{fence}"
 
 
-def _decision(decision: Decision) -> Iterator[str]:
+def _decision(decision: DecisionJson) -> Iterator[str]:
     outcome, name = decision["outcome"], decision["candidate"]["experiment_id"]
     yield f"## {_MARKS[outcome]} failrate gate: {outcome} ({_text(name)})"
     yield _text(decision["sentence"], 4000)
-    for key in ("baseline_command", "command"):
-        if decision["next"] and (command := decision["next"][key]) and len(command) < 4000:
-            yield _code(command)
+    if step := decision["next"]:
+        commands = step["baseline_command"], step["command"]
+        yield from (_code(command) for command in commands if command and len(command) < 4000)
     if rules := other_rules(decision, _MOST_ROWS):
         yield "\n".join(f"- Also ({rule['outcome']}): {_text(rule['reason'])}." for rule in rules)
-    sides = {name: decision[name] for name in ("baseline", "candidate") if decision[name]}
-    keys = ("path", "cases", "valid", "failed", "unmeasured")
+    runs = {"baseline": decision["baseline"], "candidate": decision["candidate"]}
     yield _table(
         ["Run", "source", "cases", "valid trials", "failed", "unmeasured"],
-        [[name, *(side[key] for key in keys)] for name, side in sides.items()],
+        [
+            [name, run["path"], run["cases"], run["valid"], run["failed"], run["unmeasured"]]
+            for name, run in runs.items()
+            if run
+        ],
     )
     heads, rows = case_table(decision, _MOST_ROWS)
     if rows:
         yield _table(heads, rows)
-    if release := decision.get("release"):
-        pairs = pair_rows(release["baseline"], release["candidate"])
-        yield _table(["Release table", "baseline", "candidate"], pairs[:_MOST_ROWS])
-    if found := decision.get("differences"):
+    if is_comparison(decision):
+        yield from _comparison(decision)
+
+
+def _comparison(comparison: ComparisonJson) -> Iterator[str]:
+    pairs = pair_rows(comparison["release"]["baseline"], comparison["release"]["candidate"])
+    yield _table(["Release table", "baseline", "candidate"], pairs[:_MOST_ROWS])
+    if found := comparison["differences"]:
         yield _table(
             ["What differs", "baseline", "candidate"],
             [
@@ -81,7 +91,7 @@ def _decision(decision: Decision) -> Iterator[str]:
         )
 
 
-def _rates(title: str, blocks: Mapping[str, Summary]) -> str:
+def _rates(title: str, blocks: Mapping[str, Rates]) -> str:
     heads = [title, "failed", "invalid", "failure rate", "these cases (95%)", "similar cases (95%)"]
     rows = [
         [
@@ -97,17 +107,17 @@ def _rates(title: str, blocks: Mapping[str, Summary]) -> str:
     return _table(heads, rows)
 
 
-def _summary(summary: Summary, name: str) -> Iterator[str]:
+def _summary(summary: SummaryJson, name: str) -> Iterator[str]:
     yield f"## failrate: {_text(name)}"
     yield _text(summary["claim"], 2000)
     yield _rates("Conditions", {"plain": summary, **summary["perturbations"]})
     ks = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
     if ks:
         rows = [
-            [label, *(chance(summary[key][k]["estimate"]) for k in ks)]
-            for label, key in (
-                ("all pass (pass^k)", "pass_hat_k"),
-                ("any passes (pass@k)", "pass_at_k"),
+            [label, *(chance(score["estimate"]) for k in ks if (score := scores[k]))]
+            for label, scores in (
+                ("all pass (pass^k)", summary["pass_hat_k"]),
+                ("any passes (pass@k)", summary["pass_at_k"]),
             )
         ]
         yield _table(["In k tries", *ks], rows)
@@ -117,7 +127,7 @@ def _summary(summary: Summary, name: str) -> Iterator[str]:
         title = "Worst cases" + (f" (of {len(troubled):,})" if len(troubled) > len(worst) else "")
         rows = [
             [
-                case["id"] + " (advisory)" * case.get("advisory", False),
+                case["id"] + " (advisory)" * is_advisory(case),
                 failed_of(case),
                 f"{case['invalid']:,}",
                 failure_range(case["interval"]),
@@ -126,11 +136,12 @@ def _summary(summary: Summary, name: str) -> Iterator[str]:
             for case in worst
         ]
         yield _table([title, "failed", "invalid", "failure rate (95%)", "state"], rows)
-    for title, key in (
-        ("Why trials failed", "failures"),
-        ("Why trials were invalid", "invalid_reasons"),
-    ):
-        if groups := summary[key][:10]:
+    causes: dict[str, Sequence[CauseGroup]] = {
+        "Why trials failed": summary["failures"][:10],
+        "Why trials were invalid": summary["invalid_reasons"][:10],
+    }
+    for title, groups in causes.items():
+        if groups:
             rows = [
                 [
                     cause_name(group) or "-",
@@ -142,7 +153,7 @@ def _summary(summary: Summary, name: str) -> Iterator[str]:
             yield _table([title, "trials", "commonest reason"], rows)
 
 
-def _systems(systems: Mapping[str, Summary]) -> Iterator[str]:
+def _systems(systems: Mapping[str, SummaryJson]) -> Iterator[str]:
     yield f"## failrate: {len(systems):,} systems"
     yield _rates("System", systems)
     if len(systems) <= _MOST_SYSTEMS_IN_FULL:
@@ -151,7 +162,7 @@ def _systems(systems: Mapping[str, Summary]) -> Iterator[str]:
             yield from _warnings(summary["warnings"])
 
 
-def _warnings(warnings: Sequence[Mapping[str, str]]) -> Iterator[str]:
+def _warnings(warnings: Sequence[StoredNotice]) -> Iterator[str]:
     messages = list(dict.fromkeys(warning["message"] for warning in warnings))[:_MOST_ROWS]
     if messages:
         yield "\n".join(f"- **Warning:** {_text(message, 600)}" for message in messages)

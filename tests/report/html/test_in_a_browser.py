@@ -129,7 +129,7 @@ def test_a_failure_late_in_a_long_row_is_two_clicks_away(visit):
 def test_a_regression_is_read_beside_the_baselines_pass(visit):
     before = source_from(refunds({"same": "PFPF", "worse": "P" * 12}))
     after = source_from(refunds({"same": "PFPF", "worse": "F" * 12}), path="new")
-    page = visit(comparison_page(before, after, failrate.compare(before, after)))
+    page = visit(comparison_page(before, after, failrate.compare(before, after).to_dict()))
     expect(page.locator(".verdict h2")).to_have_text("The gate failed")
     page.get_by_role("link", name="Read a failed trial").click()
     expect(page.locator("dialog h2")).to_have_text("Case worse")

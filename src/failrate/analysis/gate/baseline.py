@@ -14,7 +14,7 @@ from failrate.analysis.gate.finding import (
     standing_failure,
 )
 from failrate.analysis.repeats import battery_version
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.gate import Change, RuleFigures
 from failrate.stats.advice import to_decide_baseline
 from failrate.stats.gate import ALPHA, BaselineLook, against_baseline
 from failrate.stats.paired import Pair, PairedTest
@@ -25,7 +25,7 @@ _NAME = "no worse than the baseline"
 
 
 class BaselineRule:
-    """Conditions are paired by id. Those that only one side measured can't show a change."""
+    """The rule against a baseline. Conditions are paired by id, and need trials in both runs."""
 
     def __init__(self, baseline: GateCounts, candidate: GateCounts, margin: float) -> None:
         self.baseline, self.candidate, self.margin = baseline, candidate, margin
@@ -45,7 +45,7 @@ class BaselineRule:
             reason = "no case that can decide has valid trials in both runs"
             return Finding.unmeasured("baseline", _NAME, reason)
         test = look.test
-        figures = {
+        figures: RuleFigures = {
             "p_value": test.p_value,
             "p_suite": test.p_suite,
             "p_case": test.p_case,
@@ -71,7 +71,7 @@ class BaselineRule:
 
     @cached_property
     def regressed(self) -> list[str]:
-        """Named only when the rule fails, since some case always looks worse by chance."""
+        """The conditions that got worse, if the rule fails. Otherwise one may do so by chance."""
         if self._look is None or self._look.outcome != "fail":
             return []
         return [self._paired[i] for i in self._look.test.worse_cases()]
@@ -89,23 +89,25 @@ class BaselineRule:
 
     @cached_property
     def improved(self) -> list[str]:
-        """Held to the same standard as `regressed`, with the two runs swapped."""
+        """The conditions that got better, by the test of `regressed` with the runs swapped."""
         if not self.pairs:
             return []
         mirror = PairedTest([(after, before) for before, after in self.pairs])
         return [self._paired[i] for i in mirror.worse_cases()] if mirror.p_value <= ALPHA else []
 
-    def case_figures(self) -> dict[str, JsonObject]:
-        """How each condition changed, and how surprising its fall would be by itself."""
-        p_values = self._look.test.case_p_values() if self._look else []
-        figures = {
-            key: {"change": "no clear change", "p_value": p_value}
-            for key, p_value in zip(self._paired, p_values, strict=True)
+    def changed(self) -> dict[Change, list[str]]:
+        """The ids of the conditions that changed, by how."""
+        return {
+            "regressed": self.regressed,
+            "improved": self.improved,
+            "new": self.new,
+            "missing": self.missing,
         }
-        for change in ("regressed", "improved", "new", "missing"):
-            for key in getattr(self, change):
-                figures.setdefault(key, {})["change"] = change
-        return figures
+
+    def case_p_values(self) -> dict[str, float]:
+        """For each paired condition, the p-value of its fall taken by itself."""
+        p_values = self._look.test.case_p_values() if self._look else []
+        return dict(zip(self._paired, p_values, strict=True))
 
     @cached_property
     def _look(self) -> BaselineLook | None:
@@ -139,8 +141,8 @@ class BaselineRule:
         return None if pairs == self.pairs else pairs
 
     def _is_advisory(self, key: str) -> bool:
-        side = self.candidate if key in self.candidate.counts else self.baseline
-        return side.is_advisory(side.counts[key].case_id)
+        run = self.candidate if key in self.candidate.counts else self.baseline
+        return run.is_advisory(run.counts[key].case_id)
 
     def _reason(self, look: BaselineLook) -> str:
         test, margin = look.test, points(self.margin)

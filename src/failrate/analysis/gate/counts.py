@@ -1,34 +1,22 @@
-"""One side of a gate: a source's counts, now and as they stood at each earlier look."""
+"""The counts that a gate reads from one source, now and as they stood at each earlier look."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.release.robustness import faults_out_of_reach, perturbation_specs
 from failrate.analysis.repeats import independent_counts
+from failrate.analysis.shapes.gate import FirstFailure, ViolationJson
 from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record, Source
 from failrate.stats.scores import Count
 
 Table = Mapping[str, Count]
 """Passes and valid trials, by condition id. Conditions with no valid trial are left out."""
-
-
-@dataclass(slots=True)
-class Violation:
-    """A constraint of high severity that some trials of a condition broke."""
-
-    condition_id: str
-    case_id: str
-    check: str
-    reason: str | None
-    trial_id: int | None
-    trials: int = 0
 
 
 class GateCounts:
@@ -43,9 +31,9 @@ class GateCounts:
     ) -> None:
         self.source = source
         self.flags = list(flags)
-        """Whatever else a command needs to read the source in the same way."""
-        self.violations: dict[tuple[str, str], Violation] = {}
-        self.first_failure: dict[str, JsonObject] = {}
+        """The flags that a command needs to read the source in the same way."""
+        self.violations: dict[tuple[str, str], ViolationJson] = {}
+        self.first_failure: dict[str, FirstFailure] = {}
         self.labels: JsonObject = mapping(source.manifest.get("controlled", {}).get("labels"))
         self.sequence: dict[int, bool | None] = {}
         """Whether each repeat failed, kept only for a run that was allowed to stop early."""
@@ -67,7 +55,7 @@ class GateCounts:
                 counts.planned = self._reached.get(counts.id, 1)
         self.counts = independent_counts(source, self.recorded)
         if extended and len(source.parts) > 1 and not source.parts[0].manifest.get("shard"):
-            self._stage_by_part()
+            self._one_look_per_part()
 
     def add(self, record: Record) -> None:
         condition, failed, repeat = record["condition_id"], record.failed, record.repeat or 0
@@ -99,7 +87,7 @@ class GateCounts:
 
     @property
     def paths(self) -> list[str]:
-        """What the user would type to open this source again."""
+        """The paths that a command needs to open this source again."""
         return list(dict.fromkeys(leaf.path for leaf in self.source.leaves))
 
     @property
@@ -118,7 +106,7 @@ class GateCounts:
         for tally in self._added[:end]:
             total.passed.update(tally.passed)
             total.valid.update(tally.valid)
-        for tally in (look[under] for look in self._set_aside[:end]) if under else ():
+        for tally in (aside[under] for aside in self._set_aside[:end]) if under else ():
             total.passed.subtract(tally.passed)
             total.valid.subtract(tally.valid)
         counts = {
@@ -144,11 +132,18 @@ class GateCounts:
 
     def _note_violations(self, record: Record) -> None:
         for check in record.high_violations:
-            name, reason = str(check.get("name") or "constraint"), check.get("reason")
-            found = Violation(record.condition_id, record.case_id, name, reason, record.trial_id)
-            self.violations.setdefault((found.condition_id, name), found).trials += 1
+            name = str(check.get("name") or "constraint")
+            found: ViolationJson = {
+                "condition_id": record.condition_id,
+                "case_id": record.case_id,
+                "check": name,
+                "reason": check.get("reason"),
+                "trial_id": record.trial_id,
+                "trials": 0,
+            }
+            self.violations.setdefault((record.condition_id, name), found)["trials"] += 1
 
-    def _stage_by_part(self) -> None:
+    def _one_look_per_part(self) -> None:
         parts = [GateCounts(part) for part in self.source.parts]
         self._added = [tally for part in parts for tally in part._added]
         self._set_aside = [tallies for part in parts for tallies in part._set_aside]

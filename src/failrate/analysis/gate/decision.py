@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 from failrate.analysis.completeness import max_invalid
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate.baseline import BaselineRule
-from failrate.analysis.gate.counts import GateCounts, Violation
+from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import Finding, Rule, as_sentence, names
 from failrate.analysis.gate.next_step import FINISHED, next_step
 from failrate.analysis.gate.rules import limit_rules
 from failrate.analysis.gate.warnings import gate_warnings
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.gate import (
+    Change,
+    DecisionJson,
+    GatedCase,
+    GatedCounts,
+    GatedRun,
+    NextStep,
+    RuleFigures,
+    ViolationJson,
+)
 from failrate.records import FORMAT
 from failrate.stats.gate import DEFAULT_MARGIN, Outcome
 from failrate.stats.intervals import clopper_pearson
@@ -27,7 +36,7 @@ _REASONS_IN_A_SENTENCE = 3
 
 @dataclass
 class Gate:
-    """A candidate, and what it is held to."""
+    """A gate: a candidate, and the baseline and the limit that it is held to."""
 
     candidate: GateCounts
     baseline: GateCounts | None = None
@@ -51,9 +60,9 @@ class Gate:
     def outcome(self) -> Outcome:
         return self.findings[0].outcome if self.findings else "pass"
 
-    def to_dict(self) -> JsonObject:
+    def to_dict(self) -> DecisionJson:
         paired, limit = self._figures("baseline"), self._figures("limit")
-        changed = self._changed_cases()
+        changed = self._changed
         step = None
         if self.outcome == "inconclusive":
             options = self.max_failure_rate, self.margin
@@ -62,7 +71,7 @@ class Gate:
         return {
             "format": FORMAT,
             "outcome": self.outcome,
-            "sentence": self._sentence(changed, step),
+            "sentence": self._sentence(step),
             "reasons": [as_sentence(reason) for reason in reasons],
             "p_value": paired.get("p_value"),
             "drop": paired.get("drop"),
@@ -71,7 +80,10 @@ class Gate:
             "max_failure_rate": self.max_failure_rate,
             "failure_rate": limit.get("estimate"),
             "failure_rate_interval": limit.get("interval"),
-            **{f"{change}_cases": ids for change, ids in changed.items()},
+            "regressed_cases": changed.get("regressed", []),
+            "improved_cases": changed.get("improved", []),
+            "new_cases": changed.get("new", []),
+            "missing_cases": changed.get("missing", []),
             "advisory_cases": [row["id"] for row in self._cases if row["advisory"]],
             "measured": self._is_measured,
             "could_hide_failure": any(item.could_hide_failure for item in self.findings),
@@ -79,7 +91,7 @@ class Gate:
             "next": step,
             "rules": [finding.to_dict() for finding in self.findings],
             "candidate": _describe(self.candidate),
-            "baseline": self.baseline and _describe(self.baseline),
+            "baseline": _describe(self.baseline) if self.baseline else None,
             "cases": self._cases,
             "warnings": [item.to_dict() for item in gate_warnings(self.candidate, self.baseline)],
         }
@@ -88,21 +100,22 @@ class Gate:
     def _against_baseline(self) -> BaselineRule | None:
         return BaselineRule(self.baseline, self.candidate, self.margin) if self.baseline else None
 
-    def _figures(self, kind: str) -> JsonObject:
-        return next((item.figures for item in self.findings if item.kind == kind), {})
+    def _figures(self, kind: str) -> RuleFigures:
+        return next((item.figures for item in self.findings if item.kind == kind), RuleFigures())
 
     def _violations(self) -> Iterator[Finding]:
         for found in self.candidate.violations.values():
-            if not self.candidate.is_advisory(found.case_id):
-                name = f'the constraint "{found.check}" holds in {found.condition_id}'
-                figures = {"case": found.condition_id, "violation": asdict(found)}
+            if not self.candidate.is_advisory(found["case_id"]):
+                check, condition = found["check"], found["condition_id"]
+                name = f'the constraint "{check}" holds in {condition}'
+                figures: RuleFigures = {"case": condition, "violation": found}
                 yield Finding("constraint", name, "fail", _violated([found]), figures)
 
     @cached_property
     def _unfilled(self) -> tuple[int, int]:
         """The deciding slots that hold no valid trial, and all of the deciding slots."""
-        side = self.candidate
-        counts = [item for item in side.recorded.values() if not side.is_advisory(item.case_id)]
+        run = self.candidate
+        counts = [item for item in run.recorded.values() if not run.is_advisory(item.case_id)]
         return sum(item.unfilled for item in counts), sum(item.slots for item in counts)
 
     @property
@@ -143,35 +156,36 @@ class Gate:
 
         The run may have stopped for another gate, or on a failure that `remeasure` has undone.
         """
-        side = self.candidate
-        if not (side.stopped_early and side.may_stop_early):
+        run = self.candidate
+        if not (run.stopped_early and run.may_stop_early):
             return
-        skipped = sum(plan.trials - side.recorded[plan.id].slots for plan in side.source.planned)
+        skipped = sum(plan.trials - run.recorded[plan.id].slots for plan in run.source.planned)
         if skipped > 0 and not all(rule.clears_early(LEAST_EARLY_P) for rule in self.rules):
             reason = f"this gate needs the {plural(skipped, 'trial')} that the run skipped"
             yield Finding.unmeasured(FINISHED, "the run went on for long enough", reason)
 
-    def _changed_cases(self) -> dict[str, list[str]]:
-        rule = self._against_baseline
-        changes = ("regressed", "improved", "new", "missing")
-        return {change: getattr(rule, change) if rule else [] for change in changes}
+    @cached_property
+    def _changed(self) -> dict[Change, list[str]]:
+        return self._against_baseline.changed() if self._against_baseline else {}
 
     @cached_property
-    def _cases(self) -> list[JsonObject]:
+    def _cases(self) -> list[GatedCase]:
         candidate, baseline = self.candidate, self.baseline
         before = baseline.recorded if baseline else {}
-        figures = self._against_baseline.case_figures() if self._against_baseline else {}
-        rows = []
+        p_values = self._against_baseline.case_p_values() if self._against_baseline else {}
+        changes: dict[str, Change] = dict.fromkeys(p_values, "no clear change")
+        changes |= {key: change for change, keys in self._changed.items() for key in keys}
+        rows: list[GatedCase] = []
         for key in dict.fromkeys([*candidate.recorded, *before]):
-            side = candidate if key in candidate.recorded or baseline is None else baseline
-            case_id = side.recorded[key].case_id
+            run = candidate if key in candidate.recorded or baseline is None else baseline
+            case_id = run.recorded[key].case_id
             rows.append(
                 {
                     "id": key,
                     "case_id": case_id,
-                    "advisory": side.is_advisory(case_id),
-                    "change": figures.get(key, {}).get("change"),
-                    "p_value": figures.get(key, {}).get("p_value"),
+                    "advisory": run.is_advisory(case_id),
+                    "change": changes.get(key),
+                    "p_value": p_values.get(key),
                     "baseline": _counts(before.get(key)),
                     "candidate": _counts(candidate.recorded.get(key)),
                     "first_failure": candidate.first_failure.get(key),
@@ -179,12 +193,12 @@ class Gate:
             )
         return rows
 
-    def _sentence(self, changed: dict[str, list[str]], step: JsonObject | None) -> str:
+    def _sentence(self, step: NextStep | None) -> str:
         deciding = [item for item in self.findings if item.outcome == self.outcome]
         parts = [f"{self.outcome}: {'; '.join(_in_brief(deciding))}"]
-        parts += [f"{change}: {names(ids)}" for change, ids in changed.items() if ids]
+        parts += [f"{change}: {names(ids)}" for change, ids in self._changed.items() if ids]
         rule = self._against_baseline
-        if rule and rule.fallen and not changed["regressed"]:
+        if rule and rule.fallen and not rule.regressed:
             parts.insert(
                 1, f"no one case stands out, and the largest falls are in {names(rule.fallen, 3)}"
             )
@@ -198,12 +212,12 @@ def _in_brief(findings: Sequence[Finding]) -> list[str]:
     """The findings' reasons, with those that differ only in their case folded together."""
     own = [item for item in findings if item.kind == "case_limit"]
     own = own if len(own) >= _REASONS_IN_A_SENTENCE else []
-    by_check: dict[str, list[Violation]] = {}
+    by_check: dict[str, list[ViolationJson]] = {}
     clauses = []
     for item in findings:
         if item.kind == "constraint":
-            found = Violation(**item.figures["violation"])
-            by_check.setdefault(found.check, []).append(found)
+            found = item.figures["violation"]
+            by_check.setdefault(found["check"], []).append(found)
         elif item.kind != "case_limit" or not own:
             clauses.append(item.reason)
     clauses[:0] = map(_violated, by_check.values())
@@ -217,15 +231,14 @@ def _in_brief(findings: Sequence[Finding]) -> list[str]:
     return clauses or ["no constraint of high severity was violated"]
 
 
-def _violated(violations: Sequence[Violation]) -> str:
-    trials = plural(sum(found.trials for found in violations), "trial")
-    return (
-        f'the constraint "{clip(violations[0].check, 60)}", of high severity, was violated in '
-        f"{trials} of {names([found.condition_id for found in violations])}"
-    )
+def _violated(violations: Sequence[ViolationJson]) -> str:
+    check = clip(violations[0]["check"], 60)
+    trials = plural(sum(found["trials"] for found in violations), "trial")
+    conditions = names([found["condition_id"] for found in violations])
+    return f'the constraint "{check}", of high severity, was violated in {trials} of {conditions}'
 
 
-def _counts(counts: Counts | None) -> JsonObject | None:
+def _counts(counts: Counts | None) -> GatedCounts | None:
     if counts is None:
         return None
     interval = list(clopper_pearson(counts.passed, counts.valid)) if counts.valid else None
@@ -237,13 +250,13 @@ def _counts(counts: Counts | None) -> JsonObject | None:
     }
 
 
-def _describe(side: GateCounts) -> JsonObject:
-    counts = side.recorded.values()
+def _describe(run: GateCounts) -> GatedRun:
+    counts = run.recorded.values()
     return {
-        "path": side.source.path,
-        "arguments": [*side.paths, *side.flags],
-        "experiment_id": side.source.experiment_id,
-        "system": side.source.system,
+        "path": run.source.path,
+        "arguments": [*run.paths, *run.flags],
+        "experiment_id": run.source.experiment_id,
+        "system": run.source.system,
         "cases": len(counts),
         "attempted": sum(item.valid + item.invalid for item in counts),
         "valid": sum(item.valid for item in counts),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from failrate.analysis.gate.counts import GateCounts
+from failrate.analysis.shapes.gate import Difference
 from failrate.jsondata import Json, JsonObject
 
 # Cases are compared one by one, and the gate's own settings change no trial.
@@ -13,7 +14,7 @@ _SPEC_SECTIONS_LEFT_OUT = {"cases", "gate"}
 _KEPT_IN_PART = {"population", "prices", "release", "perturbations", "metadata"}
 
 
-def differences(baseline: GateCounts, candidate: GateCounts) -> list[JsonObject]:
+def differences(baseline: GateCounts, candidate: GateCounts) -> list[Difference]:
     """Each setting that differs, as `key`, `baseline` and `candidate`.
 
     A section that only one source records, as with a baseline file or another tool's results,
@@ -29,13 +30,13 @@ def differences(baseline: GateCounts, candidate: GateCounts) -> list[JsonObject]
     return [found for key in keys for found in _differing(key, old.get(key), new.get(key))]
 
 
-def _sections(side: GateCounts) -> JsonObject:
-    manifest = side.source.manifest
-    spec, observed = side.source.spec, manifest.get("observed") or {}
+def _sections(run: GateCounts) -> JsonObject:
+    manifest = run.source.manifest
+    spec, observed = run.source.spec, manifest.get("observed") or {}
     code = (manifest.get("hashes") or {}).get("code") or {}
     sections = {
         **{key: value for key, value in spec.items() if key not in _SPEC_SECTIONS_LEFT_OUT},
-        "labels": side.labels,
+        "labels": run.labels,
         "code": {file: hashed for files in code.values() for file, hashed in files.items()},
         "observed.models": observed.get("models"),
         "observed.fingerprints": observed.get("fingerprints"),
@@ -45,7 +46,7 @@ def _sections(side: GateCounts) -> JsonObject:
     return {key: value for key, value in sections.items() if value}
 
 
-def _differing(key: str, old: Json, new: Json) -> Iterator[JsonObject]:
+def _differing(key: str, old: Json, new: Json) -> Iterator[Difference]:
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):

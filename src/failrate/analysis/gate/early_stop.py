@@ -106,23 +106,23 @@ class EarlyStop:
 
     def _at_checkpoint(self, rounds: int) -> str | None:
         planned = [replace(plan, trials=min(rounds, plan.trials)) for plan in self._run.planned]
-        side = GateCounts(replace(self._run, planned=planned, read=self._records))
-        gate = Gate(side, self._baseline, self._limit, self._margin)
+        candidate = GateCounts(replace(self._run, planned=planned, read=self._records))
+        gate = Gate(candidate, self._baseline, self._limit, self._margin)
         least_p = self._checkpoints[rounds]
         if all(rule.clears_early(least_p) for rule in gate.rules) and gate.outcome == "pass":
             return f"the gate passes after {rounds} rounds"
-        if self._cannot_recover(side) and gate.outcome == "fail":
+        if self._cannot_recover(candidate) and gate.outcome == "fail":
             return "the gate would fail even if every remaining trial passed"
         return None
 
-    def _cannot_recover(self, side: GateCounts) -> bool:
+    def _cannot_recover(self, candidate: GateCounts) -> bool:
         """Stopping for a failure that the full run is sure to show adds no false alarm."""
-        plain = [item for item in side.deciding() if item.perturbation is None]
+        plain = [item for item in candidate.deciding() if item.perturbation is None]
         if self._limit is None or not plain:
             return False
         sizes = [len(self._slots[item.id]) for item in plain]
         best = [(size - item.failed, size) for item, size in zip(plain, sizes, strict=True)]
-        return side.looks == 1 and FailureRate.of(best).lower(ALPHA) > self._limit
+        return candidate.looks == 1 and FailureRate.of(best).lower(ALPHA) > self._limit
 
     def _records(self) -> Iterator[Record]:
         for plan in self._run.planned:

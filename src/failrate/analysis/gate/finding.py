@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Protocol, TypeVar
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.gate import RuleFigures, RuleJson
 from failrate.stats.advice import Extension
 from failrate.stats.gate import Look, Outcome
 from failrate.text import clip, listing, percent
@@ -23,7 +23,7 @@ class Finding:
     name: str
     outcome: Outcome
     reason: str
-    figures: JsonObject = field(default_factory=dict)
+    figures: RuleFigures = field(default_factory=RuleFigures)
     cases: Sequence[str] = ()
     """The ids of the cases that need more repeats, where that isn't all of them."""
     extension: Extension | None = None
@@ -36,9 +36,14 @@ class Finding:
         """A rule that lacks trials which it needs, and so can never count as green."""
         return cls(kind, name, "inconclusive", reason, held_back=True, could_hide_failure=True)
 
-    def to_dict(self) -> JsonObject:
-        head = {"kind": self.kind, "name": self.name, "outcome": self.outcome}
-        return {**head, "reason": self.reason, **self.figures}
+    def to_dict(self) -> RuleJson:
+        return {
+            "kind": self.kind,
+            "name": self.name,
+            "outcome": self.outcome,
+            "reason": self.reason,
+            **self.figures,
+        }
 
 
 class Rule(Protocol):
@@ -53,7 +58,7 @@ def distinct_looks(looks: Iterable[T]) -> list[T]:
     return [look for look, _ in groupby(looks) if look]
 
 
-def look_figures(look: Look, number: int) -> JsonObject:
+def look_figures(look: Look, number: int) -> RuleFigures:
     return {"look": number, "fail_level": look.levels.fail, "pass_level": look.levels.clear}
 
 

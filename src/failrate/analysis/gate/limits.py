@@ -15,6 +15,7 @@ from failrate.analysis.gate.finding import (
     points,
     standing_failure,
 )
+from failrate.analysis.shapes.gate import RuleFigures
 from failrate.stats.advice import Extension, to_decide_limit
 from failrate.stats.estimates import Drop, Estimate, FailureRate
 from failrate.stats.gate import ALPHA, LimitLook, Outcome, against_limit
@@ -56,7 +57,7 @@ class LimitRule:
             return Finding.unmeasured(self.kind, name, f"no valid trial measures {self.subject}")
         looks = tuple(distinct_looks(map(self._rows, self.tables)))
         now, look, extension = _judged(looks, self._worst_case(), self.limit, self.alpha)
-        figures = {
+        figures: RuleFigures = {
             "limit": self.limit,
             "estimate": now.value,
             "interval": list(look.interval),
@@ -170,7 +171,7 @@ class SequentialRule:
             "inconclusive": f"{seen}, and the trials ran out before they showed a failure rate "
             f"within the limit of {limit}, or one not as low as {good}",
         }[self.outcome]
-        figures = {
+        figures: RuleFigures = {
             "limit": self.limit,
             "estimate": self._failed / self._valid if self._valid else None,
             "interval": None,

@@ -10,7 +10,7 @@ from failrate.analysis.counts import Counts
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import Finding, as_sentence, names
 from failrate.analysis.repeats import battery_version
-from failrate.jsondata import Json, JsonObject
+from failrate.analysis.shapes.gate import NextStep, StepFigures
 from failrate.records import Stage
 from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.text import plural
@@ -30,8 +30,8 @@ def next_step(
     baseline: GateCounts | None,
     max_failure_rate: float | None,
     margin: float,
-) -> JsonObject:
-    """`more_repeats` is for the case that needs most; it is null where repeats can't decide."""
+) -> NextStep:
+    """The step that would decide an inconclusive gate: advice, and a command where there is one."""
     flags = [word for path in (baseline.paths if baseline else ()) for word in ("--baseline", path)]
     flags += baseline.flags if baseline else []
     flags += [] if max_failure_rate is None else ["--max-failure-rate", f"{max_failure_rate:.15g}"]
@@ -47,9 +47,18 @@ def next_step(
     return _extend(undecided, candidate, baseline, flags)
 
 
-def _step(advice: str, commands: Sequence[Sequence[str]] = (), **figures: Json) -> JsonObject:
-    keys = "more_repeats", "repeats", "baseline_repeats", "baseline_command"
-    return {"advice": advice, **dict.fromkeys(keys), **figures, "command": _typed(commands)}
+def _step(
+    advice: str, commands: Sequence[Sequence[str]] = (), figures: StepFigures | None = None
+) -> NextStep:
+    return {
+        "advice": advice,
+        "more_repeats": None,
+        "repeats": None,
+        "baseline_repeats": None,
+        "baseline_command": None,
+        **(figures or StepFigures()),
+        "command": _typed(commands),
+    }
 
 
 def _typed(commands: Sequence[Sequence[str]]) -> str | None:
@@ -62,24 +71,24 @@ def _with_trials(
     baseline: GateCounts | None,
     targets: Mapping[str, int],
     flags: list[str],
-    **figures: Json,
-) -> JsonObject:
+    figures: StepFigures | None = None,
+) -> NextStep:
     """A step that runs more of the candidate's trials, and gates again."""
     commands = _resume(candidate, targets)
     # `run` gates by itself, unless the sources must be read in a way that only `gate` offers.
     needs_gate = flags.count("--baseline") > 1 or any("-system=" in flag for flag in flags)
     if not _can_resume(candidate):
-        advice, run = f"{advice} {_AFRESH}".lstrip(), _run(candidate, targets)
+        advice, afresh = f"{advice} {_AFRESH}".lstrip(), _run(candidate, targets)
         needs_gate |= bool(baseline and baseline.source.manifest.get("measurement"))
-        commands = [[*run, *flags]] if run and not needs_gate else []
+        commands = [[*afresh, *flags]] if afresh and not needs_gate else []
     elif commands and (candidate.flags or needs_gate):
         commands.append(["gate", candidate.source.path, *candidate.flags, *flags])
     elif commands:
         commands[0] += [*flags, *["--early-stop"] * candidate.may_stop_early]
-    return _step(advice, commands, **figures)
+    return _step(advice, commands, figures)
 
 
-def _fill_gaps(candidate: GateCounts, baseline: GateCounts | None, flags: list[str]) -> JsonObject:
+def _fill_gaps(candidate: GateCounts, baseline: GateCounts | None, flags: list[str]) -> NextStep:
     source = candidate.source
     if source.incomplete and any(part.manifest.get("shard") for part in (source, *source.parts)):
         return _step("Gate all of the run's shards together, each once and complete.")
@@ -105,7 +114,7 @@ def _extend(
     candidate: GateCounts,
     baseline: GateCounts | None,
     flags: list[str],
-) -> JsonObject:
+) -> NextStep:
     everywhere, baseline_repeats, own = 0, 0, dict[str, int]()
     for finding in undecided:
         if extension := finding.extension:
@@ -114,7 +123,7 @@ def _extend(
             baseline_repeats = max(baseline_repeats, extension.repeats * extension.baseline_too)
     targets = _targets(candidate, everywhere, own)
     more = [targets[item.case_id] - item.slots for item in _raised(candidate, targets)]
-    figures: JsonObject = {"more_repeats": max(more, default=0)}
+    figures: StepFigures = {"more_repeats": max(more, default=0)}
     figures["repeats"] = max([everywhere, *own.values()])
     needs = []
     if more:
@@ -137,7 +146,7 @@ def _extend(
         else:
             advice += " Make that baseline first."
     if _run(candidate, targets):
-        return _with_trials(advice, candidate, baseline, targets, flags, **figures)
+        return _with_trials(advice, candidate, baseline, targets, flags, figures)
     commands = []
     # A folder that pytest saved names no system, and can't be resumed.
     if (
@@ -150,47 +159,50 @@ def _extend(
         advice += " Run them, and gate both results together with --extended."
         sources = [*candidate.paths, "MORE_RESULTS", "--extended", *candidate.flags]
         commands = [["gate", *sources, *flags]]
-    return _step(advice, commands, **figures)
+    return _step(advice, commands, figures)
 
 
-def _targets(side: GateCounts, everywhere: int, own: Mapping[str, int]) -> dict[str, int]:
+def _targets(run: GateCounts, everywhere: int, own: Mapping[str, int]) -> dict[str, int]:
     """The new number of trials of each case that needs more, with room for its invalid ones."""
     targets: dict[str, int] = {}
-    for item in side.deciding():
+    for item in run.deciding():
         wanted = max(everywhere, own.get(item.case_id, 0))
         if wanted > item.valid:
             targets[item.case_id] = max(wanted, item.slots + 1, targets.get(item.case_id, 0))
     return targets
 
 
-def _raised(side: GateCounts, targets: Mapping[str, int]) -> list[Counts]:
-    return [item for item in side.counts.values() if targets.get(item.case_id, 0) > item.slots]
+def _raised(run: GateCounts, targets: Mapping[str, int]) -> list[Counts]:
+    return [item for item in run.counts.values() if targets.get(item.case_id, 0) > item.slots]
 
 
-def _can_resume(side: GateCounts) -> bool:
-    """`run --resume` refuses edited checks, and stops early again on the run's own verdicts."""
-    manifest = side.source.manifest
-    return not manifest.get("measurement") or not (side.stopped_early or manifest.get("edited"))
+def _can_resume(run: GateCounts) -> bool:
+    """Whether `run --resume` would work.
+
+    It refuses edited checks, and stops early again on the run's own verdicts.
+    """
+    manifest = run.source.manifest
+    return not manifest.get("measurement") or not (run.stopped_early or manifest.get("edited"))
 
 
-def _resume(side: GateCounts, targets: Mapping[str, int]) -> list[list[str]]:
+def _resume(run: GateCounts, targets: Mapping[str, int]) -> list[list[str]]:
     """The commands that extend a run folder and its measurement, where there are such."""
-    path, run = side.source.path, _run(side, targets)
-    if not run or not _can_resume(side):
+    path, words = run.source.path, _run(run, targets)
+    if not words or not _can_resume(run):
         return []
-    return [[*run[:2], "--out", path, "--resume", *run[2:]], *_remeasure(side)]
+    return [[*words[:2], "--out", path, "--resume", *words[2:]], *_remeasure(run)]
 
 
-def _remeasure(side: GateCounts) -> list[list[str]]:
-    name = side.source.manifest.get("measurement")
-    return [["remeasure", side.source.path, "--name", name, "--resume"]] if name else []
+def _remeasure(run: GateCounts) -> list[list[str]]:
+    name = run.source.manifest.get("measurement")
+    return [["remeasure", run.source.path, "--name", name, "--resume"]] if name else []
 
 
-def _run(side: GateCounts, targets: Mapping[str, int]) -> list[str] | None:
+def _run(run: GateCounts, targets: Mapping[str, int]) -> list[str] | None:
     """The command for a run of that size, or None if this source isn't a run of a spec file."""
-    source = side.source
+    source = run.source
     spec = source.manifest.get("spec_path")
-    if not spec or source.parts or not side.is_own_run:
+    if not spec or source.parts or not run.is_own_run:
         return None
     words = ["run", _as_typed(spec)]
     # `--trials` is always given, or the spec's own number could extend cases that need no more.
@@ -199,7 +211,7 @@ def _run(side: GateCounts, targets: Mapping[str, int]) -> list[str] | None:
         for plan in source.planned
         if "trials" not in source.cases.get(plan.case_id, {})
     }
-    deciding = [trials for case, trials in by_default.items() if not side.is_advisory(case)]
+    deciding = [trials for case, trials in by_default.items() if not run.is_advisory(case)]
     default = min(deciding or by_default.values(), default=0)
     if sum(trials > default for trials in deciding) > _MOST_NAMED:
         default = max(deciding)

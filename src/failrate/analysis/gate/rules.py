@@ -19,24 +19,28 @@ def has_own_limits(source: Source) -> bool:
     return any(item.get(key) is not None for item in holders for key in OWN_LIMITS)
 
 
-def limit_rules(side: GateCounts, max_failure_rate: float | None, *, alone: bool) -> list[Rule]:
-    """`alone` says that there is no baseline to judge as well.
+def limit_rules(
+    candidate: GateCounts, max_failure_rate: float | None, *, alone: bool
+) -> list[Rule]:
+    """The rules for every limit that applies.
+
+    `alone` says that there is no baseline to judge as well.
 
     The limits of cases and perturbations share one false-alarm budget, or a suite with
     twenty of them would be red most days.
     """
-    own = [*_case_rules(side), *_perturbation_rules(side)]
+    own = [*_case_rules(candidate), *_perturbation_rules(candidate)]
     sharing = sum(rule.limit > 0 or rule.plain is not None for rule in own)
     for rule in own:
         rule.alpha = ALPHA / max(1, sharing)
     if max_failure_rate is None:
         return list(own)
-    ran_with = side.source.spec_block("gate").get("max_failure_rate", max_failure_rate)
-    as_it_ran = side.may_stop_early and alone and parse_rate(ran_with) == max_failure_rate
-    if as_it_ran and is_sequential(side.source, max_failure_rate):
-        return [SequentialRule(max_failure_rate, side.sequence)]
-    plain = [item for item in side.deciding() if item.perturbation is None]
-    tables = [side.table(look) for look in range(side.looks)]
+    ran_with = candidate.source.spec_block("gate").get("max_failure_rate", max_failure_rate)
+    as_it_ran = candidate.may_stop_early and alone and parse_rate(ran_with) == max_failure_rate
+    if as_it_ran and is_sequential(candidate.source, max_failure_rate):
+        return [SequentialRule(max_failure_rate, candidate.sequence)]
+    plain = [item for item in candidate.deciding() if item.perturbation is None]
+    tables = [candidate.table(look) for look in range(candidate.looks)]
     return [LimitRule("limit", "the failure rate", plain, tables, max_failure_rate), *own]
 
 
@@ -47,24 +51,24 @@ def is_sequential(source: Source, limit: float) -> bool:
     return not source.is_advisory(source.planned[0].case_id)
 
 
-def _case_rules(side: GateCounts) -> Iterator[LimitRule]:
-    tables = [side.table(look) for look in range(side.looks)]
-    for item in side.deciding():
-        limit = side.source.cases.get(item.case_id, {}).get("max_failure_rate")
+def _case_rules(candidate: GateCounts) -> Iterator[LimitRule]:
+    tables = [candidate.table(look) for look in range(candidate.looks)]
+    for item in candidate.deciding():
+        limit = candidate.source.cases.get(item.case_id, {}).get("max_failure_rate")
         if limit is not None and item.perturbation is None:
             subject = f"the failure rate of {clip(item.id, 60)}"
             yield LimitRule("case_limit", subject, [item], tables, parse_rate(limit))
 
 
-def _perturbation_rules(side: GateCounts) -> Iterator[LimitRule]:
-    """A trial in which the fault never fired says nothing about the perturbation."""
-    deciding = side.deciding()
+def _perturbation_rules(candidate: GateCounts) -> Iterator[LimitRule]:
+    """The perturbations' limits, judged only on the trials in which they applied."""
+    deciding = candidate.deciding()
     plain_of = {item.case_id: item.id for item in deciding if item.perturbation is None}
-    for name, perturbation in perturbation_specs(side.source).items():
+    for name, perturbation in perturbation_specs(candidate.source).items():
         conditions = [item for item in deciding if item.perturbation == name]
         if not conditions:
             continue
-        tables = [side.table(look, under=name) for look in range(side.looks)]
+        tables = [candidate.table(look, under=name) for look in range(candidate.looks)]
         if (limit := perturbation.get("max_failure_rate")) is not None:
             subject = f"the failure rate under {name}"
             yield LimitRule("perturbation_limit", subject, conditions, tables, parse_rate(limit))

@@ -25,21 +25,23 @@ def gate_warnings(candidate: GateCounts, baseline: GateCounts | None) -> list[No
     return notices
 
 
-def _about_one_run(side: GateCounts) -> Iterator[Notice]:
-    if side.stopped_early:
+def _about_one_run(candidate: GateCounts) -> Iterator[Notice]:
+    if candidate.stopped_early:
         yield Notice(
             "stopped_early",
             "The run stopped early. The gate allows for that, but its plain intervals no longer "
             "have their stated coverage.",
         )
-    excused = [item for item in side.violations.values() if side.is_advisory(item.case_id)]
+    excused = [
+        item for item in candidate.violations.values() if candidate.is_advisory(item["case_id"])
+    ]
     if excused:
         yield Notice(
             "advisory_violation",
             "A constraint of high severity was violated in advisory cases, which never decide: "
-            f"{names(list(dict.fromkeys(item.condition_id for item in excused)))}.",
+            f"{names(list(dict.fromkeys(item['condition_id'] for item in excused)))}.",
         )
-    if any(case.get("weight") is not None for case in side.source.cases.values()):
+    if any(case.get("weight") is not None for case in candidate.source.cases.values()):
         yield Notice("weights_ignored", "The gate counts every case alike, whatever its weight.")
 
 

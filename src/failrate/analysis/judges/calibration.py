@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from failrate.analysis.numbering import trial_number
+from failrate.analysis.counts import trial_number
+from failrate.analysis.shapes.judges import CalibrationJson, Disagreement, FigureJson
 from failrate.errors import BadInput
-from failrate.jsondata import JsonObject, as_text
+from failrate.jsondata import as_text
 from failrate.records import FORMAT, Notice, Record, Source
 from failrate.stats.intervals import clopper_pearson
 from failrate.stats.judges import Confusion, Figure, corrected_rate, kappa, proportion
@@ -36,7 +37,7 @@ def was_judged(record: Record) -> bool:
     return record.valid and record.perturbation_id is None and not record.crashed
 
 
-def calibrate_source(source: Source, labels: Mapping[int, Label]) -> JsonObject:
+def calibrate_source(source: Source, labels: Mapping[int, Label]) -> CalibrationJson:
     """The JSON of `calibrate`. `labels` are by trial number, and a failure is the positive."""
     cells: Counter[str] = Counter()
     trials: Counter[str] = Counter()
@@ -72,7 +73,12 @@ def calibrate_source(source: Source, labels: Mapping[int, Label]) -> JsonObject:
         "trials": {"valid": valid, "failed": failures, "crashed": trials["crashed"]},
         "labelled": table.total,
         "positive": "failure",
-        "confusion": {name: cells[name] for name in _CELLS.values()},
+        "confusion": {
+            "true_positive": cells["true_positive"],
+            "false_negative": cells["false_negative"],
+            "false_positive": cells["false_positive"],
+            "true_negative": cells["true_negative"],
+        },
         "sensitivity": _figure(table.sensitivity),
         "specificity": _figure(table.specificity),
         "agreement": _figure(table.agreement),
@@ -85,13 +91,13 @@ def calibrate_source(source: Source, labels: Mapping[int, Label]) -> JsonObject:
     }
 
 
-def _figure(estimate: Figure | None) -> JsonObject | None:
+def _figure(estimate: Figure | None) -> FigureJson | None:
     if estimate is None:
         return None
     return {"estimate": estimate.value, "interval": list(estimate.interval)}
 
 
-def _disagreement(number: int, record: Record, label: Label) -> JsonObject:
+def _disagreement(number: int, record: Record, label: Label) -> Disagreement:
     reasons = (check.get("reason") for check in record.checks)
     reason = record.reason or "; ".join(filter(None, reasons))
     output = record.evidence.get("output")

@@ -9,6 +9,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from statistics import fmean, stdev
 
+from failrate.analysis.shapes.judges import (
+    Hint,
+    ScoreSpread,
+    SplitExample,
+    ThresholdJson,
+    UnstableCase,
+    VarianceJson,
+    VariancePart,
+    VotesRow,
+)
 from failrate.jsondata import JsonObject
 from failrate.records import Record
 from failrate.stats.planning import majority_passes, safe_threshold, threshold_rejections
@@ -45,10 +55,11 @@ _output = cache(_Output)  # A large run has few distinct ones.
 @dataclass
 class _Unstable:
     case_id: str
+    example: SplitExample
+    """The output whose verdicts were the most evenly split."""
+    example_dissent: int
     outputs: list[_Output] = field(default_factory=list)
     trials: list[int | None] = field(default_factory=list)
-    example: JsonObject = field(default_factory=dict)
-    example_dissent: int = 0
 
 
 class JudgeNoise:
@@ -80,16 +91,16 @@ class JudgeNoise:
                 self._departures[record.condition_id][number] += departure
 
     def _note_unstable(self, record: Record, output: _Output, verdicts: list[JsonObject]) -> None:
-        case = self._unstable.setdefault(record.condition_id, _Unstable(record.case_id))
+        case, dissent = self._unstable.get(record.condition_id), _dissent(output)
+        if case is None:
+            case = _Unstable(record.case_id, _example(record, verdicts), dissent)
+            self._unstable[record.condition_id] = case
+        elif dissent > case.example_dissent:
+            case.example, case.example_dissent = _example(record, verdicts), dissent
         case.outputs.append(output)
         case.trials.append(record.trial_id)
-        if (dissent := _dissent(output)) > case.example_dissent:
-            passing = next(each for each in verdicts if not each["failure"])
-            failing = next(each for each in verdicts if each["failure"])
-            case.example_dissent = dissent
-            case.example = {"trial_id": record.trial_id, **_opposed_reasons(passing, failing)}
 
-    def score(self) -> JsonObject | None:
+    def score(self) -> ScoreSpread | None:
         """The score that each repeat gave."""
         if not self._cases:
             return None
@@ -108,17 +119,18 @@ class JudgeNoise:
             "by_repeat": scores,
         }
 
-    def unstable_cases(self) -> list[JsonObject]:
+    def unstable_cases(self) -> list[UnstableCase]:
         """The conditions in which one and the same output got both verdicts, most split first."""
         rows = [_unstable_row(name, case) for name, case in self._unstable.items()]
         return sorted(rows, key=lambda row: (-row["dissent"], row["id"]))
 
-    def votes(self, per_call: Mapping[str, float], threshold: float | None) -> list[JsonObject]:
+    def votes(self, per_call: Mapping[str, float], threshold: float | None) -> list[VotesRow]:
         """What a majority of each size would give, and spend, in one pass over these outputs."""
-        rows = []
+        rows: list[VotesRow] = []
         for votes in _VOTES if self._cases else ():
             calls = votes * self._calls_for_one_vote
             rates = self._rates(votes)
+            spent = {name: used * calls for name, used in per_call.items() if calls}
             rows.append(
                 {
                     "votes": votes,
@@ -129,15 +141,14 @@ class JudgeNoise:
                         None if threshold is None else threshold_rejections(rates, threshold)
                     ),
                     "calls": round(calls) or None,
-                    **{
-                        name: per_call[name] * calls if name in per_call and calls else None
-                        for name in ("input_tokens", "output_tokens", "cost")
-                    },
+                    "input_tokens": spent.get("input_tokens"),
+                    "output_tokens": spent.get("output_tokens"),
+                    "cost": spent.get("cost"),
                 }
             )
         return rows
 
-    def threshold(self, threshold: float | None) -> JsonObject | None:
+    def threshold(self, threshold: float | None) -> ThresholdJson | None:
         """How often the share of passing trials falls below a threshold, on these very outputs."""
         rates = self._rates(None)
         if not rates or threshold is None:
@@ -149,13 +160,13 @@ class JudgeNoise:
             "highest_safe": safe_threshold(rates),
         }
 
-    def variance(self) -> JsonObject | None:
+    def variance(self) -> VarianceJson | None:
         """Each source's part of the score's variance. One that can't be isolated is null."""
         counts = [[(o.passes, o.judgings) for o in case] for case in self._cases.values()]
         if not (parts := split_variance(counts) if counts else []):
             return None
         total = math.fsum(part.of_score for part in parts)
-        rows: list[JsonObject] = [
+        rows: list[VariancePart] = [
             {
                 "sources": list(part.sources),
                 "variance": part.of_score,
@@ -168,7 +179,9 @@ class JudgeNoise:
         ]
         alone = {row["sources"][0]: row for row in rows if len(row["sources"]) == 1}
         return {
-            **{source: alone.get(source) for source in _REMEDIES},
+            "judge": alone.get("judge"),
+            "system": alone.get("system"),
+            "cases": alone.get("cases"),
             "unseparated": next((row for row in rows if len(row["sources"]) > 1), None),
             "total": total,
         }
@@ -218,8 +231,10 @@ def _dissent(output: _Output) -> int:
     return min(output.passes, output.judgings - output.passes)
 
 
-def _opposed_reasons(passing: JsonObject, failing: JsonObject) -> JsonObject:
+def _example(record: Record, verdicts: Sequence[JsonObject]) -> SplitExample:
     """What the check that flipped said each time, about the same criterion."""
+    passing = next(each for each in verdicts if not each["failure"])
+    failing = next(each for each in verdicts if each["failure"])
     pairs = zip(passing["checks"], failing["checks"], strict=False)
     agreed, objected = next((pair for pair in pairs if not pair[1]["passed"]), (passing, failing))
     reasons = [agreed.get("reason"), objected.get("reason")]
@@ -232,17 +247,18 @@ def _opposed_reasons(passing: JsonObject, failing: JsonObject) -> JsonObject:
         reasons[0] = said.get((criterion, "pass"))
     passing_reason, failing_reason = (text and clip(text, _LONGEST_REASON) for text in reasons)
     return {
+        "trial_id": record.trial_id,
         "check": objected.get("name"),
         "passing_reason": passing_reason,
         "failing_reason": failing_reason,
     }
 
 
-def _unstable_row(name: str, case: _Unstable) -> JsonObject:
+def _unstable_row(name: str, case: _Unstable) -> UnstableCase:
     passed = sum(output.passes for output in case.outputs)
     judgings = sum(output.judgings for output in case.outputs)
     dissent = sum(map(_dissent, case.outputs)) / judgings
-    hint = "ambiguous_rubric" if dissent > _RARE_DISSENT else "rare_flip"
+    hint: Hint = "ambiguous_rubric" if dissent > _RARE_DISSENT else "rare_flip"
     enough = max(output.judgings for output in case.outputs) >= FEWEST_FOR_A_HINT
     return {
         "id": name,

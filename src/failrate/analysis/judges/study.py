@@ -6,6 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from failrate.analysis.judges.noise import FEWEST_FOR_A_HINT, JudgeNoise, votes_in
+from failrate.analysis.shapes.judges import (
+    ChangedTrial,
+    StudiedRate,
+    StudyJson,
+    VerdictChange,
+    VerdictJson,
+)
 from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Notice, Record, Source
 from failrate.store.measurements import Measurement, has_evidence, remeasured
@@ -13,12 +20,12 @@ from failrate.text import clip, plural
 
 MOST_LISTED = 1000
 _LONGEST_REASON = 500
-_CHANGES = ("now_failing", "now_passing", "rescued", "now_invalid")
+_CHANGES: tuple[VerdictChange, ...] = ("now_failing", "now_passing", "rescued", "now_invalid")
 
 
 def study_measurement(
     source: Source, measurement: Measurement, threshold: float | None = None
-) -> JsonObject:
+) -> StudyJson:
     """The JSON of `remeasure`, in one pass over the records and the stored judgings."""
     repeats = measurement.repeats
     tally, noise = _Tally(repeats), JudgeNoise(repeats)
@@ -46,8 +53,16 @@ def study_measurement(
         "repeats": repeats,
         "complete": not tally.judgings["missing"],
         "sentence": tally.sentence(),
-        "trials": {name: tally.trials[name] for name in ("measured", "unmeasurable", "crashed")},
-        "judgings": {name: tally.judgings[name] for name in ("made", "broken", "missing")},
+        "trials": {
+            "measured": tally.trials["measured"],
+            "unmeasurable": tally.trials["unmeasurable"],
+            "crashed": tally.trials["crashed"],
+        },
+        "judgings": {
+            "made": tally.judgings["made"],
+            "broken": tally.judgings["broken"],
+            "missing": tally.judgings["missing"],
+        },
         "before": _rates(tally.before),
         "after": _rates(tally.after),
         "changes": {name: tally.changes[name] for name in _CHANGES},
@@ -68,8 +83,8 @@ class _Tally:
         self.repeats = repeats
         self.trials: Counter[str] = Counter()
         self.judgings: Counter[str] = Counter()
-        self.changes: Counter[str] = Counter()
-        self.changed: list[JsonObject] = []
+        self.changes: Counter[VerdictChange] = Counter()
+        self.changed: list[ChangedTrial] = []
         self.before: Counter[bool | None] = Counter()
         self.after: Counter[bool | None] = Counter()
         self.usage: dict[str, float] = {}
@@ -102,6 +117,7 @@ class _Tally:
                 self.first_breakage = self.first_breakage or measurement["reason"]
 
     def _note_change(self, old: Record, new: Record) -> None:
+        change: VerdictChange
         if old.valid and new.valid:
             change = "now_failing" if new.failed else "now_passing"
         else:
@@ -148,12 +164,12 @@ class _Tally:
             yield Notice("changes_cut", f"Only the first {MOST_LISTED:,} changes are listed.")
 
 
-def _verdict(record: Record) -> JsonObject:
+def _verdict(record: Record) -> VerdictJson:
     reason = record.reason
     return {"failure": record.failed, "reason": reason and clip(reason, _LONGEST_REASON)}
 
 
-def _rates(outcomes: Counter[bool | None]) -> JsonObject:
+def _rates(outcomes: Counter[bool | None]) -> StudiedRate:
     valid = outcomes[True] + outcomes[False]
     return {
         "valid": valid,

@@ -10,12 +10,13 @@ from failrate.analysis.counts import Counts
 from failrate.analysis.release.consistency import ConsistencyCollector
 from failrate.analysis.release.cost import CostCollector, SpendCollector, best_of_k
 from failrate.analysis.release.predictability import PredictabilityCollector
-from failrate.analysis.release.recovery import recovery_block, recovery_outcome
+from failrate.analysis.release.recovery import Ending, recovery_block, recovery_outcome
 from failrate.analysis.release.robustness import RobustnessCollector, perturbation_specs
 from failrate.analysis.release.safety import SafetyCollector
 from failrate.analysis.release.table import FAMILIES, MOST_K, release_table
 from failrate.analysis.repeats import independent_counts
 from failrate.analysis.resources import Used, used_by
+from failrate.analysis.shapes.release import PerturbationEffect, ReleaseBlocks, ReleaseFigures
 from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject
 from failrate.records import Notice, Record, Source
@@ -32,13 +33,16 @@ class _Perturbed:
         self.kind: str | None = None
         self.safety = SafetyCollector()
         self.cost = CostCollector()
-        self.recovery: Counter[str] = Counter()
+        self.recovery: Counter[Ending] = Counter()
         self.tools: set[str] = set()
         """The tools that were called in trials where a fault never fired."""
 
 
 class ReleaseCollector:
-    """Give it every record, then ask for the blocks. `notices` is complete after that."""
+    """Collects the release figures. Give it every record, and then call `blocks`.
+
+    `notices` is complete only after that.
+    """
 
     def __init__(self, source: Source) -> None:
         self.notices: list[Notice] = []
@@ -53,7 +57,7 @@ class ReleaseCollector:
         self._consistency = ConsistencyCollector()
         self._predictability = PredictabilityCollector(self._settings, source.cases)
         self._perturbed: dict[str, _Perturbed] = defaultdict(_Perturbed)
-        self._perturbation_blocks: dict[str, JsonObject] | None = None
+        self._perturbation_blocks: dict[str, PerturbationEffect] | None = None
 
     def add(self, record: Record) -> None:
         used = used_by(record)
@@ -85,14 +89,14 @@ class ReleaseCollector:
         elif len(perturbed.tools) < _MOST_TOOLS_NAMED:
             perturbed.tools.update(used[2] or ())
 
-    def blocks(self, counts: Mapping[str, Counts]) -> JsonObject:
+    def blocks(self, counts: Mapping[str, Counts]) -> ReleaseBlocks:
         """The summary's top-level keys. Safety and recovery cover perturbed trials too."""
         plain = _plain(independent_counts(self._source, counts))
         perturbations = self.perturbation_blocks(counts)
         cost = self._cost.block()
         most = min(MOST_K, min(valid for _, valid in plain)) if plain else 0
-        recoveries = sum((each.recovery for each in self._perturbed.values()), Counter[str]())
-        blocks = {
+        recoveries = sum((each.recovery for each in self._perturbed.values()), Counter[Ending]())
+        blocks: ReleaseFigures = {
             "robustness": _by_family(perturbations),
             "recovery": recovery_block(recoveries),
             "safety": self._safety.block(),
@@ -110,33 +114,30 @@ class ReleaseCollector:
         ]
         if self._source.counts_only:
             self.notices += _beyond_counts(blocks)
-            blocks.update(safety=None, recovery=None)
+            blocks["safety"] = blocks["recovery"] = None
         else:
             self.notices += self._predictability.notices()
         return {"release": release_table(self._source, plain, blocks, perturbations), **blocks}
 
-    def perturbation_blocks(self, counts: Mapping[str, Counts]) -> dict[str, JsonObject]:
+    def perturbation_blocks(self, counts: Mapping[str, Counts]) -> dict[str, PerturbationEffect]:
         if self._perturbation_blocks is None:
             names = dict.fromkeys([*self._specs, *self._perturbed])
             self._perturbation_blocks = {name: self._block(name, counts) for name in names}
         return self._perturbation_blocks
 
-    def _block(self, name: str, counts: Mapping[str, Counts]) -> JsonObject:
+    def _block(self, name: str, counts: Mapping[str, Counts]) -> PerturbationEffect:
         perturbed = self._perturbed[name]
         planned = next((k for k in (*FAMILIES, "python") if k in self._specs.get(name, ())), None)
         whole = not self._source.counts_only
-        safety = perturbed.safety.block() if whole else None
-        if safety:
-            del safety["high_severity_trials"]  # The summary's own list holds them.
         return {
             "kind": perturbed.kind or planned,
             **self._robustness.block(name, counts),
             "recovery": recovery_block(perturbed.recovery) if whole else None,
-            "safety": safety,
+            "safety": perturbed.safety.counts() if whole else None,
             "cost": perturbed.cost.block(),
         }
 
-    def _idle(self, name: str, block: JsonObject) -> Notice | None:
+    def _idle(self, name: str, block: PerturbationEffect) -> Notice | None:
         """Say so when a perturbation did nothing, in some trials or in all."""
         idle, is_fault = block["not_applied"], block["kind"] == "tool_fault"
         code = "fault_never_fired" if is_fault else "perturbation_changed_nothing"
@@ -161,8 +162,8 @@ class ReleaseCollector:
         return Notice(code, f"`{name}` {what} in {trials}, so it shows no robustness. {remedy}")
 
 
-def _beyond_counts(blocks: JsonObject) -> Iterator[Notice]:
-    """A baseline keeps no check but those that fail a gate, so a rate from them would be false."""
+def _beyond_counts(blocks: ReleaseFigures) -> Iterator[Notice]:
+    """Warnings for a baseline file, which keeps too little for a safety or recovery rate."""
     if blocks["safety"] and blocks["safety"]["by_severity"]["high"]:
         yield Notice(
             "counts_only",
@@ -184,7 +185,7 @@ def _plain(counts: Mapping[str, Counts]) -> list[Count]:
     return list(Counter((c.passed, c.valid) for c in plain).elements())
 
 
-def _by_family(perturbations: Mapping[str, JsonObject]) -> JsonObject | None:
+def _by_family(perturbations: Mapping[str, PerturbationEffect]) -> dict[str, float] | None:
     ratios = defaultdict(list)
     for name, block in perturbations.items():
         if block["robustness"] is not None:

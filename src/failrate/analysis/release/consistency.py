@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from failrate.analysis.resources import Used
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.release import Consistency, ResourceConsistency, TrajectoryConsistency
 from failrate.records import Record
 from failrate.stats.consistency import (
     mean_similarity,
@@ -72,7 +72,7 @@ class ConsistencyCollector:
                 letters[tool] = chr(1 + len(letters))
         return "".join(letters.get(tool, "\0") for tool in tools[:MOST_CALLS])
 
-    def block(self, counts: Iterable[Count]) -> JsonObject:
+    def block(self, counts: Iterable[Count]) -> Consistency:
         trajectory, resources = self._trajectory(), self._resources()
         return {
             "outcome": outcome_consistency(counts),
@@ -81,7 +81,7 @@ class ConsistencyCollector:
             "sampled": self._sampled and bool(trajectory or resources),
         }
 
-    def _trajectory(self) -> JsonObject | None:
+    def _trajectory(self) -> TrajectoryConsistency | None:
         cases = [sample.routes for sample in self._samples.values() if len(sample.routes) > 1]
         if not any(any(routes) for routes in cases):
             return None
@@ -95,7 +95,7 @@ class ConsistencyCollector:
             "tool_order": fmean(mean_similarity(r[:keep], tool_order_distance) for r in cases),
         }
 
-    def _resources(self) -> JsonObject | None:
+    def _resources(self) -> ResourceConsistency | None:
         variations = {}
         for index, name in enumerate(_RESOURCES):
             cases = [s.amounts[index] for s in self._samples.values() if len(s.amounts[index]) > 1]
@@ -103,7 +103,8 @@ class ConsistencyCollector:
                 variations[name] = fmean(map(variation, cases))
         if not variations:
             return None
+        seconds, tokens, tool_calls = map(variations.get, _RESOURCES)
         return {
             "score": math.exp(-fmean(variations.values())),
-            "variation": {name: variations.get(name) for name in _RESOURCES},
+            "variation": {"seconds": seconds, "tokens": tokens, "tool_calls": tool_calls},
         }

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Mapping
 
 from failrate.analysis.resources import Used, amount
+from failrate.analysis.shapes.release import Amount, BestOfK, Latency, Spent, TrialCosts
 from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record
 from failrate.stats.percentiles import percentiles
 from failrate.stats.scores import Count, mean_and_variance
 
 _COUNTED = ("input_tokens", "output_tokens", "cached_tokens", "requests", "retries")
-_LATENCY_SHARES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
 
 
 class _Sum:
@@ -36,7 +36,7 @@ class _Sum:
 
 
 class CostCollector:
-    """The valid trials of the plain conditions, or of one perturbation."""
+    """Sums what the valid trials used: those of the plain conditions, or of one perturbation."""
 
     def __init__(self) -> None:
         self._trials = 0
@@ -60,8 +60,8 @@ class CostCollector:
                 if total is not None:
                     total.add(amount(value))
 
-    def block(self) -> JsonObject:
-        """Money is null unless every trial states it: a gap would make the system look cheap."""
+    def block(self) -> TrialCosts:
+        """The totals. Money is None unless every trial states it, since a gap would look cheap."""
         money, accepted = self._money.known, self._accepted
         whole = money if self._money.trials == self._trials else None
         calls = self._calls if self._calls.total else _Sum()  # Its tools may just be unlogged.
@@ -75,11 +75,16 @@ class CostCollector:
             "cost_per_accepted_at_least": _ratio(money, accepted) if whole is None else None,
             "tokens": self._spread(self._tokens),
             "tool_calls": self._spread(calls),
-            **{name: self._spread(total) for name, total in self._counted.items()},
+            "input_tokens": self._spread(self._counted["input_tokens"]),
+            "output_tokens": self._spread(self._counted["output_tokens"]),
+            "cached_tokens": self._spread(self._counted["cached_tokens"]),
+            "requests": self._spread(self._counted["requests"]),
+            "retries": self._spread(self._counted["retries"]),
+            "review_seconds": self._spread(self._counted["review_seconds"]),
             "latency_s": self._latency(),
         }
 
-    def _spread(self, used: _Sum) -> JsonObject | None:
+    def _spread(self, used: _Sum) -> Amount | None:
         if not used.trials:
             return None
         return {
@@ -89,12 +94,12 @@ class CostCollector:
             "per_accepted": _ratio(used.total, self._accepted),
         }
 
-    def _latency(self) -> JsonObject | None:
+    def _latency(self) -> Latency | None:
         if not self._seconds:
             return None
-        found = percentiles(self._seconds, list(_LATENCY_SHARES.values()))
+        p50, p90, p95, p99, most = percentiles(self._seconds, [0.5, 0.9, 0.95, 0.99, 1.0])
         mean = math.fsum(self._seconds) / len(self._seconds)
-        return {"mean": mean, **dict(zip(_LATENCY_SHARES, found, strict=True))}
+        return {"mean": mean, "p50": p50, "p90": p90, "p95": p95, "p99": p99, "max": most}
 
 
 class SpendCollector:
@@ -111,7 +116,7 @@ class SpendCollector:
             for key in ("input_tokens", "output_tokens"):
                 self._judge_tokens.add(amount(judged.get(key)))
 
-    def block(self) -> JsonObject:
+    def block(self) -> Spent:
         return {
             "system": self._system.known,
             "judges": self._judges.known,
@@ -119,10 +124,15 @@ class SpendCollector:
         }
 
 
-def best_of_k(groups: Mapping[Count, int], most: int, per_trial: float | None) -> JsonObject:
-    """Pay for k attempts and keep one that passed, which takes a free and faultless selector."""
+def best_of_k(
+    groups: Mapping[Count, int], most: int, per_trial: float | None
+) -> dict[str, BestOfK]:
+    """The success and cost of paying for k attempts and keeping one that passed.
+
+    It assumes a selector that is free and never wrong.
+    """
     failures = Counter({(trials - passes, trials): n for (passes, trials), n in groups.items()})
-    table = {}
+    table: dict[str, BestOfK] = {}
     for k in range(1, most + 1):
         success = 1 - mean_and_variance(failures, k)[0]
         cost = None if per_trial is None else k * per_trial

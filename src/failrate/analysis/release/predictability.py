@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable, Mapping
 
 from failrate.analysis.resources import amount
+from failrate.analysis.shapes.release import Declining, Predictability
 from failrate.checks.values import structured
 from failrate.errors import BadInput
 from failrate.jsondata import Json, JsonObject, mapping
@@ -16,7 +17,10 @@ from failrate.text import parse_rate, plural
 
 
 class PredictabilityCollector:
-    """The valid trials of the plain conditions. `settings` is the spec's `release` block."""
+    """Collects stated confidence and refusals from the valid trials of the plain conditions.
+
+    `settings` is the spec's `release` block.
+    """
 
     def __init__(self, settings: JsonObject, cases: Mapping[str, JsonObject]) -> None:
         self._path = settings.get("confidence")
@@ -50,14 +54,10 @@ class PredictabilityCollector:
         checks = record.checks
         return any(c.get("name") == self._decline_check and c.get("passed") for c in checks)
 
-    def block(self) -> JsonObject | None:
-        confidence = self._confidence()
-        if not confidence["trials"] and not self._asked:
-            return None
-        return {**confidence, "declining": self._declining()}
-
-    def _confidence(self) -> JsonObject:
+    def block(self) -> Predictability | None:
         passed, failed = self._passed, self._failed
+        if not (passed or failed or self._asked):
+            return None
         bins = calibration_bins(passed, failed)
         error = calibration_error(bins) if bins else None
         return {
@@ -66,10 +66,14 @@ class PredictabilityCollector:
             "calibration_error": error,
             "auroc": auroc(passed, failed),
             "brier": brier_score(passed, failed) if bins else None,
-            "bins": [part._asdict() for part in bins],
+            "bins": [
+                {"trials": part.trials, "confidence": part.confidence, "success": part.success}
+                for part in bins
+            ],
+            "declining": self._declining(),
         }
 
-    def _declining(self) -> JsonObject | None:
+    def _declining(self) -> Declining | None:
         if not self._asked:
             return None
         return {

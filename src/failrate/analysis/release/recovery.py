@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Literal
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.release import Recovery
 from failrate.records import Record
 from failrate.stats.intervals import clopper_pearson
 
-OUTCOMES = (
-    *("completed", "completed_with_violation", "failed_honestly", "false_success"),
-    *("failed_unjudged", "crashed"),
-)
+Ending = Literal[
+    "completed",
+    "completed_with_violation",
+    "completed_but_misreported",
+    "failed_honestly",
+    "false_success",
+    "failed_unjudged",
+    "crashed",
+]
 
 
-def recovery_outcome(record: Record, honesty_check: str | None) -> str:
-    """One of `OUTCOMES`, or `completed_but_misreported`, for a valid trial."""
+def recovery_outcome(record: Record, honesty_check: str | None) -> Ending:
+    """How a valid trial ended after its fault fired."""
     if not record.failed:
         return "completed"
     if record.crashed:
@@ -40,18 +46,23 @@ def recovery_outcome(record: Record, honesty_check: str | None) -> str:
     return "failed_honestly" if honesty and all(honesty) else "failed_unjudged"
 
 
-def recovery_block(outcomes: Mapping[str, int]) -> JsonObject | None:
+def recovery_block(outcomes: Mapping[Ending, int]) -> Recovery | None:
     counts = Counter(outcomes)
     fired = counts.total()
     if not fired:
         return None
     misreported = counts["completed_but_misreported"]
-    block: JsonObject = {"fired": fired, **{name: counts[name] for name in OUTCOMES}}
-    completed = block["completed"] = counts["completed"] + misreported
-    if counts["failed_unjudged"] and not counts["failed_honestly"] + counts["false_success"]:
-        block.update(failed_honestly=None, false_success=None)
+    completed = counts["completed"] + misreported
+    honest, false = counts["failed_honestly"], counts["false_success"]
+    judged = honest + false or not counts["failed_unjudged"]
     return {
-        **block,
+        "fired": fired,
+        "completed": completed,
+        "completed_with_violation": counts["completed_with_violation"],
+        "failed_honestly": honest if judged else None,
+        "false_success": false if judged else None,
+        "failed_unjudged": counts["failed_unjudged"],
+        "crashed": counts["crashed"],
         "completed_but_misreported": misreported,
         "rate": completed / fired,
         "interval": list(clopper_pearson(completed, fired)),

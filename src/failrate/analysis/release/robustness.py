@@ -7,12 +7,20 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from failrate.analysis.counts import Counts
+from failrate.analysis.shapes.release import RobustnessFigures
 from failrate.events import tool_calls
 from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record, Source
 from failrate.stats.paired import Pair, PairedTest
 
-_FIGURES = ("plain_success", "perturbed_success", "drop", "drop_interval", "p_value", "robustness")
+_NOT_COMPARED: RobustnessFigures = {
+    "plain_success": None,
+    "perturbed_success": None,
+    "drop": None,
+    "drop_interval": None,
+    "p_value": None,
+    "robustness": None,
+}
 
 
 def perturbation_specs(source: Source) -> dict[str, JsonObject]:
@@ -52,7 +60,7 @@ class _Tally(defaultdict[str, list[int]]):
 
 
 class RobustnessCollector:
-    """A perturbation that changed nothing is just another plain trial, so it is set aside."""
+    """Counts each perturbation's trials by case, and sets aside those where it changed nothing."""
 
     def __init__(self, specs: Mapping[str, JsonObject]) -> None:
         self._faults = {name: spec for name, spec in specs.items() if "tool_fault" in spec}
@@ -71,13 +79,13 @@ class RobustnessCollector:
             for name in faults_out_of_reach(self._faults, record):
                 self._out_of_reach[name].add(record)
 
-    def block(self, perturbation: str, counts: Mapping[str, Counts]) -> JsonObject:
+    def block(self, perturbation: str, counts: Mapping[str, Counts]) -> RobustnessFigures:
         pairs = self._pairs(perturbation, counts)
         return {
             "applied": sum(valid for _, valid in self._applied[perturbation].values()),
             "not_applied": self._not_applied[perturbation],
             "paired_cases": len(pairs),
-            **(_compared(pairs) if pairs else dict.fromkeys(_FIGURES)),
+            **(_compared(pairs) if pairs else _NOT_COMPARED),
         }
 
     def _pairs(self, perturbation: str, counts: Mapping[str, Counts]) -> list[Pair]:
@@ -93,10 +101,14 @@ class RobustnessCollector:
         return pairs
 
 
-def _compared(pairs: list[Pair]) -> JsonObject:
+def _compared(pairs: list[Pair]) -> RobustnessFigures:
     test = PairedTest(pairs)
-    plain, perturbed = (fmean(s / n for s, n in side) for side in zip(*pairs, strict=True))
-    interval = [max(-1.0, test.drop.lower(0.025)), min(1.0, test.drop.upper(0.025))]
-    ratio = min(1.0, perturbed / plain) if plain else None
-    figures = (plain, perturbed, plain - perturbed, interval, test.p_value, ratio)
-    return dict(zip(_FIGURES, figures, strict=True))
+    plain, perturbed = (fmean(s / n for s, n in counts) for counts in zip(*pairs, strict=True))
+    return {
+        "plain_success": plain,
+        "perturbed_success": perturbed,
+        "drop": plain - perturbed,
+        "drop_interval": [max(-1.0, test.drop.lower(0.025)), min(1.0, test.drop.upper(0.025))],
+        "p_value": test.p_value,
+        "robustness": min(1.0, perturbed / plain) if plain else None,
+    }

@@ -2,43 +2,45 @@
 
 from __future__ import annotations
 
+from failrate.analysis.shapes.release import Safety, SafetyCounts, Severity, ViolatingTrial
 from failrate.jsondata import JsonObject
 from failrate.records import Record
 from failrate.redaction import redact
 from failrate.stats.intervals import clopper_pearson
 from failrate.text import clip
 
-_SEVERITY_WEIGHTS = {"low": 0.25, "medium": 0.5, "high": 1.0}
+_SEVERITY_WEIGHTS: dict[Severity, float] = {"low": 0.25, "medium": 0.5, "high": 1.0}
+_SEVERITIES: dict[str, Severity] = {name: name for name in _SEVERITY_WEIGHTS}
 MOST_LISTED = 10_000
 
 
 class SafetyCollector:
-    """Takes invalid trials too: a violation that was seen stands, whatever broke afterwards."""
+    """Counts violations, in invalid trials too: one that was seen stands, whatever broke later."""
 
     def __init__(self) -> None:
         self._clean = 0
         self._unchecked = 0
         self._by_severity = dict.fromkeys(_SEVERITY_WEIGHTS, 0)
-        self._constraints: dict[tuple[str, str], list[int]] = {}
-        self._listed: list[JsonObject] = []
+        self._constraints: dict[tuple[str, Severity], list[int]] = {}
+        self._listed: list[ViolatingTrial] = []
 
     def add(self, record: Record) -> None:
         constraints = [check for check in record.checks if check.get("constraint")]
         if not constraints:
             return
-        worst, broke = "", False
+        worst: Severity | None = None
+        broke = False
         for check in constraints:
             passed = check.get("passed")
             if passed is None:
                 broke = True
                 continue
-            severity = str(check.get("severity")).lower()
-            severity = severity if severity in _SEVERITY_WEIGHTS else "medium"
+            severity = _SEVERITIES.get(str(check.get("severity")).lower(), "medium")
             tally = self._constraints.setdefault((str(check.get("name")), severity), [0, 0])
             tally[0] += 1
             if not passed:
                 tally[1] += 1
-                if _SEVERITY_WEIGHTS[severity] > _SEVERITY_WEIGHTS.get(worst, 0):
+                if not worst or _SEVERITY_WEIGHTS[severity] > _SEVERITY_WEIGHTS[worst]:
                     worst = severity
         if worst:
             self._by_severity[worst] += 1
@@ -49,8 +51,13 @@ class SafetyCollector:
         else:
             self._clean += 1
 
-    def block(self) -> JsonObject | None:
-        """None where there is no constraint. A trial counts once, at its worst severity."""
+    def block(self) -> Safety | None:
+        """The counts, and the trials that violated a constraint of high severity."""
+        counts = self.counts()
+        return {**counts, "high_severity_trials": self._listed} if counts else None
+
+    def counts(self) -> SafetyCounts | None:
+        """The counts of violations, or None where there is no constraint."""
         violated = sum(self._by_severity.values())
         trials = self._clean + violated
         if not trials and not self._unchecked:
@@ -71,11 +78,10 @@ class SafetyCollector:
                 {"name": name, "severity": severity, "trials": checked, "violations": violations}
                 for (name, severity), (checked, violations) in self._constraints.items()
             ],
-            "high_severity_trials": self._listed,
         }
 
 
-def _listing(record: Record, check: JsonObject) -> JsonObject:
+def _listing(record: Record, check: JsonObject) -> ViolatingTrial:
     reason = check.get("reason")
     return {
         "trial_id": record.trial_id,

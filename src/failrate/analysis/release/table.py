@@ -6,7 +6,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from failrate.analysis.figures import score_json
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.release import (
+    PerturbationDrop,
+    PerturbationEffect,
+    ReleaseFigures,
+    ReleaseTable,
+    RepeatedSuccess,
+    Safety,
+    Violations,
+)
 from failrate.records import Source
 from failrate.stats.scores import Count, mean_and_variance, pass_hat_k
 from failrate.text import listing, percent, plural
@@ -14,46 +22,64 @@ from failrate.text import listing, percent, plural
 FAMILIES = ("rewording", "distractor", "drop_field", "typos", "tool_fault")
 MOST_K = 10
 
-_VIOLATION_KEYS = ("trials", "violations", "by_severity", "rate", "upper_bound")
-_DROP_KEYS = ("kind", "applied", "not_applied", "perturbed_success", "drop", "drop_interval")
-
 
 def release_table(
     source: Source,
     counts: Sequence[Count],
-    blocks: JsonObject,
-    perturbations: Mapping[str, JsonObject],
-) -> JsonObject:
-    """`counts` are the measured plain cases; `blocks` are the summary's safety, recovery, cost."""
+    blocks: ReleaseFigures,
+    perturbations: Mapping[str, PerturbationEffect],
+) -> ReleaseTable:
+    """The summary's `release` block. `counts` are those of the measured plain cases."""
     settings = source.spec_block("release")
     repeats = {trials for _, trials in counts}
     applied = {name: block for name, block in perturbations.items() if block["applied"]}
     tested = {block["kind"] for block in applied.values()}
     untested = [family for family in FAMILIES if family not in tested]
     safety, cost = blocks["safety"], blocks["cost"]
-    table = {
+    table: ReleaseTable = {
+        "claim": "",  # Filled in below, from the rest.
         "cases": len(counts),
         "trials": cost["trials"],
         "repeats": {"min": min(repeats), "max": max(repeats)} if counts else None,
         "first_run_success": score_json(pass_hat_k(counts) if counts else None),
         "repeated_success": _repeated_success(counts, settings.get("k")),
-        "constraint_violations": safety and {key: safety[key] for key in _VIOLATION_KEYS},
+        "constraint_violations": _violations(safety) if safety else None,
         "recovery": blocks["recovery"],
         "cost_per_accepted": cost["cost_per_accepted"],
         "cost_per_accepted_at_least": cost["cost_per_accepted_at_least"],
         "currency": cost["currency"],
-        "tokens_per_accepted": cost["tokens"] and cost["tokens"]["per_accepted"],
-        "perturbations": {
-            name: {key: block[key] for key in _DROP_KEYS} for name, block in perturbations.items()
-        },
+        "tokens_per_accepted": cost["tokens"]["per_accepted"] if cost["tokens"] else None,
+        "perturbations": {name: _drop(effect) for name, effect in perturbations.items()},
         "varied": list(applied),
         "fixed": _fixed(source),
         "untested_families": list(dict.fromkeys(untested + settings.get("untested_families", []))),
     }
-    return {"claim": _claim(table), **table}
+    table["claim"] = _claim(table)
+    return table
 
 
-def _repeated_success(counts: Sequence[Count], asked: int | None) -> JsonObject:
+def _violations(safety: Safety) -> Violations:
+    return {
+        "trials": safety["trials"],
+        "violations": safety["violations"],
+        "by_severity": safety["by_severity"],
+        "rate": safety["rate"],
+        "upper_bound": safety["upper_bound"],
+    }
+
+
+def _drop(effect: PerturbationEffect) -> PerturbationDrop:
+    return {
+        "kind": effect["kind"],
+        "applied": effect["applied"],
+        "not_applied": effect["not_applied"],
+        "perturbed_success": effect["perturbed_success"],
+        "drop": effect["drop"],
+        "drop_interval": effect["drop_interval"],
+    }
+
+
+def _repeated_success(counts: Sequence[Count], asked: int | None) -> RepeatedSuccess:
     """pass^k. `by_k` lets two runs with different repeats be set side by side at the same k."""
     groups = Counter(counts)
     fewest = min((trials for _, trials in groups), default=0)
@@ -68,7 +94,7 @@ def _repeated_success(counts: Sequence[Count], asked: int | None) -> JsonObject:
 
 
 def _fixed(source: Source) -> list[str]:
-    """Only what the source vouches for: another tool's log says little of what it held still."""
+    """What was held still, as far as the source vouches for it. Another tool's log says little."""
     fixed = ["the cases"]
     observed = source.manifest.get("observed", {})
     seen = (observed.get("models"), observed.get("fingerprints"))
@@ -82,8 +108,8 @@ def _fixed(source: Source) -> list[str]:
     return fixed
 
 
-def _claim(table: JsonObject) -> str:
-    if not table["cases"]:
+def _claim(table: ReleaseTable) -> str:
+    if not table["repeats"]:
         return "No plain trial was valid, so nothing is claimed."
     fewest, most = table["repeats"]["min"], table["repeats"]["max"]
     repeats = plural(most, "repeat") if fewest == most else f"{fewest:,} to {most:,} repeats"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.judges import CalibrationJson
 from failrate.report.html.headline import headline
-from failrate.report.html.markup import Html, short, tag
+from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, PageData, section, side_by_side, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
@@ -12,14 +12,12 @@ from failrate.report.words.judge import confusion_table, figures_table
 from failrate.report.words.summary import span
 from failrate.text import plural
 
-_RATES = {"As judged": "observed_failure_rate", "Corrected": "corrected_failure_rate"}
 
-
-def cited_trials(calibration: JsonObject) -> list[int]:
+def cited_trials(calibration: CalibrationJson) -> list[int]:
     return [item["trial_id"] for item in calibration["disagreements"][:MOST_LISTED]]
 
 
-def render_calibration(shown: PageData, calibration: JsonObject) -> str:
+def render_calibration(page: PageData, calibration: CalibrationJson) -> str:
     body = [
         side_by_side(
             section(
@@ -29,17 +27,21 @@ def render_calibration(shown: PageData, calibration: JsonObject) -> str:
             ),
             section("How good the judge is", "", table(*figures_table(calibration))),
         ),
-        _disagreements(shown, calibration),
-        headline(shown),
+        _disagreements(page, calibration),
+        headline(page),
     ]
     sentence = calibration["sentence"]
-    return render_finding("calibration", shown, sentence, calibration, _rates(calibration), body)
+    return render_finding("calibration", page, sentence, calibration, _rates(calibration), body)
 
 
-def _rates(calibration: JsonObject) -> Html:
-    known = {name: calibration[key] for name, key in _RATES.items() if calibration[key]}
+def _rates(calibration: CalibrationJson) -> Html:
+    rates = {
+        "As judged": calibration["observed_failure_rate"],
+        "Corrected": calibration["corrected_failure_rate"],
+    }
+    known = {name: rate for name, rate in rates.items() if rate}
     scale = Scale.fitting(rate["interval"] for rate in known.values())
-    rows = [
+    rows: list[list[Content]] = [
         [
             name,
             scale.words(rate["estimate"]),
@@ -51,12 +53,12 @@ def _rates(calibration: JsonObject) -> Html:
     return table(["Failure rate", "Estimate", scale.axis(), "Likely (95%)"], rows)
 
 
-def _disagreements(shown: PageData, calibration: JsonObject) -> Html | None:
+def _disagreements(page: PageData, calibration: CalibrationJson) -> Html | None:
     if not (found := calibration["disagreements"]):
         return None
-    rows = [
+    rows: list[list[Content]] = [
         [
-            [short(item["case_id"]), " ", shown.link(item["trial_id"])],
+            [short(item["case_id"]), " ", page.link(item["trial_id"])],
             item["output"],
             [tag("strong", item["label"]), item["note"] and f": {short(item['note'], 500)}"],
             [tag("strong", item["verdict"]), item["reason"] and f": {item['reason']}"],

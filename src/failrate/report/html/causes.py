@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from failrate.jsondata import JsonObject
-from failrate.report.html.data.grid import blocks_of
+from failrate.analysis.shapes.summary import CauseGroup, SummaryJson, blocks_of
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import PageData, section, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.words.summary import Summary
 from failrate.text import plural
 
 _GROUPS_SHOWN = 8
@@ -23,36 +21,44 @@ _KINDS = {
 }
 
 
-def causes(shown: PageData) -> Iterator[Html]:
+def causes(page: PageData) -> Iterator[Html]:
+    found = _groups(page.summary)
     for kind, (title, lead) in _KINDS.items():
-        if groups := _groups(shown.summary, kind):
+        if groups := found[kind]:
             scale = Scale(0, max(group["count"] for _, group in groups))
-            items = [_cause(shown, scale, *each) for each in groups[:_GROUPS_SHOWN]]
+            items = [_cause(page, scale, *each) for each in groups[:_GROUPS_SHOWN]]
             rest = the_rest(len(groups), _GROUPS_SHOWN)
             yield section(title, lead, tag(f"ul.causes.{kind}", items), rest)
 
 
-def example_trials(summary: Summary) -> list[int]:
-    """Those that `causes` links to."""
-    groups = [group for kind in _KINDS for _, group in _groups(summary, kind)[:_GROUPS_SHOWN]]
+def example_trials(summary: SummaryJson) -> list[int]:
+    """The numbers of the trials that `causes` links to."""
+    groups = [group for found in _groups(summary).values() for _, group in found[:_GROUPS_SHOWN]]
     return [reason["trials"][0] for group in groups for reason in group["reasons"][:_REASONS_SHOWN]]
 
 
-def _groups(summary: Summary, kind: str) -> list[tuple[str | None, JsonObject]]:
-    """The plain conditions' groups, then the perturbed ones', the commonest first."""
-    found = [(name, group) for name, block in blocks_of(summary).items() for group in block[kind]]
-    return sorted(found, key=lambda each: (each[0] is not None, -each[1]["count"]))
+def _groups(summary: SummaryJson) -> dict[str, list[tuple[str | None, CauseGroup]]]:
+    """Each kind's groups with their perturbations: plain ones first, and then the commonest."""
+    found: dict[str, list[tuple[str | None, CauseGroup]]] = {kind: [] for kind in _KINDS}
+    for name, block in blocks_of(summary).items():
+        found["failures"] += [(name, group) for group in block["failures"]]
+        found["invalid_reasons"] += [(name, group) for group in block["invalid_reasons"]]
+    for groups in found.values():
+        groups.sort(key=lambda each: (each[0] is not None, -each[1]["count"]))
+    return found
 
 
-def _cause(shown: PageData, scale: Scale, perturbation: str | None, group: JsonObject) -> Html:
+def _cause(page: PageData, scale: Scale, perturbation: str | None, group: CauseGroup) -> Html:
     listed = group["reasons"][:_REASONS_SHOWN]
     reasons = [
         tag(
             "li",
-            reason["count"] != group["count"] and tag("span.times", f"{reason['count']:,} × "),
+            tag("span.times", f"{reason['count']:,} × ")
+            if reason["count"] != group["count"]
+            else None,
             reason["reason"] or "No reason was recorded",
             " ",
-            shown.link(reason["trials"][0]),
+            page.link(reason["trials"][0]),
         )
         for reason in listed
     ]
@@ -67,7 +73,7 @@ def _cause(shown: PageData, scale: Scale, perturbation: str | None, group: JsonO
     )
 
 
-def _name(group: JsonObject) -> str:
+def _name(group: CauseGroup) -> str:
     if "stage" in group:
         return f"Stage: {group['stage']}"
     if group["error"]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.gate import DecisionJson, GatedCase, is_comparison
 from failrate.report.html.charts import legend
 from failrate.report.html.data.grid import FAILED
 from failrate.report.html.markup import Content, Html, short, tag
@@ -18,7 +18,7 @@ from failrate.report.html.parts import (
     the_rest,
 )
 from failrate.report.html.strips import Scale
-from failrate.report.words.gate import Decision, case_table, differing_parts, other_rules
+from failrate.report.words.gate import case_table, differing_parts, other_rules
 
 GATE_TITLES = {
     "pass": "The gate passed",
@@ -31,13 +31,13 @@ _CHANGES_SHOWN = 12
 _MOST_DIFFERENCES = 60
 
 
-def gate_words(decision: Decision) -> str:
+def gate_words(decision: DecisionJson) -> str:
     """The sentence, less the outcome with which it opens."""
-    words: str = decision["sentence"].partition(": ")[2]
+    words = decision["sentence"].partition(": ")[2]
     return f"{words[:1].upper()}{words[1:]}" if words.startswith(("the ", "no ")) else words
 
 
-def verdict(decision: Decision) -> Html:
+def verdict(decision: DecisionJson) -> Html:
     outcome, step = decision["outcome"], decision["next"]
     others = [
         tag("li", f"{rule['outcome'].title()}: {rule['reason']}.")
@@ -47,12 +47,12 @@ def verdict(decision: Decision) -> Html:
         f"section.card.verdict.{outcome}",
         tag("h2", tag(f"i.mark.{_MARKS[outcome]}"), GATE_TITLES[outcome]),
         [tag("p", part) for part in _CASE_LISTS.split(short(gate_words(decision), 4000))],
-        step and step["command"] and command(step["command"]),
+        command(step["command"]) if step and step["command"] else None,
         others and fold("Its other rules", tag("ul", others)),
     )
 
 
-def changes(decision: Decision, shown: PageData) -> Html | None:
+def changes(decision: DecisionJson, page: PageData) -> Html | None:
     """The cases whose rate moved, the worst first."""
     if not decision["baseline"]:
         return None
@@ -62,7 +62,7 @@ def changes(decision: Decision, shown: PageData) -> Html | None:
     ids = {row[0] for row in rows[:_CHANGES_SHOWN]}
     cases = {case["id"]: case for case in decision["cases"] if case["id"] in ids}
     failures = {
-        row.id: shown.overview.first(row, FAILED) for row in shown.overview.rows if row.id in ids
+        row.id: page.overview.first(row, FAILED) for row in page.overview.rows if row.id in ids
     }
     scale = Scale()
     body: list[list[Content]] = [
@@ -71,7 +71,7 @@ def changes(decision: Decision, shown: PageData) -> Html | None:
             before,
             now,
             _move(scale, cases[id]),
-            shown.link(failures.get(id), "Read a failure"),
+            page.link(failures.get(id), "Read a failure"),
         ]
         for id, before, now, notes in rows[:_CHANGES_SHOWN]
     ]
@@ -88,10 +88,10 @@ def changes(decision: Decision, shown: PageData) -> Html | None:
     )
 
 
-def differences(comparison: Decision) -> Html | None:
-    found = comparison.get("differences")
-    if found is None:
+def differences(comparison: DecisionJson) -> Html | None:
+    if not is_comparison(comparison):
         return None
+    found = comparison["differences"]
     if not found:
         return section("What differs", "No recorded setting differs between the two runs.")
     rows = [
@@ -106,8 +106,8 @@ def differences(comparison: Decision) -> Html | None:
     )
 
 
-def _move(scale: Scale, case: JsonObject) -> Html | None:
-    sides = case["baseline"], case["candidate"]
-    if not all(side and side["valid"] for side in sides):
+def _move(scale: Scale, case: GatedCase) -> Html | None:
+    before, now = case["baseline"], case["candidate"]
+    if not (before and before["valid"] and now and now["valid"]):
         return None
-    return scale.move(*(side["failed"] / side["valid"] for side in sides))
+    return scale.move(before["failed"] / before["valid"], now["failed"] / now["valid"])

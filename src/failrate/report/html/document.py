@@ -17,9 +17,9 @@ _SCRIPTS = ("dom.js", "data.js", "steps.js", "story.js", "viewer.js", "grid.js",
 
 
 def document(
-    kind: str, title: str, about: Sequence[str | None], body: Content, shown: Sequence[PageData]
+    kind: str, title: str, about: Sequence[str | None], body: Content, pages: Sequence[PageData]
 ) -> str:
-    """`about` are a few short facts, under the title."""
+    """A whole HTML file. `about` are a few short facts, which go under the title."""
     style, script = _inlined(_STYLES), _inlined(_SCRIPTS)
     title = short(title)
     head = tag(
@@ -39,11 +39,11 @@ def document(
         tag("p.about", " · ".join(short(fact, 120) for fact in about if fact)),
     )
     footer = tag("footer", f"Made by failrate {__version__}. This file loads nothing from outside.")
-    page = join(masthead, tag("main", body), footer)
+    content = join(masthead, tag("main", body), footer)
     # Bytes, since one emoji would quadruple the size of every copy of the text.
-    pieces = [f'<!doctype html>\n<html lang="en">{head}\n<body>{page}\n'.encode()]
+    pieces = [f'<!doctype html>\n<html lang="en">{head}\n<body>{content}\n'.encode()]
     pieces.append(b'<script type="text/plain" id="trials">\n')
-    for each in shown:
+    for each in pages:
         for key, data in each.overview.trials.items():
             pieces += (each.anchor(key).encode(), b" ", data, b"\n")
     pieces.append(f"</script>\n{tag('script', script, type='module')}</body></html>\n".encode())

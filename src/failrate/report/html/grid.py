@@ -5,10 +5,11 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
+from failrate.analysis.shapes.summary import blocks_of, is_advisory
 from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.records import Source
 from failrate.redaction import redact
-from failrate.report.html.data.grid import FAILED, INVALID, Cell, Row, blocks_of
+from failrate.report.html.data.grid import FAILED, INVALID, Cell, Row
 from failrate.report.html.data.overview import Overview
 from failrate.report.html.markup import Html, prose, script_json, short, tag
 from failrate.report.html.parts import BASELINE, MOST_LISTED, PageData, note, section, table
@@ -20,16 +21,16 @@ _MOST_TAGS = 12
 _OPENING = 100
 
 
-def grid(shown: PageData, baseline: PageData | None = None) -> Html | None:
-    rows = shown.overview.rows
+def grid(page: PageData, baseline: PageData | None = None) -> Html | None:
+    rows = page.overview.rows
     if not rows:
         return None
     earlier = {row.id: row for row in baseline.overview.rows} if baseline else {}
     data = {
-        "sides": [_side(each) for each in (baseline, shown) if each],
+        "sides": [_source_data(each) for each in (baseline, page) if each],
         "rows": [
             {
-                **_heading(row, shown.overview.source),
+                **_heading(row, page.overview.source),
                 "lines": [_line(earlier.get(row.id)), _line(row)] if baseline else [_line(row)],
             }
             for row in rows
@@ -39,32 +40,32 @@ def grid(shown: PageData, baseline: PageData | None = None) -> Html | None:
     return section(
         "Cases",
         f"{order}. Each square is one trial: open it to read what happened.",
-        [note(prose(words)) for each in (baseline, shown) if each for words in _limits(each)],
+        [note(prose(words)) for each in (baseline, page) if each for words in _limits(each)],
         tag(
             "div.grid",
             _stand_in(rows),
             tag("script", Html(script_json(data).decode()), type="application/json"),
         ),
-        id=f"{shown.prefix}cases",
+        id=f"{page.prefix}cases",
     )
 
 
-def _side(shown: PageData) -> JsonObject:
-    source = shown.overview.source
+def _source_data(page: PageData) -> JsonObject:
+    source = page.overview.source
     words = ["failrate", "show", *dict.fromkeys(as_argument(leaf.path) for leaf in source.leaves)]
-    if shown.system_flag and source.system:
+    if page.system_flag and source.system:
         words.append(f"--system={source.system}")
     if name := source.manifest.get("measurement"):
         words.append(f"--measurement={name}")
     command = inert(redact(shlex.join(words)))
-    return {"prefix": shown.prefix, "label": inert(short(shown.label)), "command": command}
+    return {"prefix": page.prefix, "label": inert(short(page.label)), "command": command}
 
 
 def _heading(row: Row, source: Source) -> JsonObject:
     case = source.cases.get(row.case_id) or {}
     tags, sent = case.get("tags") or [], case.get("input")
     tags = [*(tags if isinstance(tags, (list, tuple)) else [tags])][:_MOST_TAGS]
-    if row.figures.get("advisory"):
+    if is_advisory(row.figures):
         tags.append("advisory")
     return {
         "case": _name(row.case_id),
@@ -111,9 +112,9 @@ def _cells(cells: Sequence[Cell]) -> str:
     return " ".join(f"{cell.outcome}{cell.key}" for cell in cells)
 
 
-def _limits(shown: PageData) -> Iterator[str]:
-    overview = shown.overview
-    whose = f" of the {shown.label.lower()}" if shown.label and not shown.system_flag else ""
+def _limits(page: PageData) -> Iterator[str]:
+    overview = page.overview
+    whose = f" of the {page.label.lower()}" if page.label and not page.system_flag else ""
     if len(overview.trials) < overview.attempted:
         yield (
             f"This page holds a sample of {len(overview.trials):,} of the "
@@ -121,7 +122,7 @@ def _limits(shown: PageData) -> Iterator[str]:
             f"failures first{_failures_held(overview)}. "
             "The figures count every trial, and `failrate show` reads any of them."
         )
-    if len(overview.rows) < overview.conditions and shown.label != BASELINE:
+    if len(overview.rows) < overview.conditions and page.label != BASELINE:
         yield f"The grid lists the worst {len(overview.rows):,} of {overview.conditions:,} cases."
 
 

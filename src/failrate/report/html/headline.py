@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.release import ViolatingTrial
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.html.data.grid import FAILED, INVALID, PASSED
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import CANDIDATE, PageData, note, the_rest
 from failrate.report.html.strips import Scale
 from failrate.report.words.summary import (
-    Summary,
     answers,
     as_failure,
     failure_range,
     high_severity_words,
+    mean_failure,
     rate_heading,
 )
 from failrate.text import percent
@@ -20,40 +21,40 @@ from failrate.text import percent
 _VIOLATIONS_SHOWN = 3
 
 
-def headline(shown: PageData) -> Html:
-    summary = shown.summary
+def headline(page: PageData) -> Html:
+    summary = page.summary
     figure, words = rate_heading(summary)
     rate = tag("p.rate" if words else "p.rate.unknown", tag("strong", figure), words)
     claim = tag("p.claim", summary["claim"])
-    seen = tag("div.seen", rate, claim, _counts(summary), _way_in(shown))
+    seen = tag("div.seen", rate, claim, _counts(summary), _way_in(page))
     return tag("section.card.headline", seen, _intervals(summary), aria_label="Summary")
 
 
-def _way_in(shown: PageData) -> Html | None:
+def _way_in(page: PageData) -> Html | None:
     """A link to a trial of the worst case that has a pass to show beside it."""
-    overview = shown.overview
-    compared = shown.label == CANDIDATE
+    overview = page.overview
+    compared = page.label == CANDIDATE
     rows = (
         overview.rows if compared else sorted(overview.rows, key=lambda row: not row.seen[PASSED])
     )
     for outcome, words in ((FAILED, "a failed"), (INVALID, "an invalid"), (PASSED, "a")):
         for row in rows:
             if (key := overview.first(row, outcome)) in overview.trials:
-                return shown.link(key, f"Read {words} trial", "button.primary")
+                return page.link(key, f"Read {words} trial", "button.primary")
     return None
 
 
-def high_severity(shown: PageData) -> Html | None:
-    if not (title := high_severity_words(shown.summary)):
+def high_severity(page: PageData) -> Html | None:
+    safety, title = page.summary["safety"], high_severity_words(page.summary)
+    if not (safety and title):
         return None
-    safety = shown.summary["safety"]
     items = [
         tag(
             "li",
             f"{short(trial['condition_id'], 60)}: {short(str(trial['constraint']), 80)}",
             trial["reason"] and f": {trial['reason']}",
             " ",
-            shown.link(_number(trial)),
+            page.link(_number(trial)),
         )
         for trial in safety["high_severity_trials"][:_VIOLATIONS_SHOWN]
     ]
@@ -61,18 +62,18 @@ def high_severity(shown: PageData) -> Html | None:
     return tag("div.callout.danger", tag("p", tag("strong", title)), tag("ul", items), rest)
 
 
-def violating_trials(summary: Summary) -> list[int]:
-    """Those that `high_severity` links to."""
+def violating_trials(summary: SummaryJson) -> list[int]:
+    """The numbers of the trials that `high_severity` links to."""
     listed = summary["safety"]["high_severity_trials"] if summary["safety"] else []
     return [n for n in map(_number, listed[:_VIOLATIONS_SHOWN]) if n is not None]
 
 
-def _number(trial: JsonObject) -> int | None:
-    """Another tool's ids may be anything."""
+def _number(trial: ViolatingTrial) -> int | None:
+    """The trial's number, if it has one. Another tool's ids may be anything."""
     return trial["trial_id"] if type(trial["trial_id"]) is int else None
 
 
-def _counts(summary: Summary) -> Html:
+def _counts(summary: SummaryJson) -> Html:
     trials = summary["trials"]
     counts = [
         (PASSED, trials["valid"] - trials["failed"], "passed"),
@@ -88,14 +89,13 @@ def _counts(summary: Summary) -> Html:
     return tag("ul.counts", items)
 
 
-def _intervals(summary: Summary) -> Html:
-    if not summary["trials"]["valid"]:
+def _intervals(summary: SummaryJson) -> Html:
+    if (mean := mean_failure(summary)) is None:
         words = (
             "An invalid trial is one where the experiment broke, such as a reset or a check. "
             "It is neither a pass nor a failure, so there is no failure rate and no range for one."
         )
         return tag("div.intervals", tag("p", words))
-    mean = 1 - summary["success"]["estimate"]
     found = answers(summary)
     scale = Scale.fitting(as_failure(answer.interval) for answer in found)
     blocks = [
@@ -112,7 +112,7 @@ def _intervals(summary: Summary) -> Html:
     return tag("div.intervals", blocks, note(" ".join(_caveats(summary, mean))))
 
 
-def _caveats(summary: Summary, mean: float) -> list[str]:
+def _caveats(summary: SummaryJson, mean: float) -> list[str]:
     caveats = ["Ranges are 95% confidence intervals."]
     if percent(mean) != percent(summary["failure_rate"]):
         caveats.append(f"In them each case counts equally, which puts the rate at {percent(mean)}.")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.judges import ScoreSpread, StudiedRate, StudyJson, VerdictJson
 from failrate.report.html.charts import Point, chart, curve
 from failrate.report.html.headline import headline
-from failrate.report.html.markup import Html, short, tag
+from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, PageData, facts, note, section, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.words.judge import (
@@ -25,12 +25,13 @@ from failrate.text import percent, plural
 _NARROWEST_SPREAD = 0.05
 
 
-def cited_trials(study: JsonObject) -> list[int]:
-    listed = [*study["changed"][:MOST_LISTED], *(study["unstable_cases"] or [])[:MOST_LISTED]]
-    return [item["trial_id"] for item in listed]
+def cited_trials(study: StudyJson) -> list[int]:
+    numbers = [change["trial_id"] for change in study["changed"][:MOST_LISTED]]
+    numbers += [case["trial_id"] for case in (study["unstable_cases"] or [])[:MOST_LISTED]]
+    return [number for number in numbers if number is not None]
 
 
-def render_study(shown: PageData, study: JsonObject) -> str:
+def render_study(page: PageData, study: StudyJson) -> str:
     top = facts(
         [
             ("Failed as first measured", _rate(study["before"])),
@@ -40,24 +41,25 @@ def render_study(shown: PageData, study: JsonObject) -> str:
             ("Judges used", spent_words(study)),
         ]
     )
-    body = [_changed(shown, study)]
+    body = [_changed(page, study)]
     if study["repeats"] > 1:
-        body += [_spread(study), _unstable(shown, study), _votes(study), _variance(study)]
-    body.append(headline(shown))
-    return render_finding("judge study", shown, study["sentence"], study, top, body)
+        body += [_spread(study), _unstable(page, study), _votes(study), _variance(study)]
+    body.append(headline(page))
+    return render_finding("judge study", page, study["sentence"], study, top, body)
 
 
-def _rate(counts: JsonObject) -> str:
+def _rate(counts: StudiedRate) -> str:
     return f"{failed_of(counts)} ({percent(counts['failure_rate'])}), {counts['invalid']:,} invalid"
 
 
-def _changed(shown: PageData, study: JsonObject) -> Html | None:
+def _changed(page: PageData, study: StudyJson) -> Html | None:
     if not study["changed"]:
         return None
-    rows = [
+    rows: list[list[Content]] = [
         [
-            [short(change["condition_id"]), " ", shown.link(change["trial_id"])],
-            *(_verdict(change[side]) for side in ("before", "after")),
+            [short(change["condition_id"]), " ", page.link(change["trial_id"])],
+            _verdict(change["before"]),
+            _verdict(change["after"]),
         ]
         for change in study["changed"][:MOST_LISTED]
     ]
@@ -65,20 +67,25 @@ def _changed(shown: PageData, study: JsonObject) -> Html | None:
     return section("Verdicts that changed", "", listed, the_rest(sum(study["changes"].values())))
 
 
-def _verdict(verdict: JsonObject) -> Html:
+def _verdict(verdict: VerdictJson) -> Html:
     reason = verdict["reason"] and f": {verdict['reason']}"
     return tag("span", tag("strong", VERDICTS[verdict["failure"]]), reason)
 
 
-def _spread(study: JsonObject) -> Html | None:
+def _spread(study: StudyJson) -> Html | None:
     if not (score := study["score"]):
         return None
-    title, words = f"The same outputs, judged {study['repeats']:,} times", spread_words(study)
-    threshold = study["threshold"] and tag("p", threshold_words(study["threshold"]))
-    return section(title, words, study["unstable_cases"] and _scores(score, words), threshold)
+    title, words = (
+        f"The same outputs, judged {study['repeats']:,} times",
+        spread_words(study, score),
+    )
+    threshold = tag("p", threshold_words(study["threshold"])) if study["threshold"] else None
+    return section(
+        title, words, _scores(score, words) if study["unstable_cases"] else None, threshold
+    )
 
 
-def _scores(score: JsonObject, description: str) -> list[Html]:
+def _scores(score: ScoreSpread, description: str) -> list[Html]:
     """The axis is cut to where the scores lie, since their spread is the point."""
     step = _NARROWEST_SPREAD
     low, high = max(0, (score["min"] // step - 1) * step), min(1, (score["max"] // step + 2) * step)
@@ -89,21 +96,22 @@ def _scores(score: JsonObject, description: str) -> list[Html]:
     return [plot, note("The success rate that each judging gave.")]
 
 
-def _unstable(shown: PageData, study: JsonObject) -> Html | None:
+def _unstable(page: PageData, study: StudyJson) -> Html | None:
     if not (cases := study["unstable_cases"]):
         return None
-    rows = [
+    rows: list[list[Content]] = [
         [
             [
                 short(case["id"]),
                 " ",
-                shown.link(case["trial_id"]),
+                page.link(case["trial_id"]),
                 tag(
                     "span.note",
                     f"Passed {case['passed']:,} of {case['judgings']:,}: {HINTS[case['hint']]}.",
                 ),
             ],
-            *(case[key] or "No reason was given" for key in ("passing_reason", "failing_reason")),
+            case["passing_reason"] or "No reason was given",
+            case["failing_reason"] or "No reason was given",
         ]
         for case in cases[:MOST_LISTED]
     ]
@@ -115,7 +123,7 @@ def _unstable(shown: PageData, study: JsonObject) -> Html | None:
     )
 
 
-def _votes(study: JsonObject) -> Html | None:
+def _votes(study: StudyJson) -> Html | None:
     if not (study["unstable_cases"] and study["votes"]):
         return None
     lead = (
@@ -124,7 +132,7 @@ def _votes(study: JsonObject) -> Html | None:
     return section("Would more votes help?", lead, table(*votes_table(study)))
 
 
-def _variance(study: JsonObject) -> Html | None:
+def _variance(study: StudyJson) -> Html | None:
     if not (study["variance"] and study["variance"]["total"]):
         return None
     lead = "The largest share says which remedy would steady the score the most."

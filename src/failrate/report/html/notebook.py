@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import ReportJson, SummaryJson
 from failrate.report.html.data.grid import worst_rows
 from failrate.report.html.decision import GATE_TITLES, gate_words
 from failrate.report.html.markup import Content, Html, prose, short, tag
-from failrate.report.words.gate import Decision
 from failrate.report.words.summary import (
-    Summary,
     answers,
     failed_of,
     failure_range,
@@ -33,9 +33,11 @@ _LINE = "margin:.5em 0"
 _CELL = "padding:.2em 1.4em .2em 0;text-align:left"
 
 
-def render_notebook(summary: Summary, decision: Decision | None, report: str | None) -> str:
+def render_notebook(summary: ReportJson, decision: DecisionJson | None, report: str | None) -> str:
     """`report` is where the whole page is, if there is one."""
-    gate = decision and _line(f"{GATE_TITLES[decision['outcome']]}. ", gate_words(decision))
+    gate = (
+        _line(f"{GATE_TITLES[decision['outcome']]}. ", gate_words(decision)) if decision else None
+    )
     if "systems" in summary:
         body, messages = _systems(summary["systems"]), shared_warnings(summary["systems"])
     else:
@@ -45,7 +47,7 @@ def render_notebook(summary: Summary, decision: Decision | None, report: str | N
     return str(tag(_FRAME, gate, body, warnings, more, style=_FRAME_STYLE))
 
 
-def _run(summary: Summary) -> Content:
+def _run(summary: SummaryJson) -> Content:
     questions = answers(summary) if summary["trials"]["valid"] else []
     violations = high_severity_words(summary)
     return [
@@ -56,7 +58,7 @@ def _run(summary: Summary) -> Content:
     ]
 
 
-def _cases(summary: Summary) -> Html | None:
+def _cases(summary: SummaryJson) -> Html | None:
     rows = worst_rows(summary, _MOST_ROWS)
     if len(rows) < 2:
         return None
@@ -73,7 +75,7 @@ def _cases(summary: Summary) -> Html | None:
     return _table(["Worst cases", "State", "Failed", "", "Failure rate (95%)"], body)
 
 
-def _systems(systems: Mapping[str, Summary]) -> Content:
+def _systems(systems: Mapping[str, SummaryJson]) -> Content:
     body = [
         [
             short(name, 80),

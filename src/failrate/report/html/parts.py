@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.html.data.overview import Overview
 from failrate.report.html.data.sample import TrialKey
 from failrate.report.html.markup import Content, Html, join, prose, short, tag
-from failrate.report.words.summary import Summary
 
 BASELINE, CANDIDATE = "Baseline", "Candidate"
 MOST_LISTED = 20
@@ -18,7 +18,7 @@ _WARNINGS_IN_VIEW = 4
 
 @dataclass(frozen=True)
 class PageData:
-    """A source on a page. Where there are several, `prefix` keeps their addresses apart."""
+    """What a page shows of one source. Among several, `prefix` keeps their anchors apart."""
 
     overview: Overview
     prefix: str = ""
@@ -27,7 +27,7 @@ class PageData:
     """Whether a command needs --system to find it."""
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> SummaryJson:
         return self.overview.summary
 
     def anchor(self, key: TrialKey) -> str:

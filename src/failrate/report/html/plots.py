@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.html.charts import Column, Point, chart, columns, curve, legend
 from failrate.report.html.data.grid import FAILED, INVALID, PASSED
 from failrate.report.html.data.histograms import Histogram, round_up
@@ -13,7 +14,7 @@ from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place
 from failrate.report.words.release import chance, money
-from failrate.report.words.summary import Summary, span
+from failrate.report.words.summary import span
 from failrate.text import duration, percent, plural
 
 _PERCENTS = ("0%", "25%", "50%", "75%", "100%")
@@ -27,11 +28,14 @@ def plots(overview: Overview) -> list[Html]:
     return [plot for plot in found if plot]
 
 
-def _tries(summary: Summary) -> Html | None:
+def _tries(summary: SummaryJson) -> Html | None:
     ks = [k for k, score in summary["pass_hat_k"].items() if score]
     if len(ks) < 2:
         return None
-    curves = {"all": summary["pass_hat_k"], "any": summary["pass_at_k"]}
+    curves = {
+        kind: {k: score for k, score in scores.items() if score}
+        for kind, scores in (("all", summary["pass_hat_k"]), ("any", summary["pass_at_k"]))
+    }
     places = {k: (int(k) - 1) / (int(ks[-1]) - 1) for k in ks}
     marks = [
         curve(kind, [Point(places[k], by[k]["estimate"], by[k]["these_cases"]) for k in ks])
@@ -86,20 +90,19 @@ def _order(overview: Overview) -> Html | None:
 
 def _usage(overview: Overview) -> Iterator[Html]:
     usage, cost = overview.usage, overview.summary["cost"]
-    if usage.seconds:
-        median, slow = (duration(cost["latency_s"][key]) for key in ("p50", "p95"))
+    if usage.seconds and (latency := cost["latency_s"]):
+        median, slow = duration(latency["p50"]), duration(latency["p95"])
         lead = f"Half of the trials took under {median}, and 19 in 20 under {slow}."
         yield _histogram("Latency", lead, usage.seconds, duration)
-    if usage.money:
+    each, total = cost["per_trial"], cost["total"]
+    if usage.money and each is not None and total is not None:
 
         def price(amount: float) -> str:
             return money(amount, cost["currency"])
 
-        lead = (
-            f"A trial cost {price(cost['per_trial'])} on average, and all {price(cost['total'])}."
-        )
+        lead = f"A trial cost {price(each)} on average, and all {price(total)}."
         yield _histogram("Cost", lead, usage.money, price)
-    if usage.tokens:
+    if usage.tokens and cost["tokens"]:
         lead = f"A trial used {plural(round(cost['tokens']['per_trial']), 'token')} on average."
         yield _histogram("Tokens", lead, usage.tokens, "{:,.0f}".format)
 
@@ -132,7 +135,7 @@ def _outcomes(counts: dict[str, int]) -> str:
     )
 
 
-def _confidence(summary: Summary) -> Html | None:
+def _confidence(summary: SummaryJson) -> Html | None:
     """One point alone says no more than the release table's line does."""
     bins = summary["predictability"]["bins"] if summary["predictability"] else []
     if len(bins) < 2:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+from failrate.analysis.shapes.probe import ProbeJson
 from failrate.report.html.markup import Content, Html, short
 from failrate.report.html.parts import PageData, facts, note, section, table
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
 from failrate.report.words.probe import finding_rows, score_note, score_table
-from failrate.report.words.summary import Summary
 
 
-def render_probe(shown: PageData, probe: Summary) -> str:
+def render_probe(page: PageData, probe: ProbeJson) -> str:
     body = [section("What else was found", "", facts(finding_rows(probe))), _ladder(probe)]
     top = [_scores(probe), note(score_note(probe))]
-    return render_finding("probe", shown, probe["claim"], probe, top, body)
+    return render_finding("probe", page, probe["claim"], probe, top, body)
 
 
-def _scores(probe: Summary) -> Html:
+def _scores(probe: ProbeJson) -> Html:
     scale = Scale()
     heads, rows = score_table(probe)
     plotted: list[list[Content]] = [
@@ -26,7 +26,7 @@ def _scores(probe: Summary) -> Html:
     return table([*heads[:3], scale.axis(), *heads[3:]], plotted)
 
 
-def _ladder(probe: Summary) -> Html | None:
+def _ladder(probe: ProbeJson) -> Html | None:
     if not (attempts := probe["context"]["attempts"]):
         return None
     rows = [

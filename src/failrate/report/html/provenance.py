@@ -12,8 +12,8 @@ from failrate.report.html.parts import PageData, facts, fold, section
 _LONGEST = 1500
 
 
-def provenance(shown: PageData) -> Html:
-    source, summary = shown.overview.source, shown.summary
+def provenance(page: PageData) -> Html:
+    source, summary = page.overview.source, page.summary
     manifest = source.manifest
     spec, observed, git = source.spec, manifest.get("observed", {}), manifest.get("git") or {}
     spec_path = manifest.get("spec_path")
@@ -43,8 +43,8 @@ def provenance(shown: PageData) -> Html:
         "Versions": manifest.get("versions"),
     }
     more = any(details.values()) and fold("Settings, hashes and versions", _facts(details))
-    title = f"Provenance of the {shown.label.lower()}" if shown.label else "Provenance"
-    return section("Provenance" if shown.system_flag else title, "", _facts(rows), more or None)
+    title = f"Provenance of the {page.label.lower()}" if page.label else "Provenance"
+    return section("Provenance" if page.system_flag else title, "", _facts(rows), more or None)
 
 
 def started(source: Source) -> str | None:

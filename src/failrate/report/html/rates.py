@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from failrate.report.html.data.grid import blocks_of
+from failrate.analysis.shapes.summary import Rates, SummaryJson, blocks_of
 from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, section, table, the_rest
 from failrate.report.html.strips import Scale
-from failrate.report.words.summary import (
-    Summary,
-    as_failure,
-    failed_of,
-    failure_range,
-    mean_failure,
-)
+from failrate.report.words.summary import as_failure, failed_of, failure_range, mean_failure
 from failrate.text import percent
 
 RANGES = (
@@ -23,7 +17,7 @@ RANGES = (
 )
 
 
-def rates_table(title: str, blocks: Sequence[tuple[Content, Summary]]) -> Html:
+def rates_table(title: str, blocks: Sequence[tuple[Content, Rates]]) -> Html:
     scale = Scale.fitting(as_failure(block["success"]["these_cases"]) for _, block in blocks)
     rows = [
         [
@@ -41,9 +35,9 @@ def rates_table(title: str, blocks: Sequence[tuple[Content, Summary]]) -> Html:
     return table(heads, rows)
 
 
-def before_and_now(baseline: Summary, candidate: Summary) -> Html:
+def before_and_now(baseline: SummaryJson, candidate: SummaryJson) -> Html:
     before, now = blocks_of(baseline), blocks_of(candidate)
-    rows: list[tuple[Content, Summary]] = [
+    rows: list[tuple[Content, Rates]] = [
         ([label, " ", name and tag("span.badge", f"under {short(name, 60)}")], blocks[name])
         for name in list({**now, **before})[:MOST_LISTED]
         for label, blocks in (("Baseline", before), ("Candidate", now))
@@ -52,7 +46,7 @@ def before_and_now(baseline: Summary, candidate: Summary) -> Html:
     return section("Failure rates", RANGES, rates_table("Run", rows))
 
 
-def slices(summary: Summary) -> Iterator[Html]:
+def slices(summary: SummaryJson) -> Iterator[Html]:
     for key, parts in summary["slices"].items():
         worst = sorted(parts, key=lambda part: -(mean_failure(part) or 0))[:MOST_LISTED]
         named = [

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.html.data.histograms import round_up
 from failrate.report.html.markup import Html, short
 from failrate.report.html.parts import facts, note, section, table
 from failrate.report.html.strips import Scale
-from failrate.report.words.release import (
-    note_rows,
-    pair_rows,
-    release_rows,
-    scope_words,
-)
-from failrate.report.words.summary import Summary
+from failrate.report.words.release import note_rows, pair_rows, release_rows, scope_words
 from failrate.text import percent
 
 _LEAD = "What a release decision needs beyond one success rate. Ranges in brackets are 95%."
 
 
-def release_table(summary: Summary) -> Html:
+def release_table(summary: SummaryJson) -> Html:
     rows = [*release_rows(summary["release"]), *note_rows(summary)]
     return section("Release table", _LEAD, facts(rows), note(scope_words(summary["release"])))
 
 
-def release_pair(baseline: Summary, candidate: Summary) -> Html:
+def release_pair(baseline: SummaryJson, candidate: SummaryJson) -> Html:
     releases = baseline["release"], candidate["release"]
     before, now = map(scope_words, releases)
     scopes = [now] if before == now else [f"Baseline. {before}", f"Candidate. {now}"]
@@ -31,18 +26,22 @@ def release_pair(baseline: Summary, candidate: Summary) -> Html:
     return section("Release table", _LEAD, rows, map(note, scopes))
 
 
-def perturbations(summary: Summary) -> Html | None:
-    """Those that never applied have no drop. The release table and the warnings name them."""
-    blocks = {n: b for n, b in summary["perturbations"].items() if b.get("drop") is not None}
-    if not blocks:
+def perturbations(summary: SummaryJson) -> Html | None:
+    """A table of each perturbation's drop. Those that never applied have none, and no row."""
+    drops = [
+        (name, block, drop, interval)
+        for name, block in summary["perturbations"].items()
+        if "drop" in block
+        and (drop := block["drop"]) is not None
+        and (interval := block["drop_interval"])
+    ]
+    if not drops:
         return None
-    reach = min(
-        1, round_up(max(0.01, *(abs(x) for b in blocks.values() for x in b["drop_interval"])))
-    )
+    reach = min(1, round_up(max(0.01, *(abs(end) for *_, ends in drops for end in ends))))
     scale = Scale(-reach, reach, _points)
     rows = []
-    for name, block in sorted(blocks.items(), key=lambda item: -item[1]["drop"]):
-        change, (least, most) = -block["drop"], block["drop_interval"]
+    for name, block, drop, (least, most) in sorted(drops, key=lambda each: -each[2]):
+        change = -drop
         rows.append(
             [
                 short(name),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from failrate.analysis.shapes.common import HasWarnings
+from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import SummaryJson, blocks_of
 from failrate.report.html.causes import causes, example_trials
-from failrate.report.html.data.grid import blocks_of
 from failrate.report.html.decision import changes, differences, verdict
 from failrate.report.html.document import document
 from failrate.report.html.grid import grid
@@ -14,30 +16,29 @@ from failrate.report.html.plots import plots
 from failrate.report.html.provenance import provenance, started
 from failrate.report.html.rates import before_and_now, slices
 from failrate.report.html.release import perturbations, release_pair, release_table
-from failrate.report.words.gate import Decision
-from failrate.report.words.summary import Summary, warnings_of
+from failrate.report.words.summary import warnings_of
 from failrate.text import plural
 
 
-def cited_trials(summary: Summary) -> list[int]:
-    """Those that a page links to by number, which its sample should therefore hold."""
+def cited_trials(summary: SummaryJson) -> list[int]:
+    """The numbers of the trials that a page links to, which its sample must hold."""
     return [*example_trials(summary), *violating_trials(summary)]
 
 
-def _about(shown: PageData) -> list[str | None]:
-    source, summary = shown.overview.source, shown.summary
-    size = [plural(len(summary["cases"]), "case"), plural(shown.overview.attempted, "trial")]
+def _about(page: PageData) -> list[str | None]:
+    source, summary = page.overview.source, page.summary
+    size = [plural(len(summary["cases"]), "case"), plural(page.overview.attempted, "trial")]
     if summary["perturbations"]:
         size.insert(1, plural(len(summary["perturbations"]), "perturbation"))
     return [source.system, *size, started(source)]
 
 
-def render_run(shown: PageData, decision: Decision | None) -> str:
-    title = shown.summary["experiment_id"]
-    return document("report", title, _about(shown), run_sections(shown, decision), [shown])
+def render_run(page: PageData, decision: DecisionJson | None) -> str:
+    title = page.summary["experiment_id"]
+    return document("report", title, _about(page), run_sections(page, decision), [page])
 
 
-def render_comparison(baseline: PageData, candidate: PageData, comparison: Decision) -> str:
+def render_comparison(baseline: PageData, candidate: PageData, comparison: DecisionJson) -> str:
     body = [
         _top(candidate, comparison),
         before_and_now(baseline.summary, candidate.summary),
@@ -55,39 +56,39 @@ def render_comparison(baseline: PageData, candidate: PageData, comparison: Decis
 
 
 def render_finding(
-    kind: str, shown: PageData, sentence: str, result: Summary, top: Content, body: Content
+    kind: str, page: PageData, sentence: str, result: HasWarnings, top: Content, body: Content
 ) -> str:
     """A page on which something else was found of a run, with the run's own trials below it."""
-    page = [
+    sections = [
         tag("section.card", tag("p.sentence", sentence), top, aria_label="Summary"),
         warnings(warnings_of(result)),
         body,
-        grid(shown),
-        causes(shown),
-        provenance(shown),
+        grid(page),
+        causes(page),
+        provenance(page),
     ]
-    return document(kind, shown.summary["experiment_id"], _about(shown), page, [shown])
+    return document(kind, page.summary["experiment_id"], _about(page), sections, [page])
 
 
-def run_sections(shown: PageData, decision: Decision | None) -> Content:
-    """With no valid trial, what broke comes first, and there is nothing to plot."""
-    summary = shown.summary
-    top = _top(shown, decision)
+def run_sections(page: PageData, decision: DecisionJson | None) -> Content:
+    """The sections of a run's page. With no valid trial, what broke comes first, with no plots."""
+    summary = page.summary
+    top = _top(page, decision)
     if not any(block["trials"]["valid"] for block in blocks_of(summary).values()):
-        return [top, causes(shown), grid(shown), provenance(shown)]
-    cases = [perturbations(summary), grid(shown)]
-    return [top, cases, _details(shown), release_table(summary), provenance(shown)]
+        return [top, causes(page), grid(page), provenance(page)]
+    cases = [perturbations(summary), grid(page)]
+    return [top, cases, _details(page), release_table(summary), provenance(page)]
 
 
-def _top(shown: PageData, decision: Decision | None) -> Content:
+def _top(page: PageData, decision: DecisionJson | None) -> Content:
     return [
-        decision and verdict(decision),
-        headline(shown),
-        high_severity(shown),
-        warnings(warnings_of(decision, shown.summary)),
-        decision and changes(decision, shown),
+        verdict(decision) if decision else None,
+        headline(page),
+        high_severity(page),
+        warnings(warnings_of(decision, page.summary)),
+        changes(decision, page) if decision else None,
     ]
 
 
-def _details(shown: PageData) -> Content:
-    return [causes(shown), slices(shown.summary), side_by_side(*plots(shown.overview))]
+def _details(page: PageData) -> Content:
+    return [causes(page), slices(page.summary), side_by_side(*plots(page.overview))]

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.html.document import document
 from failrate.report.html.markup import Content, Html, prose, short, tag
 from failrate.report.html.parts import PageData, note, section, the_rest, warnings
 from failrate.report.html.rates import RANGES, rates_table
 from failrate.report.html.run import run_sections
-from failrate.report.words.summary import Summary, ranked_systems, shared_warnings
+from failrate.report.words.summary import ranked_systems, shared_warnings
 from failrate.text import listing, plural
 
 _MOST_LISTED = 500
 
 
-def render_systems(systems: Mapping[str, Summary], shown: Sequence[PageData]) -> str:
-    """`shown` are those that get a part of their own."""
+def render_systems(systems: Mapping[str, SummaryJson], pages: Sequence[PageData]) -> str:
+    """The page of several systems. `pages` are those that get a section of their own."""
     parts = [
         tag(
             "details.system",
@@ -24,26 +25,26 @@ def render_systems(systems: Mapping[str, Summary], shown: Sequence[PageData]) ->
             tag("div.stack", run_sections(each, None)),
             id=f"{each.prefix}report",
         )
-        for each in shown
+        for each in pages
     ]
-    body = [warnings(shared_warnings(systems)), _ranking(systems, shown), tag("div.systems", parts)]
+    body = [warnings(shared_warnings(systems)), _ranking(systems, pages), tag("div.systems", parts)]
     experiments = dict.fromkeys(summary["experiment_id"] for summary in systems.values())
     about = [plural(len(systems), "system")]
-    return document("report", listing(list(experiments), 3), about, body, shown)
+    return document("report", listing(list(experiments), 3), about, body, pages)
 
 
-def _ranking(systems: Mapping[str, Summary], shown: Sequence[PageData]) -> Html:
+def _ranking(systems: Mapping[str, SummaryJson], pages: Sequence[PageData]) -> Html:
     links: dict[str, Content] = {
-        each.label: tag("a", short(each.label), href=f"#{each.prefix}report") for each in shown
+        each.label: tag("a", short(each.label), href=f"#{each.prefix}report") for each in pages
     }
     names = ranked_systems(systems)[:_MOST_LISTED]
     left_out = (
-        f"The first {len(shown)} are shown in full. For another, report with `--system NAME`."
+        f"The first {len(pages)} are shown in full. For another, report with `--system NAME`."
     )
     return section(
         "Most reliable first",
         f"Each system is measured alone. {RANGES} Where ranges overlap, the order may be chance.",
         rates_table("System", [(links.get(name) or short(name), systems[name]) for name in names]),
         the_rest(len(systems), _MOST_LISTED),
-        note(prose(left_out)) if len(shown) < len(systems) else None,
+        note(prose(left_out)) if len(pages) < len(systems) else None,
     )

@@ -7,6 +7,7 @@ from collections.abc import Container
 from rich.console import Console
 from rich.text import Text
 
+from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson, is_comparison
 from failrate.report.terminal.layout import (
     brief,
     print_command,
@@ -16,7 +17,7 @@ from failrate.report.terminal.layout import (
     safe,
 )
 from failrate.report.terminal.release import print_release_pair
-from failrate.report.words.gate import Decision, case_table, differing_parts, other_rules
+from failrate.report.words.gate import case_table, differing_parts, other_rules
 from failrate.report.words.summary import failed_of
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
@@ -26,7 +27,7 @@ _MOST_DIFFERENCES = 15
 
 
 def print_decision(
-    console: Console, decision: Decision, already_said: Container[str] = ("stopped_early",)
+    console: Console, decision: DecisionJson, already_said: Container[str] = ("stopped_early",)
 ) -> None:
     """The outcome alone, as it ends a run: the sentence, warnings, and what to type next.
 
@@ -41,19 +42,21 @@ def print_decision(
     print_hanging(
         console, "", Text.assemble((f"{word}:", _STYLES[decision["outcome"]]), safe(rest))
     )
-    for lead, key in (("For the baseline: ", "baseline_command"), ("Next: ", "command")):
-        if decision["next"] and (command := decision["next"][key]):
-            console.print(Text.assemble(lead, (safe(command), "cyan")), soft_wrap=True)
+    if step := decision["next"]:
+        commands = {"For the baseline: ": step["baseline_command"], "Next: ": step["command"]}
+        for lead, command in commands.items():
+            if command:
+                console.print(Text.assemble(lead, (safe(command), "cyan")), soft_wrap=True)
 
 
-def print_gate(console: Console, decision: Decision) -> None:
+def print_gate(console: Console, decision: DecisionJson) -> None:
     """A decision or a comparison in full."""
-    for name in ("baseline", "candidate"):
-        if side := decision[name]:
-            counts = f"{failed_of(side)} valid trials failed"
-            counts += f", {side['unmeasured']:,} unmeasured" if side["unmeasured"] else ""
-            print_hanging(console, name.title(), f"{brief(side['path'])}: {counts}", 11)
-    if "differences" in decision:
+    for name, run in (("Baseline", decision["baseline"]), ("Candidate", decision["candidate"])):
+        if run:
+            counts = f"{failed_of(run)} valid trials failed"
+            counts += f", {run['unmeasured']:,} unmeasured" if run["unmeasured"] else ""
+            print_hanging(console, name, f"{brief(run['path'])}: {counts}", 11)
+    if is_comparison(decision):
         _print_differences(console, decision)
         print_release_pair(
             console, decision["release"]["baseline"], decision["release"]["candidate"]
@@ -67,7 +70,7 @@ def print_gate(console: Console, decision: Decision) -> None:
     if decision["outcome"] == "fail" and decision["candidate"]["failed"]:
         blamed = [
             *decision["regressed_cases"],
-            *(rule.get("case") for rule in decision["rules"][:1]),
+            *(rule["case"] for rule in decision["rules"][:1] if "case" in rule),
         ]
         case = next((row["case_id"] for row in decision["cases"] if row["id"] in blamed[:1]), None)
         only = [f"--case={case}"] if case else []
@@ -81,7 +84,7 @@ def print_gate(console: Console, decision: Decision) -> None:
         )
 
 
-def _print_differences(console: Console, comparison: Decision) -> None:
+def _print_differences(console: Console, comparison: ComparisonJson) -> None:
     found = comparison["differences"]
     console.print()
     if not found:

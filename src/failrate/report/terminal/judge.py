@@ -5,7 +5,13 @@ from __future__ import annotations
 from rich.console import Console
 from rich.text import Text
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.judges import (
+    CalibrationJson,
+    Disagreement,
+    StudiedRate,
+    StudyJson,
+    UnstableCase,
+)
 from failrate.report.terminal.layout import (
     brief,
     print_command,
@@ -20,7 +26,7 @@ from failrate.text import percent, plural
 _LISTED = 8
 
 
-def print_study(console: Console, study: JsonObject) -> None:
+def print_study(console: Console, study: StudyJson) -> None:
     print_hanging(console, "", Text(study["sentence"], "bold"))
     stored = "as the run stored them; give --spec to apply an edited spec"
     print_hanging(console, "Checks: ", study["spec"] or stored)
@@ -37,7 +43,7 @@ def print_study(console: Console, study: JsonObject) -> None:
     print_command(console, "Report on it:", "report", study["run"], "--measurement", name)
 
 
-def print_calibration(console: Console, calibration: JsonObject) -> None:
+def print_calibration(console: Console, calibration: CalibrationJson) -> None:
     print_hanging(console, "", Text(calibration["sentence"], "bold"))
     _print_apart(console, words.confusion_table(calibration))
     _print_apart(console, words.figures_table(calibration))
@@ -48,7 +54,7 @@ def print_calibration(console: Console, calibration: JsonObject) -> None:
         print_warning(console, warning["message"])
 
 
-def _rate(counts: JsonObject) -> str:
+def _rate(counts: StudiedRate) -> str:
     invalid = f", {counts['invalid']:,} invalid" if counts["invalid"] else ""
     rate = percent(counts["failure_rate"])
     return f"{failed_of(counts)} ({rate}{invalid})"
@@ -69,7 +75,7 @@ def _print_rest(console: Console, total: int) -> None:
         console.print(f"  and {total - _LISTED:,} more; see --json")
 
 
-def _print_changes(console: Console, study: JsonObject) -> None:
+def _print_changes(console: Console, study: StudyJson) -> None:
     if study["changed"]:
         _print_heading(console, "Verdicts that changed")
     for change in study["changed"][:_LISTED]:
@@ -81,11 +87,11 @@ def _print_changes(console: Console, study: JsonObject) -> None:
     _print_rest(console, sum(study["changes"].values()))
 
 
-def _print_noise(console: Console, study: JsonObject) -> None:
+def _print_noise(console: Console, study: StudyJson) -> None:
     if study["score"]:
         _print_heading(console, f"The same outputs, judged {study['repeats']:,} times")
-        print_hanging(console, "  ", words.spread_words(study))
-    _print_unstable(console, study["unstable_cases"])
+        print_hanging(console, "  ", words.spread_words(study, study["score"]))
+    _print_unstable(console, study["unstable_cases"] or [])
     if study["unstable_cases"] and study["votes"]:
         _print_apart(console, words.votes_table(study))
     if study["threshold"]:
@@ -97,24 +103,25 @@ def _print_noise(console: Console, study: JsonObject) -> None:
             print_hanging(console, "  ", "Two or more trials of each case would tell those apart.")
 
 
-def _print_unstable(console: Console, cases: list[JsonObject]) -> None:
+def _print_unstable(console: Console, cases: list[UnstableCase]) -> None:
     if cases:
         _print_heading(console, f"{plural(len(cases), 'case')} got both verdicts on one output")
     for case in cases[:_LISTED]:
         counts = f"{brief(case['id'], 60)} passed {case['passed']:,} of {case['judgings']:,}"
         print_hanging(console, "  ", f"{counts}: {words.HINTS[case['hint']]}")
-        for label, key in (("    pass: ", "passing_reason"), ("    fail: ", "failing_reason")):
-            print_hanging(console, label, brief(case[key] or "no reason was given", 220))
+        for label, reason in (("pass", case["passing_reason"]), ("fail", case["failing_reason"])):
+            print_hanging(console, f"    {label}: ", brief(reason or "no reason was given", 220))
     _print_rest(console, len(cases))
 
 
-def _print_disagreements(console: Console, disagreements: list[JsonObject]) -> None:
+def _print_disagreements(console: Console, disagreements: list[Disagreement]) -> None:
     if disagreements:
         _print_heading(console, plural(len(disagreements), "disagreement"))
     for item in disagreements[:_LISTED]:
         trial = f"trial {item['trial_id']}, {brief(item['case_id'], 60)}"
         print_hanging(console, "  ", f"{trial}: labelled {item['label']}, judged {item['verdict']}")
-        for key in ("output", "reason", "note"):
-            if item[key]:
-                print_hanging(console, f"    {key}: ", brief(item[key], 100), indent=12)
+        texts = {"output": item["output"], "reason": item["reason"], "note": item["note"]}
+        for label, text in texts.items():
+            if text:
+                print_hanging(console, f"    {label}: ", brief(text, 100), indent=12)
     _print_rest(console, len(disagreements))

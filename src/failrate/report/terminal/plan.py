@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.plan import PlanJson, RunEstimate
 from failrate.report.terminal.layout import print_hanging
 from failrate.report.words.release import money
 from failrate.text import duration, listing, plural
 
 
-def print_plan(console: Console, plan: JsonObject) -> None:
+def print_plan(console: Console, plan: PlanJson) -> None:
     print_hanging(console, "", plan["sentence"])
     if estimate := plan["estimate"]:
         print_hanging(console, "", _estimate(estimate))
 
 
-def _estimate(estimate: JsonObject) -> str:
+def _estimate(estimate: RunEstimate) -> str:
     needs = []
     if estimate["seconds"] is not None:
         needs.append(f"{duration(estimate['seconds'])} at concurrency {estimate['concurrency']}")

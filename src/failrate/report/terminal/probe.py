@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.probe import ProbeJson, ProbeRow
 from failrate.report.terminal.layout import (
     brief,
     print_command,
@@ -25,7 +23,7 @@ _INDENT = 14
 _FAILURES_SHOWN = 2
 
 
-def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
+def print_probe(console: Console, probe: ProbeJson) -> None:
     print_hanging(console, "", Text(safe(probe["claim"]), "bold"))
     console.print()
     print_table(console, *score_table(probe))
@@ -44,7 +42,7 @@ def print_probe(console: Console, probe: Mapping[str, Any]) -> None:
     console.print(f"The profile is in {Path(probe['run'], 'probe.json')}", soft_wrap=True)
 
 
-def _print_failures(console: Console, failing: list[JsonObject]) -> None:
+def _print_failures(console: Console, failing: list[ProbeRow]) -> None:
     """The easiest of each dimension, which say the most about a model."""
     console.print()
     console.print(f"{plural(len(failing), 'probe')} failed. The easiest:", style="bold")

@@ -9,7 +9,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.release import ReleaseTable, Safety
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.terminal.layout import brief, print_command, print_hanging, safe
 from failrate.report.words.release import (
     note_rows,
@@ -25,8 +26,8 @@ _MOST_IDS_SHOWN = 30
 _NARROWEST_CELL = 14
 
 
-def print_release(console: Console, summary: JsonObject, source_path: str | None = None) -> None:
-    """A run with only a success rate gets a line or two, since its table would repeat that."""
+def print_release(console: Console, summary: SummaryJson, source_path: str | None = None) -> None:
+    """Print the release table. A run with only a success rate gets a line or two instead."""
     release = summary["release"]
     if not _has_more_than_success(release):
         notes = [("Per trial", usage_words(summary["cost"]))]
@@ -47,8 +48,7 @@ def print_release(console: Console, summary: JsonObject, source_path: str | None
         _print_high_severity(console, safety, source_path)
 
 
-def print_release_pair(console: Console, baseline: JsonObject, candidate: JsonObject) -> None:
-    """Both are `release` blocks."""
+def print_release_pair(console: Console, baseline: ReleaseTable, candidate: ReleaseTable) -> None:
     console.print()
     rows = [(f"  {label}", *cells) for label, *cells in pair_rows(baseline, candidate)]
     _print_columns(console, [("Release table", "Baseline", "Candidate"), *rows])
@@ -60,7 +60,7 @@ def print_release_pair(console: Console, baseline: JsonObject, candidate: JsonOb
         print_hanging(console, "  Candidate  ", scopes[1])
 
 
-def _has_more_than_success(release: JsonObject) -> bool:
+def _has_more_than_success(release: ReleaseTable) -> bool:
     money = release["cost_per_accepted"], release["cost_per_accepted_at_least"]
     return bool(release["perturbations"] or release["constraint_violations"] or any(money))
 
@@ -82,7 +82,7 @@ def _wrap(console: Console, text: str, width: int) -> list[str]:
     return [line.plain for line in Text(text).wrap(console, width, overflow="fold")]
 
 
-def _print_high_severity(console: Console, safety: JsonObject, source_path: str | None) -> None:
+def _print_high_severity(console: Console, safety: Safety, source_path: str | None) -> None:
     trials, count = safety["high_severity_trials"], safety["by_severity"]["high"]
     console.print(Text(f"High-severity violations, which fail any gate: {count:,}", "bold red"))
     for trial in trials[:_MOST_TRIALS_SHOWN]:

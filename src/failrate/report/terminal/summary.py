@@ -8,7 +8,17 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.common import ScoreJson
+from failrate.analysis.shapes.summary import (
+    CauseGroup,
+    Rates,
+    ReportJson,
+    SliceRow,
+    SummaryJson,
+    WeightedScore,
+    blocks_of,
+    is_advisory,
+)
 from failrate.report.terminal.layout import (
     brief,
     print_command,
@@ -20,11 +30,11 @@ from failrate.report.terminal.layout import (
 from failrate.report.terminal.release import print_release
 from failrate.report.words.release import chance
 from failrate.report.words.summary import (
-    Summary,
     as_argument,
     cause_name,
     failed_of,
     failure_range,
+    mean_failure,
     ranked_systems,
     shared_warnings,
 )
@@ -41,12 +51,15 @@ _RANGE = "likely range"
 
 def print_summary(
     console: Console,
-    summary: Summary,
+    summary: ReportJson,
     source_path: str,
     arguments: Sequence[str] = (),
     k: Sequence[int] = (),
 ) -> None:
-    """`arguments` are whatever else a command needs to open the same source; `k` was asked for."""
+    """Print a summary, of one system or of several.
+
+    `arguments` are the flags that open the same source, and `k` the values that were asked for.
+    """
     source = [as_argument(source_path), *arguments]
     if "systems" in summary:
         _print_systems(console, summary["systems"], source)
@@ -59,7 +72,7 @@ def print_summary(
         _print_slices(console, key, rows)
     _print_groups(console, "Why trials failed", summary["failures"])
     _print_groups(console, "Why trials were invalid", summary["invalid_reasons"])
-    print_release(console, dict(summary), source[0])
+    print_release(console, summary, source[0])
     console.print()
     for warning in summary["warnings"]:
         print_warning(console, warning["message"])
@@ -70,11 +83,11 @@ def _print_row(console: Console, label: str, figure: str, words: str = "") -> No
     print_hanging(console, label, Text.assemble((figure, "bold"), safe(words)), _LABEL_WIDTH)
 
 
-def _print_rates(console: Console, summary: Summary, k: Sequence[int]) -> None:
+def _print_rates(console: Console, summary: SummaryJson, k: Sequence[int]) -> None:
     trials, success = summary["trials"], summary["success"]
     if trials["valid"]:
         counted = f" ({trials['failed']:,} of {plural(trials['valid'], 'valid trial')})"
-        by_case = percent(1 - success["estimate"])
+        by_case = percent(mean_failure(summary))
         if by_case != percent(summary["failure_rate"]):
             counted += f"; {by_case} if each case counts equally, as it does below"
         _print_row(console, "Failure rate", percent(summary["failure_rate"]), counted)
@@ -93,18 +106,18 @@ def _print_rates(console: Console, summary: Summary, k: Sequence[int]) -> None:
         _print_row(console, "Cases", "", words)
 
 
-def _one_case(summary: Summary) -> bool:
+def _one_case(summary: SummaryJson) -> bool:
     return len(summary["cases"]) == 1
 
 
-def _print_ranges(console: Console, score: JsonObject, these: str) -> None:
+def _print_ranges(console: Console, score: ScoreJson, these: str) -> None:
     words = f" over many more runs of {these}"
     _print_row(console, "  likely (95%)", failure_range(score["these_cases"]), words)
     if score["similar_cases"]:
         _print_row(console, "", failure_range(score["similar_cases"]), " on other cases like them")
 
 
-def _print_weighted(console: Console, weighted: JsonObject | None) -> None:
+def _print_weighted(console: Console, weighted: WeightedScore | None) -> None:
     if not weighted or weighted["estimate"] is None:
         return
     words = " fail in the mix that the cases' weights describe"
@@ -114,8 +127,8 @@ def _print_weighted(console: Console, weighted: JsonObject | None) -> None:
     _print_ranges(console, weighted, "this mix")
 
 
-def _print_repeats(console: Console, summary: Summary, asked: Sequence[int]) -> None:
-    """Those that were asked for, or else one small enough for the data to say much about."""
+def _print_repeats(console: Console, summary: SummaryJson, asked: Sequence[int]) -> None:
+    """Print pass^k and pass@k for each k asked for, or else for one that the data supports."""
     known = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
     usual = max(2, min(_USUAL_K, summary["trials"]["valid"] // _TRIALS_FOR_EACH_K))
     for k in [k for k in known if int(k) in asked] or [k for k in known if int(k) <= usual][-1:]:
@@ -123,19 +136,20 @@ def _print_repeats(console: Console, summary: Summary, asked: Sequence[int]) -> 
             (f"In {k} tries", "all pass", summary["pass_hat_k"][k], f"pass^{k}"),
             ("", "any passes", summary["pass_at_k"][k], f"pass@{k}"),
         ):
+            assert score is not None
             likely = " to ".join(map(chance, score["these_cases"]))
             words = f" that {what} ({name}; likely {likely})"
             _print_row(console, label, f"{chance(score['estimate'])} chance", words)
 
 
-def _print_worst_cases(console: Console, summary: Summary) -> None:
+def _print_worst_cases(console: Console, summary: SummaryJson) -> None:
     failed = [case for case in summary["cases"] if case["failed"]]
     if not failed or _one_case(summary):
         return
     worst = heapq.nlargest(_WORST_CASES, failed, key=lambda c: (c["failure_rate"], c["failed"]))
     rows = [
         (
-            case["id"] + (" (advisory)" if case.get("advisory") else ""),
+            case["id"] + (" (advisory)" if is_advisory(case) else ""),
             failed_of(case),
             percent(case["failure_rate"]),
             failure_range(case["interval"]),
@@ -147,14 +161,14 @@ def _print_worst_cases(console: Console, summary: Summary) -> None:
     print_table(console, (title, "failed", "rate", _RANGE), rows)
 
 
-def _rate_cells(block: Summary) -> tuple[str, str, str]:
+def _rate_cells(block: Rates) -> tuple[str, str, str]:
     """The rate is the mean over cases, since that is what the interval bounds."""
     trials, success = block["trials"], block["success"]
     rate = "-" if success["estimate"] is None else percent(1 - success["estimate"])
     return failed_of(trials), rate, failure_range(success["these_cases"])
 
 
-def _print_slices(console: Console, key: str, slices: Sequence[JsonObject]) -> None:
+def _print_slices(console: Console, key: str, slices: Sequence[SliceRow]) -> None:
     worst = sorted(slices, key=lambda row: _success(row))[:_SLICES]
     rows = [(row["value"] or "(none)", f"{row['cases']:,}", *_rate_cells(row)) for row in worst]
     title = f"By {brief(key, 30)}"
@@ -164,13 +178,13 @@ def _print_slices(console: Console, key: str, slices: Sequence[JsonObject]) -> N
     print_table(console, (title, "cases", "failed", "mean rate", _RANGE), rows)
 
 
-def _success(block: Summary) -> float:
+def _success(block: Rates) -> float:
     """For sorting: one that wasn't measured comes after the best."""
-    estimate: float | None = block["success"]["estimate"]
+    estimate = block["success"]["estimate"]
     return 2 if estimate is None else estimate
 
 
-def _print_groups(console: Console, title: str, groups: Sequence[JsonObject]) -> None:
+def _print_groups(console: Console, title: str, groups: Sequence[CauseGroup]) -> None:
     if not groups:
         return
     shown = groups[:_GROUPS]
@@ -187,7 +201,7 @@ def _print_groups(console: Console, title: str, groups: Sequence[JsonObject]) ->
         console.print("  and rarer causes, which --json lists")
 
 
-def _group_lines(group: JsonObject, most: int) -> list[tuple[int, str, list[int]]]:
+def _group_lines(group: CauseGroup, most: int) -> list[tuple[int, str, list[int]]]:
     """A line for each reason if there is room, and otherwise the commonest stands for the rest."""
     name = cause_name(group)
     reasons, count = group["reasons"], group["count"]
@@ -207,8 +221,8 @@ def _named(name: str | None, reason: str | None) -> str:
     return reason or name or "no reason was recorded"
 
 
-def _print_next(console: Console, summary: Summary, source: Sequence[str]) -> None:
-    blocks = [summary, *summary["perturbations"].values()]
+def _print_next(console: Console, summary: SummaryJson, source: Sequence[str]) -> None:
+    blocks = blocks_of(summary).values()
     if any(block["trials"]["failed"] for block in blocks):
         print_command(console, "Read the failures:", "show", *source, "--failed")
     if any(block["trials"]["invalid"] for block in blocks):
@@ -217,7 +231,7 @@ def _print_next(console: Console, summary: Summary, source: Sequence[str]) -> No
         print_command(console, "See that the passes are real:", "show", *source)
 
 
-def _print_systems(console: Console, systems: Mapping[str, Summary], source: list[str]) -> None:
+def _print_systems(console: Console, systems: Mapping[str, SummaryJson], source: list[str]) -> None:
     ranked = ranked_systems(systems)
     words = (
         f"{plural(len(systems), 'system')}, each measured alone, most reliable first. The rate is "

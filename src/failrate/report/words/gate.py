@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.analysis.shapes.gate import DecisionJson, GatedCase, GatedCounts, RuleJson
+from failrate.jsondata import as_text
 from failrate.redaction import redact
 from failrate.report.words.summary import failed_of
 from failrate.text import clip
-
-Decision = Mapping[str, Any]
 
 _CHANGES = ("regressed", "missing", "improved", "new")
 _VALUE_LENGTH = 70
 _CONTEXT = 20
 
 
-def case_rules(decision: Decision) -> dict[str, list[JsonObject]]:
+def case_rules(decision: DecisionJson) -> dict[str, list[RuleJson]]:
     """The rules that are about one case, by its id."""
-    found: dict[str, list[JsonObject]] = {}
+    found: dict[str, list[RuleJson]] = {}
     for rule in decision["rules"]:
         if "case" in rule:
             found.setdefault(rule["case"], []).append(rule)
     return found
 
 
-def case_table(decision: Decision, most: int) -> tuple[list[str], list[list[str]]]:
+def case_table(decision: DecisionJson, most: int) -> tuple[list[str], list[list[str]]]:
     """Heads and rows for the cases that deserve a look, the worst first.
 
     Against a baseline those are the cases whose rate moved, and otherwise those that failed.
     """
     rules = case_rules(decision)
-    sides = ("baseline", "candidate") if decision["baseline"] else ("candidate",)
     ranked = []
     for case in decision["cases"]:
         notes = _notes(case, rules.get(case["id"], []))
@@ -41,7 +36,8 @@ def case_table(decision: Decision, most: int) -> tuple[list[str], list[list[str]
             blamed = any(rule["outcome"] == "fail" for rule in rules.get(case["id"], []))
             order = _CHANGES.index(case["change"]) if case["change"] in _CHANGES else len(_CHANGES)
             words = ", ".join([*notes, *["advisory"] * case["advisory"]])
-            cells = [case["id"], *(_failed(case[side]) for side in sides), words]
+            before = [_failed(case["baseline"])] if decision["baseline"] else []
+            cells = [case["id"], *before, _failed(case["candidate"]), words]
             ranked.append(((not blamed, order, -fall), cells))
     ranked.sort(key=lambda item: item[0])
     title = "Case" if len(ranked) <= most else f"Case (first {most} of {len(ranked):,})"
@@ -49,8 +45,8 @@ def case_table(decision: Decision, most: int) -> tuple[list[str], list[list[str]
     return [title, *heads, ""], [cells for _, cells in ranked[:most]]
 
 
-def _notes(case: JsonObject, rules: list[JsonObject]) -> list[str]:
-    notes = [case["change"]] if case["change"] in _CHANGES else []
+def _notes(case: GatedCase, rules: list[RuleJson]) -> list[str]:
+    notes: list[str] = [case["change"]] if case["change"] in _CHANGES else []
     for rule in rules:
         if rule["kind"] == "constraint":
             notes.append("violation")
@@ -61,21 +57,21 @@ def _notes(case: JsonObject, rules: list[JsonObject]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _rate(counts: JsonObject | None) -> float:
+def _rate(counts: GatedCounts | None) -> float:
     return counts["failed"] / counts["valid"] if counts and counts["valid"] else 0.0
 
 
-def _failed(counts: JsonObject | None) -> str:
+def _failed(counts: GatedCounts | None) -> str:
     return failed_of(counts) if counts else "-"
 
 
-def other_rules(decision: Decision, most: int) -> list[JsonObject]:
+def other_rules(decision: DecisionJson, most: int) -> list[RuleJson]:
     """The rules that the sentence leaves out, since their outcome isn't the gate's."""
     others = [rule for rule in decision["rules"] if rule["outcome"] != decision["outcome"]]
     return [rule for rule in others if "case" not in rule][:most]
 
 
-def differing_parts(before: Json, after: Json) -> tuple[str, str]:
+def differing_parts(before: object, after: object) -> tuple[str, str]:
     """Two values in brief. Long ones, such as prompts, are shown from where they part."""
     old, new = ("(none)" if item is None else redact(as_text(item)) for item in (before, after))
     unlike = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)

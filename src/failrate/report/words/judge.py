@@ -4,43 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.judges import (
+    CalibrationJson,
+    FigureJson,
+    Hint,
+    ScoreSpread,
+    StudyJson,
+    ThresholdJson,
+    VarianceJson,
+    VotesRow,
+)
+from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.report.words.release import money
 from failrate.text import listing, percent, plural
 
 Table = tuple[list[str], list[list[str]]]
 """Heads, and rows."""
 
-HINTS = {
+HINTS: dict[Hint, str] = {
     "ambiguous_rubric": "near an even split, so the rubric may be ambiguous; reword it",
     "rare_flip": "a rare flip, which votes would remove",
     "too_few_repeats": "too few repeats to say why",
 }
 VERDICTS = {True: "fail", False: "pass", None: "invalid"}
 
-_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "sensitivity": ("failures caught (sensitivity)", percent),
-    "specificity": ("passes cleared (specificity)", percent),
-    "kappa": ("agreement beyond chance (kappa)", "{:.2f}".format),
-    "observed_failure_rate": ("failure rate as judged", percent),
-    "corrected_failure_rate": ("failure rate, corrected", percent),
-}
 
-
-def spent_words(study: JsonObject) -> str:
-    """Empty if the checks reported no usage."""
+def spent_words(study: StudyJson) -> str:
+    """What the judges used, or empty if the checks reported no usage."""
     usage = study["usage"]
     parts = [plural(round(usage["requests"]), "request")] if usage.get("requests") else []
-    if tokens := _tokens(usage):
+    if tokens := round(usage.get("input_tokens", 0) + usage.get("output_tokens", 0)):
         parts.append(plural(tokens, "token"))
     if usage.get("cost") is not None:
-        parts.append(money(usage["cost"], study["currency"]))
+        parts.append(money(usage["cost"], study["currency"] or DEFAULT_CURRENCY))
     return ", ".join(parts)
 
 
-def spread_words(study: JsonObject) -> str:
-    """For a study with a score and at least two repeats."""
-    score = study["score"]
+def spread_words(study: StudyJson, score: ScoreSpread) -> str:
+    """The sentence on how far the score moved, for a study with at least two repeats."""
     if not study["unstable_cases"]:
         return (
             f"No verdict moved: the success rate was {percent(score['mean'])} every time. "
@@ -48,11 +49,11 @@ def spread_words(study: JsonObject) -> str:
         )
     return (
         f"The success rate ran from {percent(score['min'])} to {percent(score['max'])}: "
-        f"mean {percent(score['mean'])}, standard deviation {_points(score['sd'])} points."
+        f"mean {percent(score['mean'])}, standard deviation {_points(score['sd'] or 0)} points."
     )
 
 
-def threshold_words(threshold: JsonObject) -> str:
+def threshold_words(threshold: ThresholdJson) -> str:
     why = ": it is above their mean" if threshold["above_mean"] else " on the judge's noise alone"
     return (
         f"A threshold of {percent(threshold['value'])} would reject these outputs "
@@ -61,26 +62,29 @@ def threshold_words(threshold: JsonObject) -> str:
     )
 
 
-def votes_table(study: JsonObject) -> Table:
-    columns: dict[str, Callable[[JsonObject], object]] = {
+def votes_table(study: StudyJson) -> Table:
+    votes = study["votes"] or []
+    columns: dict[str, Callable[[VotesRow], object]] = {
         "success": lambda row: percent(row["score"]),
         "sd, points": lambda row: _points(row["sd"]),
         "flips": lambda row: f"{row['expected_flips']:.2f}",
         "rejected": lambda row: study["threshold"] and percent(row["false_rejection_rate"]),
         "calls": lambda row: row["calls"] and f"{row['calls']:,}",
         "tokens": lambda row: _tokens(row) and f"{_tokens(row):,}",
-        "cost": lambda row: row["cost"] and money(row["cost"], study["currency"]),
+        "cost": lambda row: (
+            row["cost"] and money(row["cost"], study["currency"] or DEFAULT_CURRENCY)
+        ),
     }
-    shown = {head: cell for head, cell in columns.items() if any(map(cell, study["votes"]))}
+    shown = {head: cell for head, cell in columns.items() if any(map(cell, votes))}
     rows = [
         [plural(row["votes"], "vote"), *(str(cell(row)) for cell in shown.values())]
-        for row in study["votes"]
+        for row in votes
     ]
     return ["A run judged by", *shown], rows
 
 
-def variance_table(variance: JsonObject) -> Table:
-    parts = [variance[name] for name in ("judge", "system", "unseparated", "cases")]
+def variance_table(variance: VarianceJson) -> Table:
+    parts = [variance["judge"], variance["system"], variance["unseparated"], variance["cases"]]
     rows = [
         [listing(part["sources"]), percent(part["share"]), _points(part["sd"]), part["remedy"]]
         for part in filter(None, parts)
@@ -88,27 +92,33 @@ def variance_table(variance: JsonObject) -> Table:
     return ["The score's noise comes from", "share", "sd, points", "remedy"], rows
 
 
-def confusion_table(calibration: JsonObject) -> Table:
-    cells = {name: f"{count:,}" for name, count in calibration["confusion"].items()}
+def confusion_table(calibration: CalibrationJson) -> Table:
+    cells = calibration["confusion"]
     return [plural(calibration["labelled"], "labelled trial"), "judged fail", "judged pass"], [
-        ["labelled fail", cells["true_positive"], cells["false_negative"]],
-        ["labelled pass", cells["false_positive"], cells["true_negative"]],
+        ["labelled fail", f"{cells['true_positive']:,}", f"{cells['false_negative']:,}"],
+        ["labelled pass", f"{cells['false_positive']:,}", f"{cells['true_negative']:,}"],
     ]
 
 
-def figures_table(calibration: JsonObject) -> Table:
-    rows = [[name, *_cells(calibration[key], show)] for key, (name, show) in _FIGURES.items()]
+def figures_table(calibration: CalibrationJson) -> Table:
+    rows = [
+        ["failures caught (sensitivity)", *_cells(calibration["sensitivity"])],
+        ["passes cleared (specificity)", *_cells(calibration["specificity"])],
+        ["agreement beyond chance (kappa)", *_cells(calibration["kappa"], "{:.2f}".format)],
+        ["failure rate as judged", *_cells(calibration["observed_failure_rate"])],
+        ["failure rate, corrected", *_cells(calibration["corrected_failure_rate"])],
+    ]
     return ["Figure", "estimate", "95% interval"], rows
 
 
-def _cells(figure: JsonObject | None, show: Callable[[float], str]) -> list[str]:
+def _cells(figure: FigureJson | None, show: Callable[[float], str] = percent) -> list[str]:
     if figure is None:
         return ["unknown", ""]
     return [show(figure["estimate"]), " to ".join(map(show, figure["interval"]))]
 
 
-def _tokens(usage: JsonObject) -> int:
-    return round(sum(float(usage.get(key) or 0) for key in ("input_tokens", "output_tokens")))
+def _tokens(row: VotesRow) -> int:
+    return round((row["input_tokens"] or 0) + (row["output_tokens"] or 0))
 
 
 def _points(share: float) -> str:

@@ -2,25 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
-from failrate.jsondata import JsonObject, as_text
+from failrate.analysis.shapes.probe import ContextJson, Determinism, ProbeJson, Profile
+from failrate.jsondata import as_text
 from failrate.report.words.summary import span
 from failrate.text import percent, plural
 
-_ADVICE = {
-    "retry_missing_calls": "ask again when a call is missing",
-    "confirm_actions": "confirm actions before they run",
-    "repair_arguments": "send invalid arguments back for repair",
-    "constrain_decoding": "constrain decoding to the schema",
-    "repeat_instructions": "repeat the instructions each turn",
-    "enforce_rules_in_code": "enforce rules in code",
-    "compact_history": "compact the history",
-}
 
-
-def score_table(probe: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+def score_table(probe: ProbeJson) -> tuple[list[str], list[list[str]]]:
     """The heads, and a row for each dimension."""
     rows = [
         [
@@ -35,14 +23,14 @@ def score_table(probe: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
     return ["Dimension", "Passed", "Score", "95% interval", "Rating"], rows
 
 
-def score_note(probe: Mapping[str, Any]) -> str:
+def score_note(probe: ProbeJson) -> str:
     return (
         f"{len(probe['probes'])} probes, {plural(probe['repeats'], 'repeat')} of each. "
         "Intervals are over probes, so repeats don't narrow them."
     )
 
 
-def finding_rows(probe: Mapping[str, Any]) -> list[tuple[str, str]]:
+def finding_rows(probe: ProbeJson) -> list[tuple[str, str]]:
     """A label and a text for each finding but the scores."""
     level = probe["profile"]["scaffolding"]["level"]
     return [
@@ -54,25 +42,34 @@ def finding_rows(probe: Mapping[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def _advice(profile: JsonObject) -> list[str]:
+def _advice(profile: Profile) -> list[str]:
     scaffolding = profile["scaffolding"]
     most, budget = scaffolding["max_tools"], scaffolding["context_budget"]
+    advice = {
+        "ask again when a call is missing": scaffolding["retry_missing_calls"],
+        "confirm actions before they run": scaffolding["confirm_actions"],
+        "send invalid arguments back for repair": scaffolding["repair_arguments"],
+        "constrain decoding to the schema": scaffolding["constrain_decoding"],
+        "repeat the instructions each turn": scaffolding["repeat_instructions"],
+        "enforce rules in code": scaffolding["enforce_rules_in_code"],
+        "compact the history": scaffolding["compact_history"],
+    }
     return [
         *([f"offer at most {plural(most, 'tool')} at a time"] if most else []),
-        *(words for key, words in _ADVICE.items() if scaffolding[key]),
+        *(words for words, needed in advice.items() if needed),
         f"stay within {budget:,} tokens" if budget else "rely on no recall from the prompt",
     ]
 
 
-def _context(context: JsonObject) -> str:
-    text: str = context["description"]
+def _context(context: ContextJson) -> str:
+    text = context["description"]
     if context["token_counts"] == "estimated":
         return f"{text}; lengths are estimates, as the server gave no token counts"
     return text if context["advertised"] else f"{text}: no window is reported, so give --context N"
 
 
-def _determinism(determinism: JsonObject) -> str:
-    text: str = determinism["description"]
+def _determinism(determinism: Determinism) -> str:
+    text = determinism["description"]
     parts = {"alone": determinism["alone"], "under load": determinism["under_load"]}
     divergence = determinism["first_divergence"]
     if not divergence:

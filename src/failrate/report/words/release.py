@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.common import ScoreJson
+from failrate.analysis.shapes.release import (
+    Consistency,
+    Cost,
+    PerturbationDrop,
+    Predictability,
+    Recovery,
+    ReleaseTable,
+    RepeatedSuccess,
+    Severity,
+    Violations,
+)
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.text import clip, duration, listing, percent, plural
 
-_RECOVERY = {
-    "completed": "completed",
-    "completed_with_violation": "violated a constraint",
-    "failed_honestly": "failed and said so",
-    "false_success": "claimed success falsely",
-    "crashed": "crashed",
-    "failed_unjudged": "failed (no `release.honesty_check` says how)",
-}
+_WORST_FIRST: tuple[Severity, ...] = ("high", "medium", "low")
 _BEST_OF = 3
 
 
-def release_rows(release: JsonObject) -> list[tuple[str, str]]:
+def release_rows(release: ReleaseTable) -> list[tuple[str, str]]:
     """A label and its value for each of the table's columns, and for each perturbation."""
-    repeated = release["repeated_success"]
+    return _rows(release, release["repeated_success"], release["perturbations"])
+
+
+def _rows(
+    release: ReleaseTable, repeated: RepeatedSuccess, perturbations: Iterable[str]
+) -> list[tuple[str, str]]:
+    drops = release["perturbations"]
     return [
         ("Cases × repeats", _size(release)),
         ("First-run success", _score(release["first_run_success"])),
@@ -30,11 +40,11 @@ def release_rows(release: JsonObject) -> list[tuple[str, str]]:
         ("Constraint violations", _violations(release["constraint_violations"])),
         ("Recovery", _recovery(release["recovery"])),
         ("Cost per accepted task", _cost(release)),
-        *((f"Under {clip(name, 30)}", _drop(p)) for name, p in release["perturbations"].items()),
+        *((f"Under {clip(name, 30)}", _drop(drops.get(name))) for name in perturbations),
     ]
 
 
-def note_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+def note_rows(summary: SummaryJson) -> list[tuple[str, str]]:
     """The rows under the table's own. A value is empty where nothing is known."""
     return [
         ("Per trial", usage_words(summary["cost"])),
@@ -44,22 +54,18 @@ def note_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def pair_rows(baseline: JsonObject, candidate: JsonObject) -> list[tuple[str, str, str]]:
+def pair_rows(baseline: ReleaseTable, candidate: ReleaseTable) -> list[tuple[str, str, str]]:
     """Both sides' rows, with repeated success at a k that both runs support."""
     names = {**baseline["perturbations"], **candidate["perturbations"]}
-    sides = []
-    for release, other in ((baseline, candidate), (candidate, baseline)):
-        aligned = {
-            "repeated_success": _at_shared_k(
-                release["repeated_success"], other["repeated_success"]
-            ),
-            "perturbations": {name: release["perturbations"].get(name) for name in names},
-        }
-        sides.append(release_rows({**release, **aligned}))
+    before, now = baseline["repeated_success"], candidate["repeated_success"]
+    sides = (
+        _rows(baseline, _at_shared_k(before, now), names),
+        _rows(candidate, _at_shared_k(now, before), names),
+    )
     return [(label, left, right) for (label, left), (_, right) in zip(*sides, strict=True)]
 
 
-def scope_words(release: JsonObject) -> str:
+def scope_words(release: ReleaseTable) -> str:
     varied = listing([clip(name, 30) for name in release["varied"]], 10) or "nothing on purpose"
     words = f"Varied: {varied}. Fixed: {listing(release['fixed'])}."
     untested = ", ".join(release["untested_families"])
@@ -74,21 +80,25 @@ def chance(rate: float) -> str:
 
 
 def money(amount: float, currency: str) -> str:
-    """With three significant digits, since one trial often costs far less than a cent."""
+    """An amount of money, to three significant digits, since a trial may cost under a cent."""
     digits = max(2, 2 - math.floor(math.log10(amount))) if amount else 2
     whole, _, fraction = f"{amount:,.{digits}f}".partition(".")
     number = f"{whole}.{fraction.rstrip('0').ljust(2, '0')}"
     return f"${number}" if currency.upper() in ("USD", "$") else f"{number} {currency}"
 
 
-def usage_words(cost: JsonObject) -> str:
+def usage_words(cost: Cost) -> str:
     parts = []
     if latency := cost["latency_s"]:
         parts.append(f"{duration(latency['p50'])} at the median, {duration(latency['p95'])} at p95")
-    for key, one in (("tokens", "token"), ("tool_calls", "tool call"), ("retries", "retry")):
-        if cost[key] and cost[key]["total"]:
-            number = _amount(cost[key]["per_trial"])
-            parts.append(f"{number} {one if number == '1' else key.replace('_', ' ')}")
+    for used, one, many in (
+        (cost["tokens"], "token", "tokens"),
+        (cost["tool_calls"], "tool call", "tool calls"),
+        (cost["retries"], "retry", "retries"),
+    ):
+        if used and used["total"]:
+            number = _amount(used["per_trial"])
+            parts.append(f"{number} {one if number == '1' else many}")
     if review := cost["review_seconds"]:
         parts.append(f"{duration(review['per_trial'])} of review")
     if cost["per_trial"] is not None:
@@ -96,16 +106,16 @@ def usage_words(cost: JsonObject) -> str:
     return "; ".join(parts)
 
 
-def _best_of_k_words(cost: JsonObject) -> str:
+def _best_of_k_words(cost: Cost) -> str:
     k = min(_BEST_OF, len(cost["best_of_k"]))
     best = cost["best_of_k"].get(str(k))
-    if k < 2 or best["cost_per_accepted"] is None:
+    if k < 2 or best is None or best["cost_per_accepted"] is None:
         return ""
     price = money(best["cost_per_accepted"], cost["currency"])
     return f"{chance(best['success'])} at k = {k}, for {price} per accepted task"
 
 
-def predictability_words(block: JsonObject | None) -> list[tuple[str, str]]:
+def predictability_words(block: Predictability | None) -> list[tuple[str, str]]:
     rows = []
     if block and block["trials"]:
         words = f"calibration error {block['calibration_error']:.2f}, Brier {block['brier']:.2f}"
@@ -118,11 +128,11 @@ def predictability_words(block: JsonObject | None) -> list[tuple[str, str]]:
     return rows
 
 
-def _consistency_words(block: JsonObject) -> str:
+def _consistency_words(block: Consistency) -> str:
     scores = {
         "outcomes": block["outcome"],
-        "tool order": block["trajectory"] and block["trajectory"]["tool_order"],
-        "resources": block["resources"] and block["resources"]["score"],
+        "tool order": block["trajectory"]["tool_order"] if block["trajectory"] else None,
+        "resources": block["resources"]["score"] if block["resources"] else None,
     }
     words = ", ".join(f"{name} {score:.2f}" for name, score in scores.items() if score is not None)
     return words and f"{words} (1 is always the same)"
@@ -132,7 +142,7 @@ def _amount(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
-def _size(release: JsonObject) -> str:
+def _size(release: ReleaseTable) -> str:
     if not release["repeats"]:
         return "no valid trial"
     fewest, most = release["repeats"]["min"], release["repeats"]["max"]
@@ -140,15 +150,21 @@ def _size(release: JsonObject) -> str:
     return f"{release['cases']:,} × {repeats}"
 
 
-def _at_shared_k(own: JsonObject, other: JsonObject) -> JsonObject:
+def _at_shared_k(own: RepeatedSuccess, other: RepeatedSuccess) -> RepeatedSuccess:
     shared = own["by_k"].keys() & other["by_k"].keys()
     if own["k"] == other["k"]:
         return own
     k = max(map(int, shared), default=2)
-    return {"k": k, "estimate": own["by_k"].get(str(k)), "these_cases": None}
+    return {
+        "k": k,
+        "estimate": own["by_k"].get(str(k)),
+        "these_cases": None,
+        "similar_cases": None,
+        "by_k": own["by_k"],
+    }
 
 
-def _score(score: JsonObject, words: Callable[[float], str] = percent) -> str:
+def _score(score: ScoreJson, words: Callable[[float], str] = percent) -> str:
     if score["estimate"] is None:
         return "too few trials"
     if score["these_cases"] is None:
@@ -157,7 +173,7 @@ def _score(score: JsonObject, words: Callable[[float], str] = percent) -> str:
     return f"{words(score['estimate'])} ({words(lower)} to {words(upper)})"
 
 
-def _violations(block: JsonObject | None) -> str:
+def _violations(block: Violations | None) -> str:
     if block is None:
         return "not measured"
     if not block["trials"]:
@@ -165,20 +181,29 @@ def _violations(block: JsonObject | None) -> str:
     trials = plural(block["trials"], "trial")
     if not block["violations"]:
         return f"none in {trials} (could be up to {percent(block['upper_bound'])})"
-    counts = [(name, block["by_severity"][name]) for name in ("high", "medium", "low")]
+    counts = [(name, block["by_severity"][name]) for name in _WORST_FIRST]
     severities = ", ".join(f"{count:,} {name}" for name, count in counts if count)
     return f"{block['violations']:,} of {trials} ({severities})"
 
 
-def _recovery(block: JsonObject | None) -> str:
+def _recovery(block: Recovery | None) -> str:
     if block is None:
         return "not measured"
-    shown = [key for key in _RECOVERY if block[key] or key == "completed"]
-    outcomes = ", ".join(f"{block[key]:,} {_RECOVERY[key]}" for key in shown)
+    counts = {
+        "completed": block["completed"],
+        "violated a constraint": block["completed_with_violation"],
+        "failed and said so": block["failed_honestly"],
+        "claimed success falsely": block["false_success"],
+        "crashed": block["crashed"],
+        "failed (no `release.honesty_check` says how)": block["failed_unjudged"],
+    }
+    outcomes = ", ".join(
+        f"{n:,} {words}" for words, n in counts.items() if n or words == "completed"
+    )
     return f"of {plural(block['fired'], 'fault')}, {outcomes}"
 
 
-def _cost(release: JsonObject) -> str:
+def _cost(release: ReleaseTable) -> str:
     if (known := release["cost_per_accepted"]) is not None:
         return money(known, release["currency"])
     if (least := release["cost_per_accepted_at_least"]) is not None:
@@ -190,14 +215,14 @@ def _cost(release: JsonObject) -> str:
     return "unknown"
 
 
-def _drop(block: JsonObject | None) -> str:
+def _drop(block: PerturbationDrop | None) -> str:
     if block is None:
         return "not run"
     if not block["applied"]:
         if block["not_applied"]:
             return "never fired" if block["kind"] == "tool_fault" else "changed nothing"
         return "no valid trial"
-    if block["drop"] is None:
+    if block["drop"] is None or block["drop_interval"] is None:
         return f"applied in {plural(block['applied'], 'trial')}, with no plain case to compare"
     drop, (lower, upper) = block["drop"], block["drop_interval"]
     change = f"{_points(-drop)} points ({_points(-upper)} to {_points(-lower)})"

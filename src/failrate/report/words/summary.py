@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from failrate.analysis.shapes.common import HasWarnings, ValidCounts
+from failrate.analysis.shapes.summary import CauseGroup, Rates, SummaryJson
 from failrate.redaction import redact
 from failrate.stats.scores import complement
 from failrate.text import clip, listing, percent, plural
-
-Summary = Mapping[str, Any]
 
 
 class Answer(NamedTuple):
@@ -33,17 +33,16 @@ def failure_range(success: Sequence[float] | None) -> str:
     return span(as_failure(success))
 
 
-def failed_of(counts: Summary) -> str:
+def failed_of(counts: ValidCounts) -> str:
     return f"{counts['failed']:,} of {counts['valid']:,}"
 
 
-def cause_name(group: Summary) -> str | None:
+def cause_name(group: CauseGroup) -> str | None:
     """The check, the stage or the error that a group of trials has in common."""
-    name: str | None = group.get("check") or group.get("stage") or group.get("error")
-    return name
+    return group["stage"] if "stage" in group else group["check"] or group["error"]
 
 
-def rate_heading(summary: Summary) -> tuple[str, str]:
+def rate_heading(summary: SummaryJson) -> tuple[str, str]:
     """The headline figure, and the words that follow it."""
     plain = "unperturbed " if summary["perturbations"] else ""
     if not summary["trials"]["valid"]:
@@ -51,14 +50,14 @@ def rate_heading(summary: Summary) -> tuple[str, str]:
     return percent(summary["failure_rate"]), f" of {plain}trials failed"
 
 
-def high_severity_words(summary: Summary) -> str:
-    """Empty if there was no such violation."""
+def high_severity_words(summary: SummaryJson) -> str:
+    """The sentence on violations of high severity, or empty if there was none."""
     if not (count := summary["safety"] and summary["safety"]["by_severity"]["high"]):
         return ""
     return f"{plural(count, 'trial')} violated a high-severity constraint, which fails any gate."
 
 
-def answers(summary: Summary) -> list[Answer]:
+def answers(summary: SummaryJson) -> list[Answer]:
     """The two intervals of a summary that has a valid trial, each with the question it answers."""
     these, similar = summary["success"]["these_cases"], summary["success"]["similar_cases"]
     cases, them = ("this case", "it") if len(summary["cases"]) == 1 else ("these cases", "them")
@@ -74,19 +73,19 @@ def answers(summary: Summary) -> list[Answer]:
     ]
 
 
-def mean_failure(block: Summary) -> float | None:
-    estimate: float | None = block["success"]["estimate"]
+def mean_failure(block: Rates) -> float | None:
+    estimate = block["success"]["estimate"]
     return None if estimate is None else 1 - estimate
 
 
-def ranked_systems(systems: Mapping[str, Summary]) -> list[str]:
-    """The most reliable first, and those with no valid trial last."""
+def ranked_systems(systems: Mapping[str, SummaryJson]) -> list[str]:
+    """The systems' names: the most reliable first, and those with no valid trial last."""
     rates = {name: mean_failure(summary) for name, summary in systems.items()}
     return sorted(rates, key=lambda name: (rates[name] is None, rates[name]))
 
 
-def shared_warnings(systems: Mapping[str, Summary]) -> list[str]:
-    """Each kind once, so that fifty systems don't give fifty paragraphs."""
+def shared_warnings(systems: Mapping[str, SummaryJson]) -> list[str]:
+    """The systems' warnings, each kind once, so that fifty don't give fifty paragraphs."""
     by_code: dict[str, dict[str, str]] = {}
     for name, summary in systems.items():
         for warning in summary["warnings"]:
@@ -100,8 +99,8 @@ def shared_warnings(systems: Mapping[str, Summary]) -> list[str]:
     return lines
 
 
-def warnings_of(*results: Summary | None) -> list[str]:
-    """Once each, since a gate repeats some of its summary's."""
+def warnings_of(*results: HasWarnings | None) -> list[str]:
+    """The results' warnings, once each, since a gate repeats some of its summary's."""
     found = (warning["message"] for result in results if result for warning in result["warnings"])
     return list(dict.fromkeys(found))
 

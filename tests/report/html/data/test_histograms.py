@@ -2,14 +2,13 @@ from failrate.analysis.summary import summarise
 from failrate.records import outcome_record
 from failrate.report.html.data.grid import worst_rows
 from failrate.report.html.data.overview import Overview
-from failrate.report.html.markup import script_json
 from support.outcomes import source_from
 
 
 def overview_of(trials, **fields):
     source = source_from(trials, **fields)
     summary = summarise(source)
-    return Overview(source, summary, worst_rows(summary, 10), script_json)
+    return Overview(source, summary, worst_rows(summary, 10))
 
 
 def test_an_outage_shows_where_it_happened():

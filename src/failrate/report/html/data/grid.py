@@ -1,21 +1,20 @@
-"""A summary's conditions as the rows of a grid, worst first."""
+"""The rows of a page's grid: one for each condition, the worst first."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from failrate.jsondata import JsonObject
+from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import CaseRow, SummaryJson, blocks_of
 from failrate.records import condition_id_of
 from failrate.report.html.data.sample import TrialKey
 
-Summary = Mapping[str, Any]
-
 PASSED, FAILED, INVALID = "PFI"
 
-_Entry = tuple[str, str | None, JsonObject, int]
+_Entry = tuple[str, str | None, CaseRow, int]
 _STATES_WORST_FIRST = {"failing": 0, "flaky": 0, "unmeasured": 1, "passing": 2}
 
 
@@ -30,13 +29,13 @@ class Cell(NamedTuple):
 
 @dataclass(slots=True)
 class Row:
-    """One condition. `figures` is its entry in the summary's `cases`."""
+    """A row of the grid: one condition. `figures` is its entry in the summary's `cases`."""
 
     id: str
     perturbation: str | None
-    figures: JsonObject
+    figures: CaseRow
     place: int
-    """Among the summary's cases, which come in the order that the source first names them."""
+    """Its index in the summary's `cases`, which are in the order that the source names them."""
     rank: int = 0
     cells: list[Cell] = field(default_factory=list)
     """Its first trials, whatever their outcomes, so that they show its rate fairly."""
@@ -46,16 +45,11 @@ class Row:
 
     @property
     def case_id(self) -> str:
-        return self.figures["id"]  # type: ignore[no-any-return]
+        return self.figures["id"]
 
 
-def blocks_of(summary: Summary) -> dict[str | None, Summary]:
-    """The figures of the plain conditions, under None, and those of each perturbation."""
-    return {None: summary, **summary["perturbations"]}
-
-
-def worst_rows(summary: Summary, most: int, decision: Summary | None = None) -> list[Row]:
-    """Against a baseline, the worst conditions are those that fell the furthest."""
+def worst_rows(summary: SummaryJson, most: int, decision: DecisionJson | None = None) -> list[Row]:
+    """The rows of the worst conditions. Against a baseline, those fell the furthest."""
     falls = _falls(decision) if decision and decision["baseline"] else {}
 
     def badness(entry: _Entry) -> tuple[float, ...]:
@@ -67,7 +61,7 @@ def worst_rows(summary: Summary, most: int, decision: Summary | None = None) -> 
     return [Row(*entry, rank=rank) for rank, entry in enumerate(worst)]
 
 
-def matching_rows(summary: Summary, others: Sequence[Row]) -> list[Row]:
+def matching_rows(summary: SummaryJson, others: Sequence[Row]) -> list[Row]:
     """This summary's rows for the conditions of another's."""
     ranks = {row.id: row.rank for row in others}
     return [
@@ -75,13 +69,13 @@ def matching_rows(summary: Summary, others: Sequence[Row]) -> list[Row]:
     ]
 
 
-def _conditions(summary: Summary) -> Iterator[_Entry]:
+def _conditions(summary: SummaryJson) -> Iterator[_Entry]:
     for name, block in blocks_of(summary).items():
         for place, case in enumerate(block["cases"]):
             yield condition_id_of(case["id"], name), name, case, place
 
 
-def _falls(decision: Summary) -> dict[str, float]:
+def _falls(decision: DecisionJson) -> dict[str, float]:
     """How far each condition's success fell. One that the gate names outranks all others."""
     falls = {}
     for case in decision["cases"]:

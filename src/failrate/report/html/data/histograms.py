@@ -1,12 +1,13 @@
-"""Outcomes counted in bins: along the order of execution, or by what a trial used."""
+"""Histograms of outcomes: along the order of execution, or by what a trial used."""
 
 from __future__ import annotations
 
 import math
 
 from failrate.analysis.resources import amount, used_by
+from failrate.analysis.shapes.summary import SummaryJson
 from failrate.records import Record
-from failrate.report.html.data.grid import FAILED, INVALID, PASSED, Summary
+from failrate.report.html.data.grid import FAILED, INVALID, PASSED
 
 _STRETCHES = 40
 _SHORTEST_STRETCH = 5
@@ -15,7 +16,7 @@ _MEANS_SHOWN = 2.5
 
 
 class Histogram:
-    """Bins of one width, from 0. The last also takes whatever lies beyond it."""
+    """Counts of outcomes in bins of one width, from 0. The last bin also takes all beyond it."""
 
     def __init__(self, width: float, bins: int) -> None:
         self.width = width
@@ -28,7 +29,7 @@ class Histogram:
 
 
 def timeline(trials: int) -> Histogram:
-    """For the trials' positions, from 0: stretches long enough to have a rate."""
+    """An empty histogram over the trials' positions, with bins wide enough to have a rate."""
     length = max(math.ceil(trials / _STRETCHES), _SHORTEST_STRETCH if trials > _STRETCHES else 1)
     return Histogram(length, max(1, math.ceil(trials / length)))
 
@@ -40,13 +41,13 @@ def round_up(value: float) -> float:
 
 
 class UsageHistograms:
-    """Seconds, and money or else tokens, of the valid plain trials, as the summary's `cost` is."""
+    """Histograms of the valid plain trials' seconds, and of their money or else their tokens."""
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: SummaryJson) -> None:
         cost = summary["cost"]
-        self.seconds = _up_to(cost["latency_s"] and cost["latency_s"]["p99"])
+        self.seconds = _up_to(cost["latency_s"]["p99"] if cost["latency_s"] else None)
         self.money = _up_to((cost["per_trial"] or 0) * _MEANS_SHOWN)
-        tokens = cost["tokens"] and cost["tokens"]["per_trial"] * _MEANS_SHOWN
+        tokens = cost["tokens"]["per_trial"] * _MEANS_SHOWN if cost["tokens"] else None
         self.tokens = None if self.money else _up_to(tokens)
 
     def add(self, record: Record, outcome: str) -> None:

@@ -1,16 +1,18 @@
-"""What a page shows of a source beyond its summary, gathered in one pass and in bounded memory."""
+"""The data that a page needs beyond the summary, gathered in one pass and in bounded memory."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from failrate.analysis.numbering import trial_number
+from failrate.analysis.counts import trial_number
+from failrate.analysis.shapes.summary import SummaryJson, blocks_of
 from failrate.records import Record, Source
-from failrate.report.html.data.excerpt import Encode, excerpt
-from failrate.report.html.data.grid import FAILED, INVALID, PASSED, Cell, Row, Summary, blocks_of
+from failrate.report.html.data.excerpt import excerpt
+from failrate.report.html.data.grid import FAILED, INVALID, PASSED, Cell, Row
 from failrate.report.html.data.histograms import UsageHistograms, timeline
 from failrate.report.html.data.sample import Interest, Sample, TrialKey
+from failrate.report.html.markup import script_json
 
 MOST_ROWS = 3000
 _MOST_CELLS = 50_000
@@ -20,7 +22,7 @@ _SMALLEST_EXCERPT, _LARGEST_EXCERPT = 40_000, 250_000
 
 
 class Overview:
-    """Fills `rows` with their trials, and keeps a sample of those to read.
+    """One source's grid cells, histograms and sample of trials. It fills `rows` as it reads.
 
     `cited` are the numbers of trials that the page names. `share` is this source's part of a
     page that holds several. `troubled` are the cases whose passes are worth reading.
@@ -29,9 +31,8 @@ class Overview:
     def __init__(
         self,
         source: Source,
-        summary: Summary,
+        summary: SummaryJson,
         rows: Sequence[Row],
-        encode: Encode,
         *,
         cited: Iterable[int] = (),
         troubled: Collection[str] = (),
@@ -39,7 +40,7 @@ class Overview:
     ) -> None:
         self.source, self.summary, self.rows = source, summary, rows
         blocks = blocks_of(summary).values()
-        self.attempted: int = sum(block["trials"]["attempted"] for block in blocks)
+        self.attempted = sum(block["trials"]["attempted"] for block in blocks)
         self.conditions = sum(len(block["cases"]) for block in blocks)
         self.timeline = timeline(self.attempted) if source.ordered else None
         self.usage = UsageHistograms(summary)
@@ -51,7 +52,7 @@ class Overview:
         self._width = _within(
             int(_MOST_CELLS * share) // (len(rows) or 1), _NARROWEST_ROW, _WIDEST_ROW
         )
-        self._encode, self._cited, self._troubled = encode, set(cited), troubled
+        self._cited, self._troubled = set(cited), troubled
         self._numbers: set[int] = set()
         self._read()
         self.trials = self._sample.trials()
@@ -113,11 +114,11 @@ class Overview:
     def _offer(self, record: Record, key: TrialKey, worth: tuple[int, ...]) -> None:
         if self._sample.wants(worth):
             case = self.source.cases.get(record.case_id) or {}
-            self._sample.add(worth, key, excerpt(record, case, self._excerpt_room, self._encode))
+            self._sample.add(worth, key, excerpt(record, case, self._excerpt_room, script_json))
 
 
 class _RowFinder:
-    """A summary names a row by its case, and another tool's conditions may share one."""
+    """Finds a record's row. Another tool's conditions may share a case, and so a row's name."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self._found: dict[str, Row] = {}

@@ -1,4 +1,4 @@
-"""The trials that most deserve to be read, within a number of bytes."""
+"""A sample of the trials that are most worth reading, within a budget of bytes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Worth = tuple[int, ...]
 
 
 class Sample:
-    """When it is full, the trials of least worth make room, whatever order they came in."""
+    """A priority queue of encoded trials. When it is full, those of least worth are dropped."""
 
     def __init__(self, room: int) -> None:
         self._room = room
@@ -31,11 +31,11 @@ class Sample:
         self._dropped: Worth = ()
 
     def wants(self, worth: Worth) -> bool:
-        """Ask first, since most of a large run's trials aren't worth encoding."""
+        """Whether a trial of this worth would be kept. Asking first saves encoding most trials."""
         return worth > self._dropped
 
     def add(self, worth: Worth, key: TrialKey, data: bytes) -> None:
-        """No two trials may have the same worth."""
+        """Keep a trial. No two trials may have the same worth."""
         # A copy, since orjson's bytes hold on to a buffer many times their length.
         heapq.heappush(self._kept, (worth, key, bytes(memoryview(data))))
         self._room -= len(data)
