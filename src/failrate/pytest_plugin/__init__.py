@@ -12,7 +12,9 @@ from typing import Any
 
 import pytest
 
-from failrate.pytest_plugin.stash import ERRORS, SEED
+SEED = pytest.StashKey[int]()
+ERRORS = pytest.StashKey[dict[str, BaseException]]()
+"""What each phase of the trial under way raised, before xfail can turn it into a skip."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -48,8 +50,10 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
     if marker is None or item.config.getoption("setuponly", False):
         return None
     from failrate.pytest_plugin.protocol import run_trials
+    from failrate.pytest_plugin.trial import run_trial
 
-    run_trials(item, nextitem, marker)
+    seed = item.config.stash[SEED]
+    run_trials(item, nextitem, marker, lambda repeat: run_trial(item, repeat, seed, ERRORS))
     return True
 
 

@@ -11,7 +11,7 @@ import pytest
 from failrate.errors import BadInput
 from failrate.jsondata import dump_json
 from failrate.pytest_plugin.marker import Marker, read_marker
-from failrate.pytest_plugin.trial import Attempt, run_trial
+from failrate.pytest_plugin.trial import Attempt
 from failrate.records import Planned, Record, Source
 from failrate.redaction import register_environment_secrets
 from failrate.stats.gate import DEFAULT_MARGIN
@@ -21,7 +21,12 @@ from failrate.text import plural
 _NOT_RUN = (pytest.skip.Exception, pytest.xfail.Exception)
 
 
-def run_trials(item: pytest.Item, nextitem: pytest.Item | None, mark: pytest.Mark) -> None:
+def run_trials(
+    item: pytest.Item,
+    nextitem: pytest.Item | None,
+    mark: pytest.Mark,
+    run_trial: Callable[[int], Attempt],
+) -> None:
     hook = item.ihook
     hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     register_environment_secrets()
@@ -30,7 +35,7 @@ def run_trials(item: pytest.Item, nextitem: pytest.Item | None, mark: pytest.Mar
     except BadInput as error:
         reports = [_report(item, "setup", functools.partial(_fail, str(error)))]
     else:
-        reports = _Test(item, marker, trials).run()
+        reports = _Test(item, marker, trials).run(run_trial)
     for report in reports:
         hook.pytest_runtest_logreport(report=report)
     stopping = item.session.shouldfail or item.session.shouldstop
@@ -66,9 +71,9 @@ class _Test:
         """The first trial that passed (False), failed (True) or was invalid (None)."""
         self.seconds = 0.0
 
-    def run(self) -> list[pytest.TestReport]:
+    def run(self, run_trial: Callable[[int], Attempt]) -> list[pytest.TestReport]:
         for repeat in range(self.trials):
-            attempt = run_trial(self.item, repeat)
+            attempt = run_trial(repeat)
             if repeat == 0 and isinstance(attempt.error, _NOT_RUN):
                 return [report for when, report in attempt.reports.items() if when != "teardown"]
             self.records.append(attempt.record)

@@ -13,7 +13,6 @@ from failrate.experiment.trial import MAX_PRINTED, Trial
 from failrate.experiment.usercode import describe_error
 from failrate.jsondata import JsonObject, to_json
 from failrate.programs.scratch import remove_tree
-from failrate.pytest_plugin.stash import ERRORS, SEED
 from failrate.records import Record, Stage, outcome_record
 from failrate.redaction import redact, redact_json
 from failrate.runner.measuring import stored_reason
@@ -30,10 +29,13 @@ class Attempt:
     phase: str
 
 
-def run_trial(item: pytest.Item, repeat: int) -> Attempt:
-    seed = trial_seed(item.config.stash[SEED], item.nodeid, repeat)
+def run_trial(
+    item: pytest.Item, repeat: int, run_seed: int, raised: pytest.StashKey[dict[str, BaseException]]
+) -> Attempt:
+    """Run the test once. The plugin's hook stashes each phase's exception under `raised`."""
+    seed = trial_seed(run_seed, item.nodeid, repeat)
     trial = Trial(Case(item.nodeid), repeat, seed)
-    errors = item.stash[ERRORS] = {}
+    errors = item.stash[raised] = {}
     started_at = now()
     item._report_sections.clear()
     if isinstance(item, pytest.Function) and item.cls is not None and repeat:
@@ -47,7 +49,7 @@ def run_trial(item: pytest.Item, repeat: int) -> Attempt:
         reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
     finally:
         Trial.sole = None
-        del item.stash[ERRORS]
+        del item.stash[raised]
         if trial.folder:
             remove_tree(trial.folder)
     phase = next((name for name in ("setup", "call", "teardown") if name in errors), "call")
