@@ -13,7 +13,7 @@ from failrate.analysis.repeats import battery_version
 from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson
 from failrate.analysis.summary import summarise
 from failrate.api.load import SourceLike, only_source, sources_of
-from failrate.api.result import Result
+from failrate.api.result import Decision
 from failrate.errors import BadInput
 from failrate.jsondata import as_list
 from failrate.records import Source
@@ -22,13 +22,6 @@ from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.text import clip, listing, parse_rate
 
 Rate = float | str
-
-
-class Decision(Result[DecisionJson]):
-    """What `failrate gate --json` prints. It is true only when the gate passed."""
-
-    def __bool__(self) -> bool:
-        return self._data["outcome"] == "pass"
 
 
 class Comparison(Decision):

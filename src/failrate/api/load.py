@@ -13,7 +13,7 @@ from failrate.records import Record, Source
 from failrate.text import listing
 
 if TYPE_CHECKING:
-    from failrate.api.gate import Decision
+    from failrate.api.result import Decision
     from failrate.api.summarising import Summary
     from failrate.sources import ImportOptions
 

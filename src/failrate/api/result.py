@@ -1,10 +1,11 @@
-"""The base class of the objects that the public functions return."""
+"""The base class of the objects that the public functions return, and the gate's `Decision`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
+from failrate.analysis.shapes.gate import DecisionJson
 from failrate.jsondata import JsonObject, copy_json
 
 Shape = TypeVar("Shape", bound=Mapping[str, Any], covariant=True)
@@ -45,3 +46,10 @@ class Result(Mapping[str, Any], Generic[Shape]):
 def data_of(result: Result[Shape]) -> Shape:
     """The TypedDict inside a result. Our own code reads this, so that mypy checks its keys."""
     return result._data
+
+
+class Decision(Result[DecisionJson]):
+    """What `failrate gate --json` prints. It is true only when the gate passed."""
+
+    def __bool__(self) -> bool:
+        return self._data["outcome"] == "pass"

@@ -9,6 +9,7 @@ from failrate.api.ending import Ending, Status
 from failrate.api.launch import Launch
 from failrate.api.load import Run
 from failrate.api.options import RunKeywords
+from failrate.api.result import Decision
 from failrate.errors import RunAborted
 from failrate.spec.experiment import Experiment
 
@@ -43,6 +44,4 @@ def _run_or_raise(ending: Ending) -> Run:
         raise KeyboardInterrupt(resume)
     if ending.decision is None:
         return Run([ending.source])
-    from failrate.api.gate import Decision
-
     return Run([ending.source], Decision(ending.decision))
