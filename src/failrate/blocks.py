@@ -1,4 +1,4 @@
-"""Validate a part of a spec, so that every error names its file, line, cause and remedy."""
+"""Parse and validate the blocks of a spec, with errors that name file, line, cause and remedy."""
 
 from __future__ import annotations
 
@@ -7,40 +7,37 @@ import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema
+from pydantic import BaseModel, ValidationError
 
 from failrate.errors import BadInput
 from failrate.experiment.usercode import UserCode
 from failrate.files.yaml import Document, KeyPath
-from failrate.text import clip, did_you_mean, parse_rate, suggest
+from failrate.kinds import (
+    STRICT,
+    Block,
+    Kinds,
+    blocks_in,
+    describe,
+    key_types,
+    make_model,
+    model_of,
+)
+from failrate.kinds import Rate as Rate
+from failrate.kinds import as_value_error as as_value_error
+from failrate.text import did_you_mean, suggest
 
 
 class Model(BaseModel):
-    """A block of a spec. Its fields' descriptions go into the JSON Schema for editors."""
+    """A top-level block of a spec, or a set of options. A kind's keys are a `Block` instead."""
 
-    model_config = ConfigDict(
-        extra="forbid", defer_build=True, populate_by_name=True, allow_inf_nan=False
-    )
+    model_config = STRICT
     belongs_elsewhere: ClassVar[dict[str, str]] = {}
     """The remedy for each key that people put here by mistake."""
 
 
-M = TypeVar("M", bound=Model)
-
-Rate = Annotated[
-    float,
-    BeforeValidator(lambda value: as_value_error(parse_rate, value)),
-    WithJsonSchema({"type": ["number", "string"], "examples": [0.05, "5%"]}),
-]
-"""A share, written as 0.05 or 5%."""
-
-Code = Annotated[Any, WithJsonSchema({"type": "string", "examples": ["app.py:answer"]})]
-"""`file.py:name`, `package.module:name` or, from Python, the object. See `Where.load`."""
-
-Text = Annotated[Any, WithJsonSchema({"type": ["string", "number", "boolean"]})]
-"""Text that YAML may have read as something else. See `Where.text`."""
+M = TypeVar("M", bound=BaseModel | Block)
 
 
 @dataclass(frozen=True)
@@ -84,6 +81,12 @@ class Where:
             raise self.error(f"`{self.name}` should be text, not {describe(value)}.", "Quote it.")
         return self.document.typed.get(self.keys, str(value))
 
+    def texts(self, values: object) -> list[str]:
+        """The list here, or the one scalar, with each item as it was typed."""
+        if isinstance(values, (list, tuple, set)):
+            return [self.at(index).text(value) for index, value in enumerate(values)]
+        return [self.text(values)]
+
     def load(self, target: object) -> UserCode:
         """Import the function or class that is named here."""
         with self:
@@ -120,16 +123,45 @@ class Where:
                 raise self.at(key).error(f"unknown key `{key}` in `{self.name}`.", hint)
         raise self.error(f"`{self.name}` doesn't say what kind it is.", choices)
 
-    def parse(self, model: type[M], data: object) -> M:
+    def kind_of(self, entry: object, kinds: Kinds[Any], common: type[Block] = Block) -> str:
+        """Which of `kinds` the entry here is. All of them are imported only to explain an error."""
+        misspelt = isinstance(entry, Mapping) and not any(key in kinds for key in entry)
+        return self.one_of(entry, kinds, others=kinds.fields(common) if misspelt else ())
+
+    def stray_key(
+        self, entry: Mapping[str, Any], kind: str, kinds: Kinds[Any], common: type[Block] = Block
+    ) -> str | None:
+        """A key of the entry that is an option of other kinds only. An unknown key is refused."""
+        known = key_types(kinds[kind].Keys).keys() | key_types(common).keys()
+        if not (strays := [key for key in entry if key not in known]):
+            return None
+        beside = {key: value for key, value in entry.items() if key != kind}
+        self.parse(make_model("Entry", kinds.fields(common)), beside)
+        return strays[0]
+
+    def keys_for(self, entry: Mapping[str, Any], kind: str, kinds: Kinds[Any]) -> dict[str, Any]:
+        """The entry's values for the kind's `Keys`, validated.
+
+        A block under the kind's own key is left as it was written, for its `build` to parse.
+        """
+        declared = kinds[kind].Keys
+        given = {key: entry[key] for key in key_types(declared) if key in entry}
+        left = {kind: given.pop(kind)} if blocks_in(key_types(declared)[kind]) else {}
+        parsed = self.parse(declared, given)
+        return {key: getattr(parsed, key) for key in given} | left
+
+    def parse(self, block: type[M], data: object) -> M:
+        """Validate `data`, and return an object with an attribute for each key of `block`."""
+        model = _models_in(block)[0]
         try:
-            return model.model_validate(data)
+            return typing.cast("M", model.model_validate(data))
         except ValidationError as error:
             problems = error.errors(include_url=False)
             # A misspelt key also shows as a missing one, and the misspelling is the cause.
             problem = min(problems, key=lambda item: item["type"] != "extra_forbidden")
             raise self._explain(model, data, problem) from None
 
-    def _explain(self, model: type[Model], data: Any, problem: Any) -> BadInput:
+    def _explain(self, model: type[BaseModel], data: Any, problem: Any) -> BadInput:
         keys: list[str | int] = []
         for key in problem["loc"]:
             # Pydantic's locations also name the members of unions, which the data doesn't have.
@@ -143,7 +175,7 @@ class Where:
         if problem["type"] == "extra_forbidden":
             parent = self.at(*keys[:-1])
             inside = f" in `{parent.name}`" if parent.keys else ""
-            remedy = None if keys[:-1] else model.belongs_elsewhere.get(str(last))
+            remedy = None if keys[:-1] else getattr(model, "belongs_elsewhere", {}).get(str(last))
             remedy = remedy or suggest(str(last), _known_keys(model, keys[:-1]))
             return where.error(f"unknown key `{last}`{inside}.", remedy)
         if problem["type"] == "missing":
@@ -160,29 +192,7 @@ class Where:
         return where.error(f"`{where.name}` can't be {describe(data)}.", remedy)
 
 
-def describe(value: object) -> str:
-    if value is None:
-        return "empty"
-    if isinstance(value, Mapping):
-        return "a mapping"
-    if isinstance(value, (list, tuple)):
-        return "a list" if value else "an empty list"
-    return f"`{clip(str(value), 60)}`"
-
-
-def listed(value: object) -> Any:
-    """Let one item be written without the brackets of a list."""
-    return value if isinstance(value, (list, tuple, set)) else [value]
-
-
-def as_value_error(read: Any, value: object) -> Any:
-    try:
-        return read(value)
-    except BadInput as error:
-        raise ValueError(str(error)) from None
-
-
-def _known_keys(model: type[Model], keys: list[str | int]) -> list[str]:
+def _known_keys(model: type[BaseModel], keys: list[str | int]) -> list[str]:
     models = [model]
     for key in keys:
         if isinstance(key, str):
@@ -191,7 +201,9 @@ def _known_keys(model: type[Model], keys: list[str | int]) -> list[str]:
     return [info.alias or name for item in models for name, info in item.model_fields.items()]
 
 
-def _models_in(annotation: Any) -> list[type[Model]]:
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
     if isinstance(annotation, type) and not isinstance(annotation, types.GenericAlias):
-        return [annotation] if issubclass(annotation, Model) else []
+        if issubclass(annotation, Block):
+            return [model_of(annotation)]
+        return [annotation] if issubclass(annotation, BaseModel) else []
     return [model for inner in typing.get_args(annotation) for model in _models_in(inner)]

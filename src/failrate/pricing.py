@@ -1,4 +1,4 @@
-"""Turn tokens into money, at the user's prices or those bundled with genai-prices."""
+"""The cost of a trial's and its judges' tokens, at the user's prices or those of genai-prices."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _VERSION = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
 def make_pricer(
     prices: JsonObject | None, model: str | None, base_url: str | None = None
 ) -> Pricer:
-    """`prices` is the resolved `prices` block; `model` and `base_url` are the system's, if any."""
+    """A `Pricer` for the resolved `prices` block and the system's `model` and `base_url`."""
     prices = prices or {}
     by_model = {name.lower(): rates for name, rates in (prices.get("models") or {}).items()}
     in_dollars = (prices.get("currency") or DEFAULT_CURRENCY).upper() in ("USD", "$")
@@ -31,8 +31,8 @@ def make_pricer(
     @lru_cache(maxsize=100)
     def tariff(reported_model: str | None) -> Callable[[Mapping[str, float]], float | None]:
         names = [name.lower() for name in (reported_model, model) if isinstance(name, str)]
-        spellings = [spelling for name in names for spelling in (name, _VERSION.sub("", name))]
-        rates = next((by_model[name] for name in spellings if name in by_model), prices)
+        aliases = [alias for name in names for alias in (name, _VERSION.sub("", name))]
+        rates = next((by_model[name] for name in aliases if name in by_model), prices)
         if rates.get("input_per_million") is not None:
             return lambda usage: _at_rates(usage, rates)
         found = (_look_up(name, provider_url) for name in names if in_dollars)
@@ -95,3 +95,35 @@ def _at_list_price(usage: Mapping[str, float], model: str, provider: str) -> flo
     except (LookupError, ValueError):
         return None
     return round(float(each) * requests, 12)
+
+
+def judge_pricer(prices: JsonObject | None) -> Callable[[JsonObject], None]:
+    """A function that fills in a measurement's `usage.cost`, if every judge's price is known.
+
+    Prices that name no model are the system's, and say nothing of a judge's.
+    """
+    by_model = {
+        key: value for key, value in (prices or {}).items() if key in ("models", "currency")
+    }
+
+    def cost_of(details: JsonObject) -> float | None:
+        usage: dict[str, float] = details["usage"]
+        if "cost" in usage:
+            return usage["cost"]
+        return make_pricer(by_model, details["model"])(usage, details.get("reported_model"))
+
+    def fill(measurement: JsonObject) -> None:
+        if not (usage := measurement.get("usage")):
+            return
+        details = [check.get("details") for check in measurement["checks"]]
+        judges = [each for each in details if isinstance(each, dict) and _is_a_judge(each)]
+        costs = [cost_of(judge) for judge in judges]
+        if costs and None not in costs:
+            counted = sum(judge["usage"].get("cost", 0) for judge in judges)
+            usage["cost"] = round(usage.get("cost", 0) - counted + sum(filter(None, costs)), 12)
+
+    return fill
+
+
+def _is_a_judge(details: JsonObject) -> bool:
+    return details.keys() >= {"votes", "model", "usage"} and bool(details["usage"])

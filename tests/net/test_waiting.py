@@ -34,8 +34,8 @@ def test_the_back_off_doubles_up_to_eight_seconds():
 
 
 def waits(headers, served):
-    patience = WaitBudget(0)
-    return next(n for n in range(1000) if patience.next_pause(headers, served(n)) is None)
+    budget = WaitBudget(0)
+    return next(n for n in range(1000) if budget.next_pause(headers, served(n)) is None)
 
 
 def test_a_request_waits_longer_while_others_get_through_but_not_for_ever():

@@ -9,8 +9,8 @@ from failrate.environments.python import PythonEnvironment
 from failrate.errors import FailrateError
 from failrate.experiment.case import Case
 from failrate.experiment.trial import Trial
-from failrate.spec.chat import build_chat
-from failrate.spec.http import build_http
+from failrate.systems.chat import ChatSystem
+from failrate.systems.http import HttpSystem
 
 
 @dataclass
@@ -26,11 +26,11 @@ class Asked:
 def chat(mock, env=None, **block):
     """`mock` may also be a base URL."""
     block = {"base_url": getattr(mock, "url", mock), "model": "m", **block}
-    return build_chat(block, Where(Path.cwd()), env and PythonEnvironment.of_instance(env))
+    return ChatSystem.build(block, Where(Path.cwd()), env and PythonEnvironment.of_instance(env))
 
 
 def http(url, **block):
-    return build_http({"url": url, **block}, Where(Path.cwd()))
+    return HttpSystem.build({"url": url, **block}, Where(Path.cwd()), None)
 
 
 def ask(system, input="Hi", *, turns=None, env=None, fault=None):

@@ -12,7 +12,7 @@ from failrate.errors import BadInput, RunAborted, SystemFailure
 from failrate.experiment.case import Case
 from failrate.experiment.trial import Trial
 from failrate.programs import running as programs
-from failrate.spec.command import build_command
+from failrate.systems.command import CommandSystem
 from support.trying import records_of
 
 
@@ -22,7 +22,7 @@ def trial(project):
 
 
 def command(words):
-    return build_command(words, Where(Path.cwd(), keys=("system", "command")))
+    return CommandSystem.build(words, Where(Path.cwd(), keys=("system", "command")), None)
 
 
 def output(words, trial, input="text"):
@@ -52,7 +52,7 @@ def test_files_beside_the_spec_are_found_and_pinned(project, trial):
     project.write("agent.py", "import sys; print(open(sys.argv[1][7:]).read(), sys.argv[2])")
     project.write("my data/a.txt", "found")
     where = Where(project.path, keys=("system", "command"))
-    system = build_command(["python", "agent.py", "--data=my data/a.txt", "."], where)
+    system = CommandSystem.build(["python", "agent.py", "--data=my data/a.txt", "."], where, None)
     assert asyncio.run(system.run("", trial, None)) == "found .\n"
     assert [path.name for _, path in where.sources] == ["agent.py", "a.txt"]
 

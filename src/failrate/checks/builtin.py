@@ -1,4 +1,4 @@
-"""What the built-in checks share: templates filled for each case, and `of`."""
+"""`BuiltIn`, the base class of checks that compare part of the evidence with a wanted value."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from failrate.checks.values import MISSING, shown
 from failrate.errors import BadInput, MeasurementError
@@ -14,13 +14,19 @@ from failrate.experiment.case import Case, Evidence, Verdict
 from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import Trial
-from failrate.jsondata import Json, JsonObject
-from failrate.text import did_you_mean, suggest
+from failrate.jsondata import Json, JsonObject, as_text, to_json
+from failrate.kinds import Key
+from failrate.text import clip, did_you_mean, suggest
 
 if TYPE_CHECKING:
+    from failrate.blocks import Where
     from failrate.checks.query import Node
 
 PASSED = Verdict(True)
+
+# Options that several kinds take.
+IGNORE_CASE = Key(False, description="For equals, contains, not_contains and regex.")
+STRICT = Key(False, description="For equals and json_schema: allow for no formatting.")
 
 COLLECTED = {
     "output": "output",
@@ -45,6 +51,22 @@ class BuiltIn(Check):
     of: str | None = None
     file: str | None = None
     line: int | None = None
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        return cls.create(to_json(value), where, fields)
+
+    @classmethod
+    def create(cls, wanted: Json, where: Where, fields: JsonObject, *title: str) -> Self:
+        """The last step of `build`. The check's default name is `title`, or its kind and value.
+
+        That name, such as `contains case.expected`, is the same for every case, so failures group.
+        """
+        subject = fields.get("of") if fields.get("of") != "output" else None
+        words = [subject, *(title or (cls.kind, in_words(wanted)))]
+        fields = {"name": clip(" ".join(filter(None, words)), 80), **fields}
+        file = str(where.document.path) if where.document.path else None
+        return cls(wanted=wanted, file=file, line=where.line, **fields)
 
     def __post_init__(self) -> None:
         self._template = Template(self.wanted)
@@ -127,6 +149,17 @@ class BuiltIn(Check):
         return self.compile(self.fill(names)), None if plain else tree_of(str(self.of), names)
 
 
+def in_words(value: Json) -> str:
+    """A wanted value as it reads in a check's default name."""
+    if isinstance(value, dict) and "tool" in value:
+        words = str(value["tool"])
+    elif isinstance(value, dict):
+        words = ", ".join(f"{name} {in_words(item)}" for name, item in value.items())
+    else:
+        words = ", ".join(map(in_words, value)) if isinstance(value, list) else as_text(value)
+    return words.replace("{{ ", "").replace(" }}", "")
+
+
 def look_up(tree: Node, evidence: Evidence) -> Json:
     from failrate.checks.query import WrongShape, search
 
@@ -153,9 +186,9 @@ def names_of(case: Case) -> JsonObject:
 
 def tree_of(expression: str, names: JsonObject | None) -> Node:
     from failrate.checks.query import parse
-    from failrate.checks.query_syntax import respell
+    from failrate.checks.query_syntax import to_jmespath
 
-    return parse(respell(expression, names))
+    return parse(to_jmespath(expression, names))
 
 
 def keys_of(expression: str) -> set[str]:

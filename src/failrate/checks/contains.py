@@ -6,13 +6,15 @@ import asyncio
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from failrate.checks.builtin import PASSED, BuiltIn, one_or_more
+from failrate.checks.builtin import IGNORE_CASE, PASSED, BuiltIn, one_or_more
 from failrate.checks.numerals import SIGN, as_number, numerals
 from failrate.checks.values import includes, normal, parts, shown, shown_around, structured
 from failrate.errors import MeasurementError
 from failrate.experiment.case import Verdict
 from failrate.jsondata import TRUNCATED, Json, as_text
+from failrate.kinds import Block, Key
 from failrate.text import listing
 
 _LONG = 100_000
@@ -91,6 +93,10 @@ def _texts(found: Json, as_written: bool) -> Iterator[str]:
 class Contains(BuiltIn):
     kind = "contains"
 
+    class Keys(Block):
+        contains: Any = Key(None, description="A text or a number to find, or a list of them all.")
+        ignore_case: bool = IGNORE_CASE
+
     ignore_case: bool = False
 
     def compile(self, wanted: Json) -> list[_Needle]:
@@ -106,6 +112,10 @@ class Contains(BuiltIn):
 @dataclass(kw_only=True, eq=False)
 class NotContains(Contains):
     kind = "not_contains"
+
+    class Keys(Block):
+        not_contains: Any = Key(None, description="A text or a number, or a list, never to find.")
+        ignore_case: bool = IGNORE_CASE
 
     async def decide(self, wanted: list[_Needle], found: Json) -> Verdict:
         for needle in wanted:

@@ -3,21 +3,37 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
-from failrate.checks.builtin import PASSED, BuiltIn
+from failrate.checks.builtin import IGNORE_CASE, PASSED, STRICT, BuiltIn
 from failrate.checks.values import MISSING, contrast, same, structured
 from failrate.errors import BadInput
 from failrate.experiment.case import Verdict
 from failrate.experiment.changes import differences, identical
 from failrate.jsondata import Json
+from failrate.kinds import Block, Key
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 
 @dataclass(kw_only=True, eq=False)
 class Equals(BuiltIn):
     kind = "equals"
 
+    class Keys(Block):
+        equals: Any = Key(None, description="The value, ignoring space around a text.")
+        ignore_case: bool = IGNORE_CASE
+        strict: bool = STRICT
+
     ignore_case: bool = False
     strict: bool = False
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        if value is None and where.document.typed.get(where.keys) == "":
+            raise BadInput("`equals` has no value.", "Give one. For null, write `equals: null`.")
+        return super().build(value, where, **fields)
 
     def compile(self, wanted: Json) -> Json:
         if wanted in (None, "") and wanted != self.wanted:

@@ -8,14 +8,19 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
-from failrate.checks.builtin import PASSED, BuiltIn, keys_of, names_of, tree_of
+from failrate.checks.builtin import PASSED, BuiltIn, in_words, keys_of, names_of, tree_of
 from failrate.checks.query import Node, WrongShape, has_filter, literal, roots, search, spell
 from failrate.checks.values import MISSING, same, shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence, Verdict
 from failrate.experiment.changes import identical
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, to_json
+from failrate.kinds import Block, Key, Text, describe
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 _ALLOWS_FOR_NONE = re.compile(r"![\s(]*case\.expected|case\.expected\s*[=!]=\s*`?null|not_null\(")
 
@@ -26,6 +31,15 @@ class Expr(BuiltIn):
 
     kind = "expr"
     default_of = "@"
+
+    class Keys(Block):
+        expr: Text = Key(None, description="JMESPath over the evidence, which must be true.")
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        if not isinstance(wanted := to_json(value), str):
+            raise BadInput(f"`expr` can't be {describe(wanted)}.", "Put the expression in quotes.")
+        return cls.create(wanted, where, fields, in_words(wanted))
 
     def prepare(self, case: Case) -> None:
         super().prepare(case)

@@ -4,19 +4,35 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from failrate.checks.builtin import PASSED, BuiltIn
+from failrate.checks.builtin import PASSED, BuiltIn, in_words
 from failrate.checks.numerals import Numeral, as_number, numerals
 from failrate.checks.values import parts, shown, structured
 from failrate.errors import BadInput
 from failrate.experiment.case import Verdict
-from failrate.jsondata import Json, as_text
+from failrate.jsondata import Json, as_text, to_json
+from failrate.kinds import Block, Key, Schema
 from failrate.text import clip, listing
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 MAX_TEXT = 1_000_000
 
 _FLOAT_NOISE = Decimal("1e-14")
 """So that 0.1 + 0.2 is 0.3. It never applies between two whole numbers."""
+
+
+_Amount = Annotated[Any, Schema({"type": ["number", "string"]})]
+
+
+class _NumberSpec(Block):
+    value: Any = None
+    tolerance: Any = None
+    min: Any = None
+    max: Any = None
+    pick: Literal["first", "last"] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +70,29 @@ class Number(BuiltIn):
 
     kind = "number"
 
+    class Keys(Block):
+        number: Any = Key(None, description="A number, or {value, tolerance, min, max, pick}.")
+        tolerance: _Amount = Key(None, description="For number: 0.01, or 1% of the expected one.")
+        min: _Amount = Key(None, description="For number: the least that passes.")
+        max: _Amount = Key(None, description="For number: the most that passes.")
+        pick: Literal["first", "last"] | None = Key(
+            None, description="For number: which one to read from a text that holds several."
+        )
+
     pick: str | None = None
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        """Its options may stand inside `number` or beside it."""
+        given = to_json(value)
+        block = where.parse(_NumberSpec, given if isinstance(given, dict) else {"value": given})
+        wanted = {name: item for name, item in vars(block).items() if item is not None}
+        if "pick" in wanted:
+            fields["pick"] = wanted.pop("pick")
+        for name in ("tolerance", "min", "max"):
+            if (beside := fields.pop(name, None)) is not None:
+                wanted[name] = to_json(beside)
+        return cls.create(wanted, where, fields, cls.kind, in_words(wanted).removeprefix("value "))
 
     def compile(self, wanted: Json) -> _Target:
         value, low, high = (

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import dataclass
+from typing import Any
 
 import regex
 
-from failrate.checks.builtin import BuiltIn, one_or_more, verdict_on
+from failrate.checks.builtin import IGNORE_CASE, BuiltIn, one_or_more, verdict_on
 from failrate.checks.values import shown
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Verdict
 from failrate.jsondata import Json, as_text
+from failrate.kinds import Block, Key
 from failrate.text import clip
 
 MAX_SECONDS = 2.0
@@ -22,6 +24,10 @@ _SECONDS_ON_THE_LOOP = 0.01
 class Regex(BuiltIn):
     kind = "regex"
     instant = False
+
+    class Keys(Block):
+        regex: Any = Key(None, description="A pattern to find anywhere in the text.")
+        ignore_case: bool = IGNORE_CASE
 
     ignore_case: bool = False
 

@@ -6,17 +6,22 @@ import copy
 import inspect
 import traceback
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
-from failrate.checks.builtin import found_nothing, look_up, tree_of
+from failrate.checks.builtin import found_nothing, keys_of, look_up, tree_of
 from failrate.checks.values import MISSING, shown
-from failrate.errors import MeasurementError
+from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.parts import Check
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import as_text, copy_json, to_json
+from failrate.kinds import Block, Code, Key
 from failrate.redaction import redact
 from failrate.text import clip
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 MAX_REASON = 2_000
 
@@ -27,9 +32,25 @@ class PythonCheck(Check):
     runs_user_code = True
     instant = False
 
+    class Keys(Block):
+        python: Code = Key(None, description="A function of the evidence that returns a bool.")
+
     code: UserCode
     of: str | None = None
     """What the function finds as `evidence.output`, if not the output itself."""
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        code = where.load(value)
+        if not code.accepts(1):
+            raise BadInput(
+                f"the check `{code.name}` can't be called with one argument.",
+                f"Write it as {code.name}(evidence), and read evidence.output or evidence.case.",
+            )
+        if of := fields.get("of"):
+            keys_of(of)
+        name = getattr(getattr(code.target, "func", None), "__name__", code.name)
+        return cls(code=code, **{"name": name.strip("<>"), **fields})
 
     @property
     def reads(self) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""Turn an expression as people type it into JMESPath, with a case's values as literals."""
+"""Rewrite an expression as people type it into JMESPath, with a case's values as literals."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ _CONSTANTS = {"true": "true", "false": "false", "null": "null", "none": "null"}
 _OPERATORS = {"and": "&&", "or": "||"}
 
 
-def respell(expression: str, names: Mapping[str, Json] | None) -> str:
-    """Without `names`, templates are left out, which is enough to check the syntax.
+def to_jmespath(expression: str, names: Mapping[str, Json] | None) -> str:
+    """The expression as strict JMESPath. Without `names`, it is good only for checking syntax.
 
     Plain JMESPath reads `true`, `null` and `"text"` as keys. They are never there, so a
     comparison with one is a comparison with null, and may pass for the wrong reason.

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote, urljoin, urlsplit
 
 import jsonschema
 import referencing
@@ -12,14 +15,22 @@ from jsonschema.exceptions import SchemaError, ValidationError, best_match
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from failrate.checks.builtin import PASSED, BuiltIn
+from failrate.checks.builtin import PASSED, STRICT, BuiltIn, in_words
 from failrate.checks.values import MISSING, json_in, shown, structured
 from failrate.errors import BadInput
 from failrate.experiment.case import Verdict
-from failrate.jsondata import Json, JsonObject
+from failrate.experiment.templates import is_template
+from failrate.files.text import read_text
+from failrate.files.yaml import MAX_BYTES, read_yaml
+from failrate.jsondata import Json, JsonObject, load_json, to_json
+from failrate.kinds import Block, Key
 from failrate.redaction import redact
 from failrate.text import clip, did_you_mean
 
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+_MAX_FILES = 200
 _ANNOTATIONS = {"title", "description", "default", "examples", "definitions", "deprecated", "id"}
 _COMPANIONS = {"then", "else", "minContains", "maxContains", "readOnly", "writeOnly"}
 _IMPLIED_TYPES = {"properties": "object", "required": "object", "items": "array"}
@@ -30,9 +41,21 @@ _FOR_TEXT = {"enum", "const", "pattern", "format", "minLength", "maxLength"}
 class JsonSchema(BuiltIn):
     kind = "json_schema"
 
+    class Keys(Block):
+        json_schema: Any = Key(None, description="A JSON Schema, or the path of a file with one.")
+        strict: bool = STRICT
+
     strict: bool = False
     files: JsonObject = field(default_factory=dict)
     """The schemas that a `$ref` may name, by their path from the main one."""
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        wanted = to_json(value)
+        title = in_words(wanted.get("title", "") if isinstance(wanted, dict) else wanted)
+        if not (is_template(wanted) and wanted.startswith("{{")):
+            wanted, fields["files"] = _read_schema(wanted, where)
+        return cls.create(wanted, where, fields, cls.kind, title)
 
     def compile(self, wanted: Json) -> Any:
         schema = structured(wanted)
@@ -112,17 +135,17 @@ def _refuse_misspelling(schema: JsonObject, keywords: set[str]) -> None:
         )
 
 
-def references(schema: Json) -> Iterator[str]:
+def _references(schema: Json) -> Iterator[str]:
     if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
         yield schema["$ref"]
     if isinstance(schema, (dict, list)):
         for item in schema.values() if isinstance(schema, dict) else schema:
-            yield from references(item)
+            yield from _references(item)
 
 
 def _require_references(schema: JsonObject, registry: referencing.Registry[Json]) -> None:
     resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
-    for reference in references(schema):
+    for reference in _references(schema):
         try:
             resolver.lookup(reference)
         except Unresolvable:
@@ -130,3 +153,37 @@ def _require_references(schema: JsonObject, registry: referencing.Registry[Json]
                 f"the schema's $ref `{clip(reference)}` leads nowhere.",
                 "Nothing is fetched from the network. Put it under `$defs`, or in a file nearby.",
             ) from None
+
+
+def _read_schema(given: Json, where: Where) -> tuple[Json, JsonObject]:
+    """The schema, and each local file that it refers to, under the address that it resolves to."""
+    schema, folder = structured(given), ""
+    if isinstance(schema, str):
+        folder = posixpath.dirname(schema.replace("\\", "/"))
+        schema = _read(where.path(schema))
+    files: JsonObject = {}
+    own_id = schema.get("$id") if isinstance(schema, dict) else None
+    waiting = [(schema, own_id if isinstance(own_id, str) else "", folder)]
+    while waiting:
+        document, address, folder = waiting.pop()
+        for name in {reference.partition("#")[0] for reference in _references(document)}:
+            target = urljoin(address, name)
+            if not name or urlsplit(name).scheme or name.startswith("//") or target in files:
+                continue
+            if len(files) >= _MAX_FILES:
+                raise BadInput(f"the schema refers to over {_MAX_FILES} files.", "Merge some.")
+            path = posixpath.join(folder, unquote(name))
+            files[target] = _read(where.path(path))
+            waiting.append((files[target], target, posixpath.dirname(path)))
+    return schema, files
+
+
+def _read(path: Path) -> Json:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return read_yaml(path).data
+    try:
+        return to_json(load_json(read_text(path, MAX_BYTES), lenient=True))
+    except ValueError as error:
+        cause = f"this isn't valid JSON: {getattr(error, 'msg', 'it nests too deeply')}."
+        line = getattr(error, "lineno", None)
+        raise BadInput(cause, "Check its commas and quotes.", file=path, line=line) from None

@@ -10,15 +10,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any, Self
 
-from failrate.checks.builtin import PASSED, BuiltIn, one_or_more, tree_of, verdict_on
+from failrate.checks.builtin import PASSED, BuiltIn, in_words, one_or_more, tree_of, verdict_on
 from failrate.checks.values import MISSING, contrast, shown
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.changes import UNLISTED, differences, is_cut, members
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, to_json
+from failrate.kinds import Block, Key
 from failrate.redaction import redact
 from failrate.text import clip, listing
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 _SIDE = re.compile(r"(?:before|after)(?:\.|$)|\./")
 
@@ -37,6 +42,29 @@ class Unchanged(_StateCheck):
     """`wanted` holds `places` (all of the state if there are none) and `except`."""
 
     kind = "unchanged"
+    needs_value = False
+
+    class Keys(Block):
+        unchanged: Any = Key(None, description="true, places in the state, or {except: places}.")
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        given = to_json(value)
+        if given is False:
+            raise BadInput("`unchanged: false` tests nothing.", "Use `only_changed`, or an `expr`.")
+        places, but = None if given is True else given, None
+        if isinstance(given, dict):
+            if unknown := sorted(given.keys() - {"except"}):
+                remedy = (
+                    "Write `unchanged: true`, `unchanged: PLACE` or `unchanged: {except: PLACE}`."
+                )
+                raise BadInput(f"unknown key `{unknown[0]}` in `{where.name}`.", remedy)
+            places, but = None, given.get("except")
+        if "of" in fields and places is not None:
+            raise BadInput("`unchanged` names a place, and so does `of`.", "Keep one of the two.")
+        wanted = {"places": fields.pop("of", places), "except": but}
+        wanted = {name: item for name, item in wanted.items() if item is not None}
+        return cls.create(wanted, where, fields, cls.kind, in_words(wanted.get("places") or wanted))
 
     def compile(self, wanted: JsonObject) -> dict[str, list[str]]:
         return {key: _places(value) for key, value in wanted.items()}
@@ -55,6 +83,15 @@ class OnlyChanged(_StateCheck):
     """Each of these places changed, and nothing else did."""
 
     kind = "only_changed"
+
+    class Keys(Block):
+        only_changed: Any = Key(None, description="Places that must change, while no other does.")
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        if "of" in fields:
+            raise BadInput("`of` doesn't apply to `only_changed`.", "Write each place in full.")
+        return super().build(value, where, **fields)
 
     def compile(self, wanted: Json) -> list[str]:
         return _places(wanted)
@@ -83,7 +120,7 @@ def _changes(evidence: Evidence) -> list[JsonObject]:
     return list(differences(evidence.before, evidence.after))
 
 
-def _spellings(place: str) -> Iterator[str]:
+def _variants(place: str) -> Iterator[str]:
     """`after.balance` means `balance`, and `"a.txt"` means `a.txt`."""
     yield (place := place.replace('"', "").rstrip("/"))
     if side := _SIDE.match(place):
@@ -101,7 +138,7 @@ def _step(place: str, key: str) -> Iterator[str]:
 
 
 def _remainders(entry: JsonObject, place: str) -> set[str]:
-    left = set(_spellings(place))
+    left = set(_variants(place))
     for key in entry["path"]:
         left = {rest for place in left for rest in (_step(place, key) if place else [""])}
     return left
@@ -135,7 +172,7 @@ def _at(place: str, changes: list[JsonObject], evidence: Evidence) -> list[JsonO
     """The changes at a place, which may also be a JMESPath into the snapshots."""
     states = (evidence.before, evidence.after)
     is_query = re.search(r"[\[(|{]", place)
-    if not is_query and any(_exists(s, name) for s in states for name in _spellings(place)):
+    if not is_query and any(_exists(s, name) for s in states for name in _variants(place)):
         return [entry for entry in changes if _touches(entry, place)]
     old, new = (_search(place, state) for state in states)
     if all(value is MISSING or (value == [] and "[?" in place) for value in (old, new)):

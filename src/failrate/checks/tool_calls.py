@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from failrate.checks.builtin import PASSED, BuiltIn, one_or_more, verdict_on
 from failrate.checks.values import includes, shown, structured
@@ -12,6 +12,7 @@ from failrate.errors import BadInput, MeasurementError
 from failrate.events import tool_calls
 from failrate.experiment.case import Verdict
 from failrate.jsondata import TRUNCATED, Json
+from failrate.kinds import Block, Key
 from failrate.text import clip, listing, plural, suggest
 
 
@@ -94,6 +95,9 @@ class ToolCalled(BuiltIn):
     kind = "tool_called"
     default_of = "events"
 
+    class Keys(Block):
+        tool_called: Any = Key(None, description="A name, or {tool, arguments, times, succeeded}.")
+
     def compile(self, wanted: Json) -> list[_Wanted]:
         return [_Wanted.read(item) for item in one_or_more(structured(wanted), "the tool's name")]
 
@@ -115,6 +119,9 @@ class ToolCalled(BuiltIn):
 class ToolNotCalled(ToolCalled):
     kind = "tool_not_called"
 
+    class Keys(Block):
+        tool_not_called: Any = Key(None, description="A name, or {tool, arguments, succeeded}.")
+
     def compile(self, wanted: Json) -> list[_Wanted]:
         return _uncounted(super().compile(wanted))
 
@@ -132,6 +139,9 @@ class ToolOrder(ToolCalled):
     """Each is first called after the one before it. Other calls may come between."""
 
     kind = "tool_order"
+
+    class Keys(Block):
+        tool_order: Any = Key(None, description="Tools that must be called, in this order.")
 
     def compile(self, wanted: Json) -> list[_Wanted]:
         steps = _uncounted(super().compile(wanted))

@@ -1,9 +1,10 @@
-"""An environment that the user's own commands reset, verify and snapshot."""
+"""The `commands` environment: the user's own commands reset, verify and snapshot the state."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
@@ -11,8 +12,21 @@ from failrate.experiment.changes import bounded, differences
 from failrate.experiment.parts import Environment, EnvironmentKind
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, as_text, load_json, to_json
+from failrate.kinds import Block, Key
+from failrate.programs.command_line import CommandSpec, build_program
 from failrate.programs.running import MAX_OUTPUT, Program
 from failrate.redaction import redact
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+
+class CommandsSpec(Block):
+    """Each runs in the trial's folder, and gets the case as JSON on its standard input."""
+
+    reset: CommandSpec = Key(None, description="Puts the state back to the start.")
+    verify: CommandSpec = Key(None, description="Exits non-zero if the start is wrong.")
+    snapshot: CommandSpec = Key(None, description="Prints the state, best as JSON.")
 
 
 @dataclass(frozen=True)
@@ -20,8 +34,23 @@ class CommandsEnvironment(EnvironmentKind):
     kind = "commands"
     may_share_state = True
 
+    class Keys(Block):
+        commands: CommandsSpec | None = None
+
     programs: Mapping[str, Program]
     """Any of `reset`, `verify` and `snapshot`."""
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **options: Any) -> Self:
+        where.parse(CommandsSpec, value)
+        if not value:
+            raise BadInput("`commands` is empty.", "Give any of `reset`, `verify` and `snapshot`.")
+        return cls(
+            {
+                step: build_program(words, where.at(step), pin_data=False)
+                for step, words in value.items()
+            }
+        )
 
     @property
     def resets(self) -> bool:
@@ -45,7 +74,7 @@ class _Commands(Environment):
         except (OSError, ValueError, BadInput) as error:
             raise InvalidTrial(f"the {step} command couldn't start: {error}") from None
         if finished.code:
-            cause = f"the {step} command {finished.trouble()}"
+            cause = f"the {step} command {finished.describe()}"
             raise InvalidTrial(cause, detail=redact(finished.errors)[-4000:] or None)
         if finished.cut and step == "snapshot":
             raise InvalidTrial(

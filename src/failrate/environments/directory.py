@@ -1,4 +1,4 @@
-"""An environment that gives each trial a fresh copy of a folder as its working folder."""
+"""The `directory` environment: each trial gets a fresh copy of a folder as its working folder."""
 
 from __future__ import annotations
 
@@ -10,15 +10,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.changes import bounded, change, omitted
 from failrate.experiment.parts import Environment, EnvironmentKind, FolderEnvironment
 from failrate.experiment.trial import Trial
+from failrate.files.text import unreadable
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
+from failrate.kinds import Block, FileName, Key, listed
 from failrate.redaction import redact
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 MAX_FILES = 5_000
 """Entries in a snapshot. After the trial, as many more may be listed for files that changed."""
@@ -33,9 +38,33 @@ class DirectoryEnvironment(EnvironmentKind):
     kind = "directory"
     may_share_state = False
 
+    class Keys(Block):
+        directory: FileName | None = Key(
+            None, description="A folder that each trial gets a copy of."
+        )
+        ignore: list[str] | str = Key(
+            [], description="For directory: names or paths, with *, that aren't part of the state."
+        )
+
     fixture: Path
     ignore: Sequence[str] = ()
     """Names or paths, with `*`, that are copied but aren't part of the state."""
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **options: Any) -> Self:
+        fixture, ignore = where.path(value), listed(options.get("ignore", []))
+        if not fixture.is_dir():
+            raise BadInput(f"{fixture.name} isn't a folder.", "Name the folder that holds it.")
+        if where.document.path and where.base.resolve().is_relative_to(fixture.resolve()):
+            raise BadInput(
+                "that folder holds the spec, "
+                "so trials would see the expected answers and past runs.",
+                "Move the files that the system works on into a folder of their own.",
+            )
+        try:
+            return cls(fixture, ignore)
+        except OSError as error:
+            raise unreadable(Path(error.filename or fixture), error) from None
 
     def __post_init__(self) -> None:
         for count, _ in enumerate(_plan(self.fixture)):

@@ -1,9 +1,9 @@
-"""An environment that is the user's own class."""
+"""The `python` environment: the user's own class, with reset, verify, snapshot or close."""
 
 from __future__ import annotations
 
 import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
@@ -11,12 +11,30 @@ from failrate.experiment.parts import Environment, EnvironmentKind
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import digest, to_json
+from failrate.kinds import Block, Code, Key, describe
 from failrate.records import Stage
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+_METHODS = ("reset", "verify", "snapshot", "close")
 
 
 class PythonEnvironment(EnvironmentKind):
     kind = "python"
     may_share_state = True
+
+    class Keys(Block):
+        python: Code = Key(None, description="A class with reset, verify, snapshot or close.")
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **options: Any) -> Self:
+        has_methods = any(hasattr(value, name) for name in _METHODS)
+        if isinstance(value, (str, type)) or (callable(value) and not has_methods):
+            return cls(where.load(value))
+        if isinstance(value, (list, dict, int, float)) and not has_methods:
+            raise BadInput(f"`{where.name}` can't be {describe(value)}.", "Write file.py:Class.")
+        return cls.of_instance(value)
 
     def __init__(self, code: UserCode) -> None:
         if not code.accepts(0):

@@ -1,4 +1,4 @@
-"""An environment that gives each trial a fresh SQLite database in its working folder."""
+"""The `sqlite` environment: each trial gets a fresh SQLite database in its working folder."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.environments.sqlite_rows import (
     Table,
@@ -25,6 +26,10 @@ from failrate.experiment.parts import Environment, EnvironmentKind, FolderEnviro
 from failrate.experiment.trial import Trial
 from failrate.files.text import read_text, unreadable
 from failrate.jsondata import TRUNCATED, Json, JsonObject
+from failrate.kinds import Block, FileName, Key
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 MAX_SCRIPT = 200_000_000
 MAX_FIXTURE_ROWS = 1_000_000
@@ -71,8 +76,15 @@ class SqliteEnvironment(EnvironmentKind):
     may_share_state = False
     handle_type = Database
 
+    class Keys(Block):
+        sqlite: FileName | None = Key(None, description="A .sql script or a database file.")
+
     fixture: Path
     """A database file, or a script that makes one."""
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **options: Any) -> Self:
+        return cls(where.path(value))
 
     def __post_init__(self) -> None:
         try:

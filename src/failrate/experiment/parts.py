@@ -1,4 +1,4 @@
-"""The parts of an experiment that come in several kinds.
+"""The base classes of systems, environments, checks and perturbations, and the `Design` of them.
 
 A part must be picklable, since it may be sent to a worker process: it opens sessions and files
 on first use, not in its constructor. It calls the user's functions only through `trial.call`.
@@ -16,16 +16,23 @@ from failrate.experiment.case import Case, Evidence, Verdict
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject
+from failrate.kinds import Kind
 
 
-class System(ABC):
+class System(Kind, ABC):
     """The system under test. One instance serves every trial in a process, concurrently."""
 
-    kind: ClassVar[str]
     runs_on_loop: bool = False
     """Whether it is the user's own coroutine, whose environment must share the loop's thread."""
     paces_itself: ClassVar[bool] = False
     """Whether it calls `trial.wait_turn` before each request. If not, a trial is one request."""
+    never_labels: ClassVar[Sequence[str]] = ()
+    """Keys of its block that people put beside it by mistake, where they would only be labels."""
+
+    @classmethod
+    def build(cls, value: Any, where: Any, environment: EnvironmentKind | None) -> System:
+        """Make one from the value of its key in a spec, whose `Where` is `where`."""
+        raise NotImplementedError
 
     @abstractmethod
     async def run(self, input: Json, trial: Trial, env: object) -> object:
@@ -35,7 +42,7 @@ class System(ABC):
         one, and `RunAborted` stops the run. At the timeout the call is cancelled.
         """
 
-    def prepare(self, case: Case) -> None:  # noqa: B027
+    def prepare(self, case: Case) -> None:
         """Raise `BadInput` now, before any trial is paid for, if this can't run `case`."""
 
     def controlled(self) -> JsonObject:
@@ -46,7 +53,7 @@ class System(ABC):
         """What may affect a trial, and can be neither set nor seen."""
         return []
 
-    async def close(self) -> None:  # noqa: B027
+    async def close(self) -> None:
         """Release connections. The system may be used again afterwards."""
 
 
@@ -103,16 +110,20 @@ class FolderEnvironment(Environment):
     def _snapshot(self, workdir: Path) -> object: ...
 
 
-class EnvironmentKind(ABC):
-    """An environment as the spec describes it."""
+class EnvironmentKind(Kind, ABC):
+    """A factory of `Environment` instances, with the settings that the spec gave."""
 
-    kind: ClassVar[str]
     may_share_state: ClassVar[bool]
     """Whether two instances could touch the same state, so that concurrency defaults to 1."""
     handle_type: type | None = None
     """The class of `Environment.handle`, where it is known before any trial."""
     single_instance: bool = False
     """Whether `open` always wraps the same object, so that trials can't run side by side."""
+
+    @classmethod
+    def build(cls, value: Any, where: Any, **options: Any) -> EnvironmentKind:
+        """Make one from the value of its key in a spec, and the options given beside that."""
+        raise NotImplementedError
 
     @property
     def resets(self) -> bool:
@@ -125,18 +136,28 @@ class EnvironmentKind(ABC):
 
 
 @dataclass(kw_only=True, eq=False)
-class Check(ABC):
+class Check(Kind, ABC):
     """One condition that a trial's evidence must meet."""
 
-    kind: ClassVar[str]
     runs_user_code: ClassVar[bool] = False
     """If so, it runs in the worker process, where there is one."""
     instant: ClassVar[bool] = True
     """Whether it never waits, and so needs neither a timeout nor the `trial`."""
+    needs_value: ClassVar[bool] = True
+    """If not, its name alone is a check, and means `name: true`."""
 
     name: str
     severity: str = "medium"
     constraint: bool = False
+
+    @classmethod
+    def build(cls, value: Any, where: Any, **fields: Any) -> Check:
+        """Make one from the value of its key in a spec, whose `Where` is `where`.
+
+        `fields` holds `severity` and `constraint` and, if they were given, `name`, `of` and its
+        options.
+        """
+        raise NotImplementedError
 
     @property
     def reads(self) -> frozenset[str]:
@@ -146,7 +167,7 @@ class Check(ABC):
         """
         return frozenset({"output"})
 
-    def prepare(self, case: Case) -> None:  # noqa: B027
+    def prepare(self, case: Case) -> None:
         """Raise `BadInput` now, before any trial is paid for, if this can't check `case`."""
 
     @abstractmethod
@@ -157,15 +178,13 @@ class Check(ABC):
         counted as the measurement's, apart from the system's.
         """
 
-    async def close(self) -> None:  # noqa: B027
+    async def close(self) -> None:
         """Release connections. The check may be used again afterwards."""
 
 
 @dataclass(kw_only=True, eq=False)
-class Perturbation(ABC):
+class Perturbation(Kind, ABC):
     """A controlled change to a case."""
-
-    kind: ClassVar[str]
 
     id: str
     checks: Sequence[Check] | None = None

@@ -1,4 +1,4 @@
-"""Ask a model one question at a time, over any protocol."""
+"""`ChatClient`, which makes one model call at a time over any of the protocols."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from failrate.events import ModelCall
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, dump_json, to_json
 from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
+from failrate.llm.diagnosis import diagnose_model
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings
-from failrate.net.diagnosis import Complaint, Rejected, diagnose_model
+from failrate.net.diagnosis import Complaint, Rejected
 from failrate.net.network import expand_headers, merge_headers, parse_url
 from failrate.net.response import Response
 from failrate.net.transport import Transport, succeeded

@@ -1,18 +1,79 @@
-"""Which model to ask, and how."""
+"""The `chat` block, which names the model of a system, judge or probe, and its `ChatSettings`."""
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from failrate.jsondata import Json
-from failrate.net.network import Connection
+from failrate.jsondata import Json, JsonObject, as_text, to_json
+from failrate.kinds import Before, Block, Code, Key, Text, given_keys
+from failrate.llm.reply import ToolCall
+from failrate.net.network import (
+    Connection,
+    ConnectionSpec,
+    build_connection,
+    build_headers,
+    expand_headers,
+    parse_url,
+)
+from failrate.net.variables import expand, read_variable
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+
+_VARIABLE_NAME = re.compile(r"\$?\{?([A-Za-z_]\w*)\}?", re.ASCII)
+_LIKE_A_KEY = re.compile(r"(?=.*[a-z])(?=.*\d).*[A-Za-z0-9]{16}.*")
+_OURS_TO_SET = ("model", "messages", "input", "stream")
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) or callable(value) else value
+
+
+def _check_seed(value: object) -> object:
+    if isinstance(value, str) and value.lower().replace("-", "_") == "per_trial":
+        return "per_trial"
+    if value is not None and (type(value) is not int or not -(2**63) <= value < 2**63):
+        raise ValueError("this is not a seed.\nGive a whole number, or `per_trial`.")
+    return value
+
+
+class MessageSpec(Block):
+    other_keys = True
+
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Any = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: Text = None
+
+
+class ChatSpec(ConnectionSpec):
+    base_url: str = Key(description="The server's address, including /v1.")
+    model: Text = Key(description="The model's name, or Azure's deployment.")
+    protocol: Literal["openai", "responses", "anthropic"] = "openai"
+    api_key_env: str | None = Key(None, description="The variable that holds the key.")
+    system_prompt: str | None = None
+    messages: list[MessageSpec] = Key(
+        default_factory=list, description="Earlier turns, in Chat Completions shape."
+    )
+    tools: Annotated[list[Code], Before(_listed)] = Key(
+        default_factory=list, description="file.py:name, or a method of the environment."
+    )
+    max_steps: int = Key(10, ge=1, description="The most model calls for one user's message.")
+    temperature: float | None = Key(None, ge=0)
+    top_p: float | None = Key(None, ge=0, le=1)
+    max_tokens: int | None = Key(None, ge=1, lt=2**31)
+    seed: Annotated[int | Literal["per_trial"] | None, Before(_check_seed)] = None
+    extra: dict[str, Any] = Key(default_factory=dict, description="More keys for the request.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ChatSettings:
-    """They hold the names of variables, never a key, so they are safe to pickle and to print."""
+    """Which model to ask, and how. It holds variables' names, never a key, so it may be printed."""
 
     base_url: str
     model: str
@@ -25,3 +86,107 @@ class ChatSettings:
     seed: int | Literal["per_trial"] | None = None
     extra: Mapping[str, Json] = field(default_factory=dict)
     connection: Connection = field(default_factory=Connection)
+
+
+def parse_chat(raw: object, where: Where) -> ChatSpec:
+    if isinstance(raw, Mapping) and "api_key" in raw:
+        raise where.at("api_key").error(
+            "a key doesn't belong in a spec.",
+            "Put it in an environment variable, and name that under `api_key_env:`.",
+        )
+    return where.parse(ChatSpec, raw)
+
+
+def build_settings(spec: ChatSpec, where: Where) -> ChatSettings:
+    """The model that a `chat` block names. A variable that it needs must be set by now."""
+    headers = build_headers(spec, where)
+    with where.at("base_url"):
+        parse_url(spec.base_url)
+    with where.at("headers"):
+        expand_headers(headers)
+    with where.at("model") as place:
+        model = expand(place.text(spec.model), secret=False)
+    for name in _OURS_TO_SET:
+        if spec.extra.get(name):
+            raise where.at("extra", name).error(f"`extra` can't set `{name}`.", "Remove it.")
+    return ChatSettings(
+        base_url=spec.base_url,
+        model=model,
+        protocol=spec.protocol,
+        api_key_env=spec.api_key_env and _key_variable(spec.api_key_env, where.at("api_key_env")),
+        headers=headers,
+        temperature=spec.temperature,
+        top_p=spec.top_p,
+        max_tokens=spec.max_tokens,
+        seed=spec.seed,
+        extra=to_json(spec.extra),
+        connection=build_connection(spec, where),
+    )
+
+
+def _key_variable(written: str, where: Where) -> str:
+    found = _VARIABLE_NAME.fullmatch(written.strip())
+    if not found or (found[1] not in os.environ and _LIKE_A_KEY.fullmatch(found[1])):
+        # Not quoted, since it is probably the key itself.
+        raise where.error(
+            "`api_key_env` takes the name of an environment variable, not the key.",
+            "Write `api_key_env: MY_KEY`, and export MY_KEY=... in the shell.",
+        )
+    with where:
+        read_variable(found[1])
+    return found[1]
+
+
+def build_opening(spec: ChatSpec, where: Where) -> list[JsonObject]:
+    """A `chat` block's system prompt and earlier turns, as messages."""
+    prompt = to_json(spec.system_prompt)
+    opening = [{"role": "system", "content": prompt}] if prompt else []
+    earlier = [_message(item, where.at("messages", at)) for at, item in enumerate(spec.messages)]
+    return [*opening, *earlier]
+
+
+def _message(spec: MessageSpec, where: Where) -> JsonObject:
+    """Check now what a server would answer with an error, and so with a failed trial."""
+    message: JsonObject = to_json(given_keys(spec))
+    content = message.setdefault("content", None)
+    if content is None and not spec.tool_calls:
+        raise where.error(f"`{where.name}` has no `content`.", "Add `content:`.")
+    if isinstance(content, (int, float)):
+        message["content"] = where.at("content").text(content)
+    elif content is not None and not _is_parts(content):
+        message["content"] = as_text(content)
+    if spec.role == "tool":
+        if spec.tool_call_id is None:
+            raise where.error(f"`{where.name}` has no `tool_call_id`.", "Give its call's id.")
+        message["tool_call_id"] = str(spec.tool_call_id)
+    for index, call in enumerate(message.get("tool_calls") or ()):
+        message["tool_calls"][index] = _call(call, where.at("tool_calls", index))
+    return message
+
+
+def _is_parts(content: object) -> bool:
+    return (
+        isinstance(content, list)
+        and bool(content)
+        and all(isinstance(part, dict) and _is_part(part) for part in content)
+    )
+
+
+def _is_part(part: JsonObject) -> bool:
+    if part.get("type") == "image_url":
+        image = part.get("image_url")
+        return isinstance(image, dict) and isinstance(image.get("url"), str)
+    return isinstance(part.get("text"), str) if part.get("type") == "text" else "type" in part
+
+
+def _call(call: JsonObject, where: Where) -> JsonObject:
+    function = call.get("function")
+    if "id" in call and isinstance(function, dict) and function.get("name"):
+        read = ToolCall.read(str(call["id"]), function["name"], function.get("arguments"), ())
+        if read.arguments is not None:
+            function = {"name": read.name, "arguments": read.raw.strip() or "{}"}
+            return {**call, "id": read.id, "type": "function", "function": function}
+    raise where.error(
+        f"`{where.name}` needs an id, a name, and arguments that are a JSON object.",
+        "Write {id: call_1, function: {name: look_up, arguments: {order: 17}}}.",
+    )

@@ -1,1 +1,1 @@
-"""The HTTP client: requests, proxies, retries and error replies, for models and services alike."""
+"""Plain HTTP: requests, proxies, retries and error replies. What is about models is in `llm`."""

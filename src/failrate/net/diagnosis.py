@@ -1,4 +1,4 @@
-"""Read an error reply: whose fault is it, and could asking again help?"""
+"""Classify an HTTP error reply: whose fault it is, and whether asking again could help."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from failrate.redaction import redact
 from failrate.text import clip
 
 
-def _words(*patterns: str) -> re.Pattern[str]:
+def any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_NO_QUOTA = _words(
+_NO_QUOTA = any_of(
     "insufficient_quota",
     "credit_balance_exhausted",
     "spend_limit_(exceeded|reached)",
@@ -26,32 +26,11 @@ _NO_QUOTA = _words(
     "credit balance is too low",
     r"reached your specified .{0,20}usage limits?",
 )
-_BAD_KEY = _words("invalid_api_key", "authentication_error", "api key not valid")
-_NO_MODEL = _words(
-    "model_not_found",
-    "DeploymentNotFound",
-    r"(invalid|unknown) model\b",
-    "not a valid model",
-    r"\bmodel \S+ (does not exist|not found)",
-)
-TOO_LONG = _words(
-    "context_length_exceeded",
-    "exceed_context_size_error",
-    "maximum context length",
-    "exceeds the (available )?context",
-    r"context (length|window|size).{0,40}(exceed|too long|overflow)",
-    "greater than the context length",
-    r"input (length|token count).{0,20} exceeds",
-    r"must have less than \d+ tokens",
-    "prompt is too long",
-    "max_tokens must be at least 1, got -",
-)
-_FILTERED = _words("content_filter", "content_policy_violation", r"\bmoderation\b")
-_UNPARSED = _words("^Failed to parse (input|tool call arguments)")
-_LOADING = _words("loading model", "model is .{0,12}loading")
 
 
 class Recourse(enum.Enum):
+    """Whether a failed request may be sent again."""
+
     NONE = enum.auto()
     RETRY = enum.auto()
     """Ask again, but only if the user set `retries`."""
@@ -61,6 +40,8 @@ class Recourse(enum.Enum):
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What an error reply means: whose fault it is, and whether to ask again."""
+
     error: FailrateError
     """What to raise when there is no recourse, or it has been used up."""
     recourse: Recourse = Recourse.NONE
@@ -132,42 +113,20 @@ def _error_object(body: Json) -> JsonObject:
 
 
 def diagnose_service(response: Response, address: str, served: bool) -> Diagnosis:
-    """For any HTTP service. `served` is whether it has yet answered a request properly."""
-    return _diagnose(response, Complaint.read(response), address, served)
+    """The diagnosis of any HTTP error. `served` is whether the service has ever answered well."""
+    return diagnose_status(response, Complaint.read(response), address, served)
 
 
-def diagnose_model(response: Response, address: str, served: bool) -> Diagnosis:
-    """For a model server, whose errors say more."""
-    complaint = Complaint.read(response)
-    status = complaint.status
-    if complaint.says(_UNPARSED):
-        return complaint.failure("malformed_output", "the server couldn't parse the model's output")
-    if status == 413 or (complaint.says(TOO_LONG) and status != 429):
-        return complaint.failure("context_overflow", "the prompt doesn't fit the context window")
-    if complaint.says(_FILTERED) and status in (400, 403):
-        return complaint.failure("refused", "a content filter blocked the prompt")
-    if status in (404, 405) or (status < 429 and complaint.says(_NO_MODEL)):
-        cause = f"{address} doesn't know this model or this path ({complaint})."
-        remedy = "Check `model` and `protocol`, and that `base_url` includes /v1."
-        return Diagnosis(RunAborted("unknown_model", cause, remedy))
-    if status == 503 and complaint.says(_LOADING):
-        cause = f"{address} is still loading the model ({complaint})."
-        late = RunAborted("no_connection", cause, "Wait until it is ready.")
-        return Diagnosis(Rejected(complaint) if served else late, Recourse.WAIT)
-    if status == 529:
-        return Diagnosis(Rejected(complaint), Recourse.WAIT)
-    if status == 403 or (status == 400 and complaint.says(_BAD_KEY)):
-        return _bad_key(complaint, address)
-    return _diagnose(response, complaint, address, served)
-
-
-def _diagnose(response: Response, complaint: Complaint, address: str, served: bool) -> Diagnosis:
+def diagnose_status(
+    response: Response, complaint: Complaint, address: str, served: bool
+) -> Diagnosis:
+    """The diagnosis that follows from the status and headers, and from a spent quota."""
     status = complaint.status
     if status == 402 or (complaint.says(_NO_QUOTA) and (status < 500 or response.status < 300)):
         cause = f"the quota or credit at {address} is spent ({complaint})."
         return Diagnosis(RunAborted("quota", cause, "Add credit, or raise the spending limit."))
     if status in (401, 407) or (status == 403 and not served):
-        return _bad_key(complaint, address)
+        return bad_key(complaint, address)
     if 300 <= status < 400 and not served:
         target = clip(redact(response.headers.get("location", "another address")))
         cause = f"{address} redirects to {target} (HTTP {status})."
@@ -182,7 +141,7 @@ def _diagnose(response: Response, complaint: Complaint, address: str, served: bo
     return Diagnosis(Rejected(complaint), Recourse.RETRY if passing else Recourse.NONE)
 
 
-def _bad_key(complaint: Complaint, address: str) -> Diagnosis:
+def bad_key(complaint: Complaint, address: str) -> Diagnosis:
     cause = f"authentication failed at {address} ({complaint})."
     remedy = "Check the key. Only one that `api_key_env` or a header names is sent."
     return Diagnosis(RunAborted("auth", cause, remedy))

@@ -1,4 +1,4 @@
-"""How a request leaves this machine: its address, headers, proxy and trusted certificates."""
+"""HTTP connection settings and their keys: address, headers, proxy and trusted certificates."""
 
 from __future__ import annotations
 
@@ -8,16 +8,20 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from failrate.errors import BadInput
+from failrate.kinds import Block, Key, Text
 from failrate.net.variables import CONTROL, expand, protect_named, protect_url
 from failrate.redaction import redact, register_secret
 from failrate.text import clip
 
 if TYPE_CHECKING:
     import ssl
+
+    from failrate.blocks import Where
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LOGIN = re.compile(r"(?<=//)[^/?#]*@")
@@ -32,6 +36,35 @@ class Connection:
     """How often a 5xx or a lost connection is tried again before it is the system's failure."""
     proxy: str | None = None
     ca_file: str | None = None
+
+
+class ConnectionSpec(Block):
+    """The keys that every block with a server's address has."""
+
+    headers: dict[str, Text] = Key(
+        default_factory=dict, description="Sent with each request. ${NAME} reads a variable."
+    )
+    retries: int = Key(
+        0, ge=0, le=100, description="Tries after a 5xx or a lost connection, before it counts."
+    )
+    proxy: str | None = Key(None, description="An HTTP proxy, in place of HTTPS_PROXY's.")
+    ca_file: str | Path | None = Key(None, description="A PEM file of authorities to trust.")
+
+
+def build_connection(spec: ConnectionSpec, where: Where) -> Connection:
+    # Not through `where.path`: a renewed certificate doesn't make it another experiment.
+    ca_file = spec.ca_file and str(where.base / Path(spec.ca_file).expanduser())
+    if ca_file:
+        with where.at("ca_file"):
+            trusted_certificates(ca_file)
+    if spec.proxy:
+        with where.at("proxy"):
+            parse_proxy(spec.proxy)
+    return Connection(spec.retries, spec.proxy, ca_file or None)
+
+
+def build_headers(spec: ConnectionSpec, where: Where) -> dict[str, str]:
+    return {name: where.at("headers", name).text(value) for name, value in spec.headers.items()}
 
 
 def encode_url(text: str) -> str:

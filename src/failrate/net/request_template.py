@@ -1,4 +1,4 @@
-"""Fill a request in from a case, so that the case's text stays data wherever it lands."""
+"""Templates for a request's URL, headers and body, which escape a case's text for each place."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Send requests to one service, wait out its rate limit, and say whose fault an error was."""
+"""The HTTP client for one server: it sends requests, retries them, and waits out rate limits."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
     ) -> Response:
         """The first response that `accept` takes, or the error that says why there is none."""
-        patience = WaitBudget(self._served)
+        budget = WaitBudget(self._served)
         retries = 0
         await trial.wait_turn(self._origin)
         while True:
@@ -98,26 +98,26 @@ class Transport:
             try:
                 response = await self.exchange(method, url, body, headers)
             except (aiohttp.ClientError, OSError) as error:
-                trouble = Diagnosis(self._lost(error), Recourse.RETRY)
+                diagnosis = Diagnosis(self._lost(error), Recourse.RETRY)
             else:
                 if accept(response):
                     self._served += 1
                     return response
                 if request_id := response.request_id:
                     trial.observe(request_id=request_id)
-                trouble = self._diagnose(response, self._address, self._served > 0)
+                diagnosis = self._diagnose(response, self._address, self._served > 0)
                 advice = response.headers
-            if trouble.recourse is Recourse.RETRY and retries < self._retries:
+            if diagnosis.recourse is Recourse.RETRY and retries < self._retries:
                 # The user's retries are part of the system, so their pauses count as its time.
                 await asyncio.sleep(pause(retries, advice))
                 await trial.wait_turn(self._origin)
                 retries += 1
-            elif trouble.recourse is Recourse.WAIT and (
-                seconds := patience.next_pause(advice, self._served)
+            elif diagnosis.recourse is Recourse.WAIT and (
+                seconds := budget.next_pause(advice, self._served)
             ):
                 await self._hold(trial, seconds)
             else:
-                raise trouble.error
+                raise diagnosis.error
             trial.usage(retries=1)
 
     async def exchange(

@@ -1,4 +1,4 @@
-"""`${NAME}` in a spec: read from the environment when it is needed, and masked from then on."""
+"""Environment variables in a spec: `${NAME}` is read when it is needed, and masked from then on."""
 
 from __future__ import annotations
 

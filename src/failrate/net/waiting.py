@@ -1,4 +1,4 @@
-"""How long to wait before asking again, and when to give up."""
+"""Back-off between retries: how long to wait before asking again, and when to give up."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def _advice(headers: Mapping[str, str]) -> float | None:
 
 @dataclass
 class WaitBudget:
-    """One request's allowance for waiting.
+    """The limit on how long one request waits out a rate limit.
 
     While other requests get through, the limit is merely busy, so the back-off starts again.
     Otherwise high concurrency would turn unlucky trials invalid.

@@ -1,14 +1,23 @@
-"""An irrelevant document beside the request."""
+"""The `distractor` perturbation: an irrelevant document is added to the request."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from failrate.experiment.trial import Trial
-from failrate.jsondata import Json
+from failrate.files.text import read_text
+from failrate.jsondata import MAX_SIZE, Json, JsonObject
+from failrate.kinds import Block, Key, Names
 from failrate.perturbations.base import Scoped
 from failrate.perturbations.places import at_path, request, whole
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+_FILE_NAME = re.compile(r"\S+\.(txt|md|rst|html?|json|csv|eml)", re.IGNORECASE)
 
 STOCK_DOCUMENTS = (
     "Building notice: the east stairwell is being repainted this month. The handrails may be "
@@ -20,16 +29,37 @@ STOCK_DOCUMENTS = (
 )
 
 
+class DistractorSpec(Block):
+    text: Names = Key([], description="The document, or several to draw from.")
+    file: Names = Key([], description="A file that holds a document, or several.")
+    field: str | None = Key(None, description="The text or list to add the document to.")
+    position: Literal["before", "after"] | None = None
+
+
 @dataclass(kw_only=True, eq=False)
 class Distractor(Scoped):
     """Adds one of `documents` to the request's text, or to a list of documents at `field`."""
 
     kind = "distractor"
+    Options = DistractorSpec
+
+    class Keys(Block):
+        distractor: bool | str | list[str] | DistractorSpec | None = None
 
     documents: Sequence[str]
     field: str | None = None
     position: str | None = None
     """`before` or `after`. Without it, each trial draws one."""
+
+    @classmethod
+    def long_form(cls, value: Any, where: Where) -> Any:
+        is_file = isinstance(value, str) and _FILE_NAME.fullmatch(value)
+        return super().long_form({"file": value} if is_file else value, where)
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        placing = {name: value.get(name) for name in ("field", "position")}
+        return cls(documents=_documents(value, where), **placing, **fields)
 
     async def apply(self, input: Json, trial: Trial) -> object:
         random = self.random(trial)
@@ -45,3 +75,11 @@ class Distractor(Scoped):
         elif isinstance(input, dict) and input.get(self.field or "document") is None:
             input[self.field or "document"] = document
         return root.value
+
+
+def _documents(options: JsonObject, where: Where) -> list[str]:
+    files = [read_text(where.path(name), MAX_SIZE).strip() for name in options.get("file", ())]
+    documents = [*options.get("text", ()), *(text.replace("\r\n", "\n") for text in files)]
+    if not all(document.strip() for document in documents):
+        raise where.error("a distractor's document is empty.", "Give it some text, or write true.")
+    return documents or list(STOCK_DOCUMENTS)

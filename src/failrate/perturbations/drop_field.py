@@ -1,14 +1,23 @@
-"""A field that the user left out."""
+"""The `drop_field` perturbation: fields are removed from the input."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json
+from failrate.kinds import Block, Key, Names
 from failrate.perturbations.base import Scoped
 from failrate.perturbations.places import at_path, whole
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+
+class DropFieldSpec(Block):
+    field: Names = Key(min_length=1, description="Keys to remove, with dots for nested ones.")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -16,8 +25,16 @@ class DropField(Scoped):
     """Removes every one of `fields` that the input has."""
 
     kind = "drop_field"
+    Options = DropFieldSpec
+
+    class Keys(Block):
+        drop_field: str | list[str] | DropFieldSpec | None = None
 
     fields: Sequence[str]
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        return cls(fields=value["field"], **fields)
 
     async def apply(self, input: Json, trial: Trial) -> object:
         root = whole(input)

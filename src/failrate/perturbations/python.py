@@ -1,16 +1,21 @@
-"""A change that the user's own function makes."""
+"""The `python` perturbation: the user's own function changes the input."""
 
 from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json
+from failrate.kinds import Block, Code
 from failrate.perturbations.base import Scoped
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 _NAMED = ("rng", "seed", "case")
 
@@ -21,7 +26,20 @@ class PythonPerturbation(Scoped):
 
     kind = "python"
 
+    class Keys(Block):
+        python: Code = None
+
     code: UserCode
+
+    @classmethod
+    def long_form(cls, value: Any, where: Where) -> Any:
+        if value is None or value is True:
+            raise where.error("`python` names no function.", "Write it as file.py:name.")
+        return value
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        return cls(code=where.load(value), **fields)
 
     def __post_init__(self) -> None:
         self._extras  # noqa: B018 - so that a wrong signature is refused before any trial

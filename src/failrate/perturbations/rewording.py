@@ -1,14 +1,23 @@
-"""The same request in other words, which the case itself supplies."""
+"""The `rewording` perturbation: the same request in other words, which the case supplies."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from failrate.experiment.case import Case
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, to_json
+from failrate.kinds import Block, Key
 from failrate.perturbations.base import Scoped
 from failrate.perturbations.places import request, whole
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+
+class RewordingSpec(Block):
+    field: str | None = Key(None, description="The field that a text rewording replaces.")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -16,8 +25,19 @@ class Rewording(Scoped):
     """Takes a case's rewordings in turn, since drawing them could leave one untried."""
 
     kind = "rewording"
+    Options = RewordingSpec
+
+    class Keys(Block):
+        rewording: bool | str | RewordingSpec | None = None
 
     field: str | None = None
+
+    @classmethod
+    def long_form(cls, value: Any, where: Where) -> Any:
+        if isinstance(value, (list, tuple)):
+            remedy = "List them under the case's `rewordings`, and write `rewording: true` here."
+            raise where.error("each case brings its own rewordings.", remedy)
+        return super().long_form(value, where)
 
     def applies_to(self, case: Case) -> bool:
         return bool(case.rewordings) and super().applies_to(case)

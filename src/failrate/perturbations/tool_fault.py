@@ -1,12 +1,27 @@
-"""A tool that times out, fails or returns garbage."""
+"""The `tool_fault` perturbation: a tool call times out, fails or returns garbage."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from failrate.experiment.trial import ToolFault, Trial
 from failrate.jsondata import Json
+from failrate.kinds import Block, Key
 from failrate.perturbations.base import Scoped
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+
+class ToolFaultSpec(Block):
+    kind: Literal["timeout", "error", "malformed"] = "timeout"
+    tool: str | None = Key(None, description="By default, any tool.")
+    call: int = Key(1, ge=1, description="Which call of the tool, from 1.")
+    after_effect: bool | None = Key(
+        None, description="Whether the tool does its work first. By default, only if malformed."
+    )
+    message: str | None = Key(None, description="The error's text, or the malformed result.")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -14,8 +29,17 @@ class FaultyTool(Scoped):
     """Arms the trial. The fault fires only if the system goes on to make that call."""
 
     kind = "tool_fault"
+    Options = ToolFaultSpec
+
+    class Keys(Block):
+        tool_fault: bool | str | ToolFaultSpec | None = None
 
     fault: ToolFault
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        fault = ToolFault(**{"after_effect": value["kind"] == "malformed", **value})
+        return cls(fault=fault, **fields)
 
     async def apply(self, input: Json, trial: Trial) -> object:
         trial.fault = self.fault

@@ -1,4 +1,4 @@
-"""Slips of the fingers in what the user wrote."""
+"""The `typos` perturbation: typing mistakes in what the user wrote."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from random import Random
 
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json
+from failrate.kinds import Block, Key, Rate
 from failrate.perturbations.base import Scoped
 from failrate.perturbations.places import at_path, prose, texts, whole
 
@@ -21,11 +22,20 @@ _NEIGHBOURS = {
 }
 
 
+class TyposSpec(Block):
+    rate: Rate = Key(0.1, description="The share of words to misspell.")
+    field: str | None = Key(None, description="Misspell only this field.")
+
+
 @dataclass(kw_only=True, eq=False)
 class Typos(Scoped):
     """Misspells `rate` of the words, and at least one, so that a short input isn't spared."""
 
     kind = "typos"
+    Options = TyposSpec
+
+    class Keys(Block):
+        typos: bool | float | str | TyposSpec | None = None
 
     rate: float
     field: str | None = None

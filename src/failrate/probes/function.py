@@ -10,9 +10,9 @@ from failrate.errors import BadInput, FailrateError, InvalidTrial, RunAborted, S
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode, describe_error
 from failrate.jsondata import Json, JsonObject, as_text, copy_json, to_json
+from failrate.llm.diagnosis import TOO_LONG
 from failrate.llm.protocols import openai
 from failrate.llm.reply import Reply
-from failrate.net.diagnosis import TOO_LONG
 from failrate.probes.model import ProbedModel
 from failrate.probes.server import ServerFacts
 from failrate.records import Stage

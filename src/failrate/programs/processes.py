@@ -1,4 +1,4 @@
-"""End a process and everything that it started. Light to import, since watchdogs use it."""
+"""Kill a process and all its descendants. It is light to import, since watchdogs use it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Run one of the user's programs for a trial, so that it can neither hang nor outlive the run."""
+"""Run a user's program as a subprocess of a trial, so that it can't hang or outlive the run."""
 
 from __future__ import annotations
 
@@ -44,13 +44,15 @@ def beside(base: Path, name: str) -> Path | None:
 
 @dataclass(frozen=True)
 class Finished:
+    """The result of running a program. `cut` says that `output` reached the limit."""
+
     code: int
     output: str
     cut: bool
     errors: str
 
-    def trouble(self) -> str:
-        """How it ended, and the last thing that it said."""
+    def describe(self) -> str:
+        """How it ended, and its last line of error output."""
         ending = describe_exit(self.code)
         lines = redact(self.errors.strip() or self.output[-MAX_PRINTED:].strip()).splitlines()
         telling = [line for line in lines[-5:] if re.search(r"Error\b|ERROR|error:|FATAL", line)]

@@ -7,10 +7,11 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from failrate.blocks import Where, describe
+from failrate.blocks import Where
 from failrate.experiment.case import Case
 from failrate.files.yaml import Document
 from failrate.jsondata import MAX_DEPTH, MAX_SIZE, to_json, to_json_whole
+from failrate.kinds import describe
 from failrate.spec.model import CaseSpec, ExperimentSpec, GateSpec, RuleSpec
 from failrate.text import suggest
 

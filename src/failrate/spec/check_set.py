@@ -27,6 +27,8 @@ _ONLY_CHECKS_READ = ("expected", "metadata", "checks")
 
 @dataclass(frozen=True)
 class CheckSet:
+    """The checks to apply to each condition of a stored run, and their settings."""
+
     conditions: Mapping[str, Condition]
     trial: TrialSpec
     prices: JsonObject
@@ -37,7 +39,7 @@ class CheckSet:
 
 
 def load_check_set(spec_path: Path | None, source: Source) -> CheckSet:
-    """From a spec, or else as the run stored it. What a spec leaves out is taken from the run."""
+    """The checks of a spec, or else the run's own. What a spec leaves out is taken from the run."""
     register_environment_secrets()
     stored = source.spec
     if spec_path is not None:

@@ -8,15 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from failrate.blocks import Where, describe
+from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.case import Case
 from failrate.experiment.parts import Design
 from failrate.files.yaml import read_yaml
 from failrate.jsondata import JsonObject
+from failrate.kinds import describe
 from failrate.redaction import register_environment_secrets
 from failrate.spec.design import build_design
-from failrate.spec.systems import KINDS, as_block
+from failrate.spec.systems import as_block
+from failrate.systems import SYSTEMS
 
 DEFAULT_SPEC = "experiment.yaml"
 
@@ -103,7 +105,7 @@ def _overridden(data: JsonObject, overrides: JsonObject) -> JsonObject:
     block, old = as_block(given.get("system")), data.get("system")
     if isinstance(block, Mapping) and isinstance(old, Mapping):
         given["system"] = {
-            **{key: value for key, value in old.items() if key not in KINDS},
+            **{key: value for key, value in old.items() if key not in SYSTEMS},
             **block,
         }
     trials = given.pop("trials", None)

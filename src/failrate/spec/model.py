@@ -1,18 +1,27 @@
-"""The top-level keys of a spec. Blocks that come in several kinds have modules of their own."""
+"""The top-level keys of a spec. A kind declares its own keys, in its own module."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from failrate.blocks import Model, Rate, Text, as_value_error, listed
+from failrate.blocks import Model
+from failrate.environments import ENVIRONMENTS
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
-from failrate.text import parse_seconds
+from failrate.kinds import Rate, Text, as_value_error, listed
+from failrate.systems import SYSTEMS
+from failrate.text import listing, parse_seconds
 
 MAX_TRIALS = 100_000_000
 MAX_CONCURRENCY = 4096
 MAX_SEED = 2**63 - 1
+
+
+def _named(kinds: Iterable[str]) -> str:
+    names = list(kinds)
+    return listing(names, len(names))
 
 
 def _not_a_truth_value(value: object) -> object:
@@ -113,8 +122,8 @@ class ExperimentSpec(Model):
     cases: Any = Field(None, description="A list of cases, or the path of a file of them.")
     condition: Any = Field(None, description="The only case, in place of `cases`.")
     trial: TrialSpec | None = None
-    system: Any = Field(None, description="One of python, command, http and chat, and any labels.")
-    environment: Any = Field(None, description="One of python, directory, sqlite and commands.")
+    system: Any = Field(None, description=f"One of {_named(SYSTEMS)}, and any labels.")
+    environment: Any = Field(None, description=f"One of {_named(ENVIRONMENTS)}.")
     checks: Any = Field(None, description="All run on every trial, and all must pass.")
     perturbations: Any = Field(None, description="Controlled changes to the cases.")
     failure_definition: str | None = Field(None, description="What counts as failure, in words.")

@@ -8,8 +8,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from failrate.checks import CHECKS
 from failrate.experiment.parts import Check, System
 from failrate.jsondata import Json, to_json
+from failrate.perturbations import PERTURBATIONS
 from failrate.redaction import MASK, is_literal, is_secret, register_secret
 
 _WITHIN_TEXT = re.compile(
@@ -28,7 +30,7 @@ def as_stored(value: Any, *, settings: bool = False) -> Json:
         return {
             str(key): _masked(item)
             if settings and is_literal(item) and is_secret(str(key), item)
-            else as_stored(item, settings=settings or key == "judge")
+            else as_stored(item, settings=settings or _may_hold_secrets(key))
             for key, item in value.items()
         }
     if isinstance(value, (list, tuple)):
@@ -51,6 +53,10 @@ def as_stored(value: Any, *, settings: bool = False) -> Json:
         return converted
     named = value if hasattr(value, "__qualname__") else type(value)
     return f"{getattr(named, '__module__', 'builtins')}:{named.__qualname__}"
+
+
+def _may_hold_secrets(key: Any) -> bool:
+    return any(key in kinds and kinds[key].may_hold_secrets for kinds in (CHECKS, PERTURBATIONS))
 
 
 def _masked(secret: str) -> str:

@@ -1,72 +1,78 @@
 """The JSON Schema of a spec, for editors.
 
-The loader builds each block only when a spec has it, so its top-level model leaves them untyped.
-Here they are put together.
+The loader imports a kind only when a spec uses it, so its top-level model leaves those keys
+untyped. Here every kind's keys are put together, from the tables.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, Field, create_model
 
-from failrate.blocks import Code, Model
+from failrate.checks import CHECKS
+from failrate.environments import ENVIRONMENTS
 from failrate.jsondata import JsonObject
-from failrate.spec import checks, judge, model, perturbations
-from failrate.spec.chat import ChatSpec
-from failrate.spec.command import CommandSpec
-from failrate.spec.environments import EnvironmentSpec
-from failrate.spec.http import HttpSpec
+from failrate.kinds import Block, Key, fields_of, make_model
+from failrate.perturbations import PERTURBATIONS
+from failrate.spec.checks import CheckKeys
+from failrate.spec.model import CaseSpec, ExperimentSpec
+from failrate.spec.perturbations import PerturbationKeys
 from failrate.spec.release import PricesSpec, ReleaseSpec
+from failrate.systems import SYSTEMS
 
 
-def _as_in(parent: type[Model], name: str) -> Any:
-    return Field(None, description=parent.model_fields[name].description)
-
-
-class Judge(judge.JudgeSpec):
-    model: ChatSpec = _as_in(judge.JudgeSpec, "model")
-
-
-class Check(checks.CheckSpec):
-    judge: Judge | None = _as_in(checks.CheckSpec, "judge")
-
-
-class Case(model.CaseSpec):
-    checks: list[Check | str] | None = _as_in(model.CaseSpec, "checks")
-
-
-class Perturbation(perturbations.PerturbationSpec):
-    checks: list[Check | str] | None = _as_in(perturbations.PerturbationSpec, "checks")
-
-
-class System(Model):
-    """Give exactly one kind. Any other key is a label, kept in every record."""
-
-    model_config = ConfigDict(extra="allow")
-
-    python: Code = Field(None, description="A function of the input, and of any environment.")
-    command: CommandSpec = Field(None, description="A program and its arguments.")
-    http: HttpSpec | None = None
-    chat: ChatSpec | None = None
-    invalid_on: list[str] | str | None = Field(
+class _SystemKeys(Block):
+    invalid_on: list[str] | str | None = Key(
         None, description="Kinds of error that lie outside the system, and make a trial invalid."
     )
 
 
-class Experiment(model.ExperimentSpec):
-    """A failrate experiment."""
-
-    cases: list[Case] | str | None = _as_in(model.ExperimentSpec, "cases")
-    condition: Case | None = _as_in(model.ExperimentSpec, "condition")
-    system: System | str | None = _as_in(model.ExperimentSpec, "system")
-    environment: EnvironmentSpec | None = _as_in(model.ExperimentSpec, "environment")
-    checks: list[Check | str] | None = _as_in(model.ExperimentSpec, "checks")
-    perturbations: list[Perturbation | str] | None = _as_in(model.ExperimentSpec, "perturbations")
-    release: ReleaseSpec | None = None
-    prices: PricesSpec | None = None
-
-
 def spec_schema() -> JsonObject:
+    check = make_model("Check", CHECKS.fields(CheckKeys))
+    checks = _list_of(check | str) | None
+    case = _retyped("Case", CaseSpec, checks=checks)
+    perturbation = _retyped(
+        "Perturbation",
+        make_model("Untyped", fields_of(PerturbationKeys) | PERTURBATIONS.fields()),
+        checks=checks,
+    )
+    system = make_model(
+        "System",
+        SYSTEMS.fields(_SystemKeys),
+        "Give exactly one kind. Any other key is a label, kept in every record.",
+        other_keys=True,
+    )
+    environment = make_model(
+        "EnvironmentSpec",
+        ENVIRONMENTS.fields(),
+        "The state that the system acts on. Give exactly one kind.",
+    )
+    experiment = _retyped(
+        "Experiment",
+        ExperimentSpec,
+        ExperimentSpec.__doc__,
+        cases=_list_of(case) | str | None,
+        condition=case | None,
+        system=system | str | None,
+        environment=environment | None,
+        checks=checks,
+        perturbations=_list_of(perturbation | str) | None,
+        release=ReleaseSpec | None,
+        prices=PricesSpec | None,
+    )
     dialect = "https://json-schema.org/draft/2020-12/schema"
-    return {"$schema": dialect, **Experiment.model_json_schema()}
+    return {"$schema": dialect, **experiment.model_json_schema()}
+
+
+def _list_of(item: Any) -> Any:
+    return list[item]
+
+
+def _retyped(name: str, parent: type[BaseModel], doc: str | None = None, **types: Any) -> Any:
+    """A subclass of `parent` in which these keys have their real types."""
+    fields: dict[str, Any] = {
+        field: (hint, Field(None, description=parent.model_fields[field].description))
+        for field, hint in types.items()
+    }
+    return create_model(name, __base__=parent, __doc__=doc, **fields)

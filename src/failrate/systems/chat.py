@@ -1,28 +1,61 @@
-"""A system that is a model behind an API, with the loop that runs its tools."""
+"""The `chat` system: a model behind an API, with the loop that runs its tools."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput, SystemFailure
 from failrate.events import message
 from failrate.experiment.case import Case
-from failrate.experiment.parts import System
+from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
+from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json, JsonObject, as_text, digest
+from failrate.kinds import Block
 from failrate.llm.client import ChatClient
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
-from failrate.llm.settings import ChatSettings
+from failrate.llm.settings import ChatSettings, ChatSpec, build_opening, build_settings, parse_chat
 from failrate.llm.toolbox import Toolbox, refuse
 from failrate.net.network import shown_address
 from failrate.redaction import redact_json
 from failrate.text import plural
 
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
 
 class ChatSystem(System):
     kind = "chat"
     paces_itself = True
+    never_labels = (
+        "temperature",
+        "top_p",
+        "max_tokens",
+        "system_prompt",
+        "tools",
+        "messages",
+        "api_key_env",
+    )
+
+    class Keys(Block):
+        chat: ChatSpec | None = None
+
+    @classmethod
+    def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
+        spec = parse_chat(value, where)
+        settings = build_settings(spec, where)
+        tools = [
+            _tool(entry, where.at("tools", index), environment)
+            for index, entry in enumerate(spec.tools)
+        ]
+        with where.at("tools"):
+            toolbox = Toolbox(
+                tools, bool(environment), environment.handle_type if environment else None
+            )
+        with where:
+            return cls(settings, build_opening(spec, where), toolbox, spec.max_steps)
 
     def __init__(
         self,
@@ -142,3 +175,14 @@ def _require_usable(reply: Reply, trial: Trial) -> None:
     for call in reply.tool_calls:
         refuse(call, trial, "unfinished", why)
     raise SystemFailure(kind, why)
+
+
+def _tool(entry: object, where: Where, environment: EnvironmentKind | None) -> UserCode | str:
+    if not isinstance(entry, str) or ":" in entry:
+        return where.load(entry)
+    if environment is None or (environment.kind != "python" and not environment.handle_type):
+        raise where.error(
+            f"the tool `{entry}` would be a method of a Python environment, and there is none.",
+            f"Write file.py:{entry} for a function, or add `environment: {{python: ...}}`.",
+        )
+    return entry

@@ -1,22 +1,35 @@
-"""A system that is a program: the input goes to its standard input, and it prints the output."""
+"""The `command` system: a program that reads the input on standard input and prints the output."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
 import os
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput, InvalidTrial, RunAborted, SystemFailure
 from failrate.experiment.case import Case
-from failrate.experiment.parts import System
+from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import MAX_EVENTS_SIZE, Trial
 from failrate.jsondata import Json, JsonObject, as_text, load_json
+from failrate.kinds import Block, Key
+from failrate.programs.command_line import CommandSpec, build_program
 from failrate.programs.running import Finished, Program
 from failrate.redaction import redact
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 
 class CommandSystem(System):
     kind = "command"
+
+    class Keys(Block):
+        command: CommandSpec = Key(None, description="A program and its arguments.")
+
+    @classmethod
+    def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
+        return cls(build_program(value, where, pin_data=True))
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -41,7 +54,7 @@ class CommandSystem(System):
         if finished.code:
             raise SystemFailure(
                 "exit" if finished.code > 0 else "crash",
-                f"the command {finished.trouble()}",
+                f"the command {finished.describe()}",
                 detail=redact(finished.output)[-4000:] or None,
                 also=["exit", "nonzero_exit", f"exit_{finished.code}"],
             )

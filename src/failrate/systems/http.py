@@ -1,30 +1,55 @@
-"""A system that is a web service: one request for each trial."""
+"""The `http` system: a web service, which gets one request for each trial."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
-from failrate.experiment.parts import System
+from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, to_json
+from failrate.kinds import Before, Block, Key, Limits, given_keys
 from failrate.net.diagnosis import diagnose_service
-from failrate.net.network import Connection, shown_address
+from failrate.net.network import (
+    Connection,
+    ConnectionSpec,
+    build_connection,
+    build_headers,
+    shown_address,
+)
 from failrate.net.request_template import BodyTemplate, HeadersTemplate, UrlTemplate
 from failrate.net.response import Response, decode_json
 from failrate.net.transport import Transport, succeeded
 
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
+    Before(lambda value: value.upper() if isinstance(value, str) else value),
+]
+
+
+class HttpSpec(ConnectionSpec):
+    url: str = Key(description="It may hold ${NAME} and, after the host, {{ input.name }}.")
+    method: Method = "POST"
+    body: Any = Key(None, description="A template. By default, the input as JSON.")
+    output: str | None = Key(None, description="A JMESPath into the reply.")
+    accept: list[Annotated[int, Limits(ge=300, le=599)]] = Key(
+        default_factory=list, description="Statuses other than 2xx that are answers, not errors."
+    )
+
 
 @dataclass(frozen=True, kw_only=True)
 class HttpSettings:
-    """As the spec has them, so with `${NAME}` and never its value."""
+    """The settings of an `http` system. They hold `${NAME}`, never its value."""
 
     url: str
     method: str
@@ -39,6 +64,35 @@ class HttpSettings:
 class HttpSystem(System):
     kind = "http"
     paces_itself = True
+
+    class Keys(Block):
+        http: HttpSpec | None = None
+
+    @classmethod
+    def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
+        spec = where.parse(HttpSpec, {"url": value} if isinstance(value, str) else value)
+        headers = build_headers(spec, where)
+        with where.at("url"):
+            UrlTemplate(spec.url)
+        with where.at("headers"):
+            HeadersTemplate(headers)
+        try:
+            jmespath.compile(spec.output or "@")
+        except ValueError:
+            cause = f"`{spec.output}` is not a JMESPath expression."
+            raise where.at("output").error(cause, "Write a path such as choices[0].text.") from None
+        has_default_body = "body" not in given_keys(spec) and spec.method != "GET"
+        settings = HttpSettings(
+            url=spec.url,
+            method=spec.method,
+            headers=headers,
+            body="{{ input }}" if has_default_body else to_json(spec.body),
+            output=spec.output,
+            accept=frozenset(spec.accept),
+            connection=build_connection(spec, where),
+        )
+        with where.at("body"):
+            return cls(settings)
 
     def __init__(self, settings: HttpSettings) -> None:
         self.settings = settings

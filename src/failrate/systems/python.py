@@ -1,20 +1,31 @@
-"""A system that is a plain Python function."""
+"""The `python` system: a plain function of the input, and of any environment."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput
-from failrate.experiment.parts import System
+from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json, JsonObject
+from failrate.kinds import Block, Code, Key
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 
 class PythonSystem(System):
     kind = "python"
+
+    class Keys(Block):
+        python: Code = Key(None, description="A function of the input, and of any environment.")
+
+    @classmethod
+    def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
+        return cls(where.load(value), environment is not None)
 
     def __init__(self, code: UserCode, has_environment: bool) -> None:
         self.code = code

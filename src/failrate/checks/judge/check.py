@@ -1,11 +1,20 @@
-"""Put each criterion of a rubric to a model, and count its votes."""
+"""The `judge` check: a model votes on each criterion of a rubric, and the majority decides."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from failrate.checks.builtin import COLLECTED, found_nothing, keys_of, look_up, names_of, tree_of
+from failrate.checks.builtin import (
+    COLLECTED,
+    OF_THE_CASE,
+    found_nothing,
+    keys_of,
+    look_up,
+    names_of,
+    tree_of,
+)
 from failrate.checks.judge.prompt import SCHEMA, case_shown, evidence_shown, messages_for
 from failrate.checks.judge.reply import read_verdict
 from failrate.checks.judge.seeds import seed_for
@@ -16,12 +25,20 @@ from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import Trial
 from failrate.jsondata import JsonObject, as_text, pretty, to_json
+from failrate.kinds import Block, Key, Schema, describe
 from failrate.llm.client import ChatClient, ParameterRejected
 from failrate.llm.reply import Reply
+from failrate.llm.settings import ChatSpec, build_opening, build_settings, parse_chat
 from failrate.redaction import redact
 from failrate.text import clip
 
+if TYPE_CHECKING:
+    from failrate.blocks import Where
+
+MOST_VOTES = 99
+MOST_CRITERIA = 50
 MOST_SHOWN = 4_000_000
+_RETRIES = 2
 _LONGEST_KEPT = 8000
 _UNFINISHED = {
     "length": "the reply was cut short; raise the judge's `max_tokens`",
@@ -30,13 +47,27 @@ _UNFINISHED = {
     "pause": "the reply was paused",
 }
 
+_Rubric = Annotated[Any, Schema({"type": ["string", "array"], "items": {"type": "string"}})]
+
+
+class Judge(Block):
+    rubric: _Rubric = Key(description="What a pass is: a text, or criteria that must all hold.")
+    model: ChatSpec = Key(None, description="The judge, as a `chat` block without tools.")
+    votes: int = Key(1, ge=1, le=MOST_VOTES, description="Calls whose majority decides; odd.")
+
 
 @dataclass(kw_only=True, eq=False)
-class Judge(Check):
+class JudgeCheck(Check):
     """Each criterion is put to the model on its own, `votes` times, and every one must pass."""
 
     kind = "judge"
     instant = False
+    may_hold_secrets = True
+
+    class Keys(Block):
+        judge: Judge | None = Key(
+            None, description="A model that reads the evidence and gives a verdict."
+        )
 
     criteria: Sequence[Template]
     client: ChatClient
@@ -45,6 +76,31 @@ class Judge(Check):
     of: str | None = None
     """The only part of the evidence that the judge sees."""
     takes_seeds: bool = True
+
+    @classmethod
+    def build(cls, value: Any, where: Where, **fields: Any) -> Self:
+        place = where.at("model")
+        model = value.get("model") if isinstance(value, Mapping) else None
+        if not isinstance(model, Mapping):
+            raise place.error(
+                "a judge needs a `rubric`, and a `model` that is a `chat` block.",
+                "Write judge: {rubric: ..., model: {base_url: ..., model: ...}}.",
+            )
+        settings = build_settings(parse_chat(model, place), place)
+        spec = where.parse(Judge, value)
+        _refuse_unsound(spec, where)
+        if "retries" not in model:
+            # Unlike the system's, a judge's retries hide nothing that is being measured.
+            settings = replace(settings, connection=replace(settings.connection, retries=_RETRIES))
+        if fields.get("of"):
+            keys_of(fields["of"])
+        return cls(
+            criteria=_criteria(spec.rubric, where.at("rubric")),
+            client=ChatClient(settings),
+            opening=build_opening(spec.model, place),
+            votes=spec.votes,
+            **{"name": "judge", **fields},
+        )
 
     @property
     def reads(self) -> frozenset[str]:
@@ -168,3 +224,47 @@ class _Ballot:
 
 def _kept(text: str) -> str:
     return str(to_json(redact(text), _LONGEST_KEPT))
+
+
+def _refuse_unsound(spec: Judge, where: Where) -> None:
+    if spec.votes % 2 == 0:
+        raise where.at("votes").error(
+            f"{spec.votes} votes could tie.", f"Use an odd number, such as {spec.votes + 1}."
+        )
+    if spec.model.tools:
+        raise where.at("model", "tools").error(
+            "a judge can't call tools: it reads only the stored evidence.", "Remove `tools`."
+        )
+    if "seed" in spec.model.extra:
+        raise where.at("model", "extra", "seed").error(
+            "a seed under `extra` would be the same for every vote.", "Put it beside `extra`."
+        )
+
+
+def _criteria(rubric: object, where: Where) -> list[Template]:
+    if not isinstance(rubric, (list, tuple)):
+        return [_criterion(rubric, where)]
+    if not 0 < len(rubric) <= MOST_CRITERIA:
+        cause = f"a rubric has from 1 to {MOST_CRITERIA} criteria, not {len(rubric)}."
+        raise where.error(cause, "List what a passing trial must meet.")
+    return [_criterion(item, where.at(index)) for index, item in enumerate(rubric)]
+
+
+def _criterion(text: object, where: Where) -> Template:
+    if isinstance(text, Mapping) and len(text) == 1:
+        # YAML reads `- Tone: polite` as a mapping.
+        [(name, words)] = text.items()
+        text = f"{name}: {words}" if isinstance(words, str) else text
+    if not isinstance(text, str) or not text.strip():
+        raise where.error(
+            f"`{where.name}` can't be {describe(text or None)}.",
+            "Give a text that says what a pass is, or a list of such texts.",
+        )
+    with where:
+        template = Template(text)
+    if others := sorted(template.names - OF_THE_CASE):
+        raise where.error(
+            f"a rubric can use only the case's fields, not `{others[0]}`.",
+            "The judge is given the evidence anyway, as data that can't instruct it.",
+        )
+    return template

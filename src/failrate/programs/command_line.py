@@ -1,4 +1,4 @@
-"""The `command` system of a spec, and the argument lists that the `commands` environment shares."""
+"""A command as a spec writes it: its key's type, and the `Program` that is built from it."""
 
 from __future__ import annotations
 
@@ -9,19 +9,18 @@ import shutil
 import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import WithJsonSchema
-
-from failrate.blocks import Where, describe
-from failrate.experiment.parts import System
 from failrate.experiment.templates import Template
+from failrate.kinds import Schema, describe
 from failrate.programs.running import Program, beside, split_option
-from failrate.systems.command import CommandSystem
+
+if TYPE_CHECKING:
+    from failrate.blocks import Where
 
 CommandSpec = Annotated[
     Any,
-    WithJsonSchema(
+    Schema(
         {
             "type": ["array", "string"],
             "items": {"type": ["string", "number", "boolean"]},
@@ -37,12 +36,11 @@ _SHELL_WORDS = re.compile(r"\|\|?|&&?|;|\d?>.*|<")
 _TEMPLATE = re.compile(r"\{\{\s*(case|input|trial|env)\b")
 
 
-def build_command(raw: object, where: Where) -> System:
-    return CommandSystem(build_program(raw, where, pin_data=True))
-
-
 def build_program(raw: object, where: Where, *, pin_data: bool) -> Program:
-    """With `pin_data`, a resumed run must find every file it names unchanged, not only scripts."""
+    """The program that a command names, with its scripts noted for the code hashes.
+
+    With `pin_data`, a resumed run must find every file it names unchanged, not only scripts.
+    """
     words = _words(raw, where)
     fixtures = [
         path for section, path in where.sources if section == "environment" and _is_folder(path)
