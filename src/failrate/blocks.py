@@ -24,8 +24,6 @@ from failrate.kinds import (
     make_model,
     model_of,
 )
-from failrate.kinds import Rate as Rate
-from failrate.kinds import as_value_error as as_value_error
 from failrate.text import did_you_mean, suggest
 
 
@@ -135,8 +133,7 @@ class Where:
         known = key_types(kinds[kind].Keys).keys() | key_types(common).keys()
         if not (strays := [key for key in entry if key not in known]):
             return None
-        beside = {key: value for key, value in entry.items() if key != kind}
-        self.parse(make_model("Entry", kinds.fields(common)), beside)
+        self.parse(make_model("Entry", kinds.fields(common)), dict(entry))
         return strays[0]
 
     def keys_for(self, entry: Mapping[str, Any], kind: str, kinds: Kinds[Any]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 from pydantic import BeforeValidator, Field
 
-from failrate.blocks import Model, Rate
+from failrate.blocks import Model
+from failrate.kinds import Rate
 from failrate.spec.model import Concurrency, Seconds, Seed, Trials
 
 

@@ -143,6 +143,8 @@ class Check(Kind, ABC):
     """If so, it runs in the worker process, where there is one."""
     instant: ClassVar[bool] = True
     """Whether it never waits, and so needs neither a timeout nor the `trial`."""
+    sends_evidence: ClassVar[bool] = False
+    """Whether the evidence leaves this machine. If so, it sees it only with keys masked."""
     needs_value: ClassVar[bool] = True
     """If not, its name alone is a check, and means `name: true`."""
 

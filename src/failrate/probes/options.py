@@ -8,9 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from failrate.blocks import Model, Where, as_value_error
+from failrate.blocks import Model, Where
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_TIMEOUT
+from failrate.kinds import as_value_error
 from failrate.probes.haystack import LONGEST
 from failrate.probes.model import ProbedModel
 from failrate.probes.quantization import parse_params
@@ -62,10 +63,11 @@ class ModelOptions(Model):
                 "there is no model to probe.",
                 "Give a model's name and its server's base URL or, from Python, a function.",
             )
+        from failrate.llm.settings import build_settings, parse_chat
         from failrate.probes.endpoint import EndpointModel
-        from failrate.spec.chat import build_settings
 
-        return EndpointModel(build_settings({**address, "model": model}, _HERE), self.max_tokens)
+        block = parse_chat({**address, "model": model}, _HERE)
+        return EndpointModel(build_settings(block, _HERE), self.max_tokens)
 
 
 class ProbeOptions(ModelOptions):

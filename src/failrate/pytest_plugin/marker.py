@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from failrate.blocks import Model, Rate, Where
+from failrate.blocks import Model, Where
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_TRIALS
+from failrate.kinds import Rate
 from failrate.spec.model import MAX_TRIALS, Trials
 from failrate.stats.planning import trials_to_detect, trials_to_prove
 

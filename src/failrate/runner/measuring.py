@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from failrate.checks.judge.cost import judge_pricer
 from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.parts import Check
 from failrate.jsondata import JsonObject, to_json
+from failrate.pricing import judge_pricer
 from failrate.programs.scratch import remove_tree
 from failrate.redaction import redact, redact_json
 from failrate.runner.host import Host, as_measurement_error, run_check
@@ -67,7 +67,7 @@ class Measurer:
                     evidence.case, repeat, trial_seed, self._folder, self.services, self._thread
                 )
             result = await self._apply(check, evidence)
-            if unmasked is not None and check.kind != "judge":
+            if unmasked is not None and not check.sends_evidence:
                 passed = (await self._apply(check, unmasked))["passed"]
                 if passed != result["passed"]:
                     result = _result(check, passed, None if passed else _ON_A_KEY, None)

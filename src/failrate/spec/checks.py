@@ -63,7 +63,8 @@ def _build(entry: Any, where: Where) -> Check:
     elif callable(entry) or (isinstance(entry, str) and ":" in entry and " " not in entry):
         entry = {"python": entry}
     kind = where.kind_of(entry, CHECKS, CheckKeys)
-    if stray := where.stray_key(entry, kind, CHECKS, CheckKeys):
+    beside = {name: value for name, value in entry.items() if name != kind}
+    if stray := where.stray_key(beside, kind, CHECKS, CheckKeys):
         remedy = f"It takes {listing([*CHECKS.options(kind), *key_types(CheckKeys)], 10)}."
         raise where.at(stray).error(f"`{stray}` doesn't apply to a `{kind}` check.", remedy)
     spec = where.parse(

@@ -62,6 +62,7 @@ class JudgeCheck(Check):
 
     kind = "judge"
     instant = False
+    sends_evidence = True
     may_hold_secrets = True
 
     class Keys(Block):

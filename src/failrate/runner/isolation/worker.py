@@ -24,6 +24,8 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from failrate.checks import CHECKS
+from failrate.environments import ENVIRONMENTS
 from failrate.errors import FailrateError
 from failrate.experiment.parts import Check
 from failrate.experiment.trial import Trial
@@ -32,14 +34,12 @@ from failrate.jsondata import to_json
 from failrate.redaction import register_environment_secrets, register_new_environment_secrets
 from failrate.runner.host import LocalHost
 from failrate.runner.threads import Outcome, attempt, call_user, settle
+from failrate.systems import SYSTEMS
 
 LENGTH = struct.Struct("<Q")
 _PR_SET_PDEATHSIG = 1
 _USUAL_MODULES = (
-    "failrate.checks.python",
-    "failrate.environments.python",
     "failrate.experiment.tools",
-    "failrate.systems.python",
     "random",  # It seeds itself again in each forked process.
 )
 
@@ -59,6 +59,8 @@ def frame(*message: object) -> bytes:
 @functools.cache
 def prepare_to_fork() -> None:
     """Do once, in the warden, what every worker would otherwise do for itself."""
+    for kinds in (CHECKS, ENVIRONMENTS, SYSTEMS):
+        kinds["python"]  # Other kinds are imported by the workers that are sent one.
     for name in _USUAL_MODULES:
         importlib.import_module(name)
     importlib.invalidate_caches()  # From Python 3.11.9, its first call imports some 50 modules.

@@ -1,3 +1,0 @@
-"""The judges' prices, under their former address."""
-
-from failrate.pricing import judge_pricer as judge_pricer
