@@ -6,7 +6,7 @@ from failrate.errors import InvalidTrial, SystemFailure
 from failrate.events import log
 from failrate.experiment.parts import Design
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
-from failrate.pricing import Pricer
+from failrate.pricing import judge_pricer, make_pricer
 from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
 from failrate.runner.measuring import fail_for_a_crash, stored_reason
@@ -17,6 +17,24 @@ from failrate.store.manifest import now
 _MAX_DETAIL = 16_000
 _BESIDE_A_CUT = 1000
 """Characters dropped on each side of a cut, where part of a key could have escaped masking."""
+
+
+class Costs:
+    """Works out what a trial and its judges cost, from the tokens that they used."""
+
+    def __init__(self, design: Design) -> None:
+        prices, settings = design.spec.get("prices"), to_json(design.system.controlled())
+        self._price = make_pricer(prices, settings.get("model"), settings.get("base_url"))
+        self._price_judges = judge_pricer(prices)
+
+    def fill(self, execution: JsonObject, measurement: JsonObject) -> None:
+        """Add `usage.cost` to both blocks, where the price is known. Call it once for a trial."""
+        usage = execution["usage"]
+        if usage and "cost" not in usage:
+            cost = self._price(usage, execution["observed"].get("model"))
+            if cost is not None:
+                usage["cost"] = cost
+        self._price_judges(measurement)
 
 
 class Draft:
@@ -82,8 +100,8 @@ class Draft:
             self._stored = redact_json(self.evidence)
         return self._stored
 
-    def record(self, price: Pricer | None = None) -> Record:
-        """The finished record. `price` supplies the cost, if the system didn't report one."""
+    def record(self, costs: Costs | None = None) -> Record:
+        """The finished record. Without `costs`, it has only those that the system reported."""
         trial, condition, measurement = self.trial, self.slot.condition, self.measurement
         error = self.invalid
         if error is not None:
@@ -94,26 +112,21 @@ class Draft:
         elif measurement["failure"] is None:
             error = _error(None, measurement["reason"], None)
         valid = measurement["failure"] is not None
-        usage = dict(trial.used)
-        observed = redact_json(dict(trial.observed)) if trial.observed else {}
-        cost = (
-            price(usage, observed.get("model")) if price and usage and "cost" not in usage else None
-        )
-        if cost is not None:
-            usage["cost"] = cost
         execution = {
             "stage": "complete" if valid else self.stage.value,
             "started_at": self.started_at,
             "duration_s": None if self.duration is None else round(self.duration, 6),
             "executed": self.executed,
             "error": error,
-            "usage": usage,
-            "observed": observed,
+            "usage": dict(trial.used),
+            "observed": redact_json(dict(trial.observed)) if trial.observed else {},
         }
         if trial.waited:
             execution["waited_s"] = round(trial.waited, 3)
         if trial.printed:
             execution["printed"] = _printed(trial)
+        if costs is not None:
+            costs.fill(execution, measurement)
         record = Record(
             format=FORMAT,
             experiment_id=self.design.experiment_id,

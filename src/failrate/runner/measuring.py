@@ -9,7 +9,6 @@ from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.parts import Check
 from failrate.jsondata import JsonObject, to_json
-from failrate.pricing import judge_pricer
 from failrate.programs.scratch import remove_tree
 from failrate.redaction import redact, redact_json
 from failrate.runner.host import Host, as_measurement_error, run_check
@@ -28,12 +27,11 @@ def stored_reason(text: object) -> str:
 
 
 class Measurer:
-    """Runs the checks on one trial's evidence at a time. `prices` is the spec's block."""
+    """Runs the checks on one trial's evidence at a time."""
 
     def __init__(
         self,
         timeout: float,
-        prices: JsonObject | None,
         services: Services,
         host: Host | None = None,
     ) -> None:
@@ -42,7 +40,6 @@ class Measurer:
         self.host = host
         self.trial: TimedTrial | None = None
         """Set only while there is a check that may wait."""
-        self._price_judges = judge_pricer(prices)
         self._thread = CallThread()
         self._folder = os.path.join(self.services.scratch, f"checks-{id(self):x}")
 
@@ -77,7 +74,6 @@ class Measurer:
             remove_tree(self._folder)
             if trial.used:
                 measurement["usage"] = trial.used
-                self._price_judges(measurement)
         return measurement
 
     async def _apply(self, check: Check, evidence: Evidence) -> JsonObject:

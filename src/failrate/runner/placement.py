@@ -11,6 +11,7 @@ from typing import Protocol
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY
 from failrate.experiment.parts import Design
+from failrate.runner.draft import Costs
 from failrate.runner.services import CAN_FORK, Services
 from failrate.runner.trial_context import following_threads, routing_prints
 from failrate.runner.trial_loop import Lane, LocalLane
@@ -63,17 +64,18 @@ class LocalPlacement:
 
             self._shipment = Shipment(self.design)
 
-    def lane(self, services: Services) -> Lane:
+    def lane(self, services: Services, costs: Costs | None = None) -> Lane:
         if self._shipment is None:
-            return LocalLane(self.design, services)
+            return LocalLane(self.design, services, costs)
         from failrate.runner.isolation.host import WorkerHost
 
-        return LocalLane(self.design, services, WorkerHost(self._shipment, services))
+        return LocalLane(self.design, services, costs, WorkerHost(self._shipment, services))
 
     @contextlib.asynccontextmanager
     async def open(self, services: Services, most: int) -> AsyncIterator[Sequence[Lane]]:
+        costs = Costs(self.design)
         async with self.hosting():
-            yield [self.lane(services) for _ in range(min(self.concurrency, most))]
+            yield [self.lane(services, costs) for _ in range(min(self.concurrency, most))]
 
     @contextlib.asynccontextmanager
     async def hosting(self) -> AsyncIterator[None]:

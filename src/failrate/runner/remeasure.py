@@ -10,6 +10,7 @@ from failrate.checks.judge.seeds import JUDGING, derived_seed
 from failrate.experiment.case import Evidence
 from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject
+from failrate.pricing import judge_pricer
 from failrate.records import FORMAT, Record
 from failrate.runner.measuring import Measurer, checks_after_a_crash, fail_for_a_crash
 from failrate.runner.services import Services
@@ -36,7 +37,7 @@ class Remeasurer:
         self._conditions = conditions
         self._seed = seed
         self._timeout = timeout
-        self._prices = prices
+        self._price_judges = judge_pricer(prices)
         self._working: set[asyncio.Task[None]] = set()
         self.interrupted = False
 
@@ -75,7 +76,7 @@ class Remeasurer:
     async def _work(
         self, jobs: Iterator[Job], keep: Callable[[JsonObject], None], services: Services
     ) -> None:
-        measurer = Measurer(self._timeout, self._prices, services)
+        measurer = Measurer(self._timeout, services)
         try:
             for job in jobs:
                 keep(await self._measure(job, measurer))
@@ -94,6 +95,7 @@ class Remeasurer:
         seed = derived_seed(self._seed, record.trial_id, job.judging, job.attempt)
         JUDGING.set(job.judging)
         measurement = await measurer.measure(checks, evidence, seed, record.repeat or 0)
+        self._price_judges(measurement)
         if record.crashed:
             fail_for_a_crash(measurement, Record(record, measurement=None).reason)
         return {

@@ -9,10 +9,9 @@ from failrate.errors import FailrateError, InvalidTrial, RunAborted, SystemFailu
 from failrate.experiment.case import Case, Evidence
 from failrate.experiment.parts import Design, Perturbation
 from failrate.jsondata import Json, copy_json, to_json
-from failrate.pricing import make_pricer
 from failrate.programs.scratch import remove_tree
 from failrate.records import Record, Stage
-from failrate.runner.draft import Draft
+from failrate.runner.draft import Costs, Draft
 from failrate.runner.host import Host, LocalHost, as_invalid_trial, blaming
 from failrate.runner.measuring import Measurer, checks_after_a_crash
 from failrate.runner.services import Services
@@ -39,15 +38,16 @@ class Lane(Protocol):
 class LocalLane:
     """A lane whose user code runs in this process, or in a worker that `host` keeps."""
 
-    def __init__(self, design: Design, services: Services, host: Host | None = None) -> None:
+    def __init__(
+        self, design: Design, services: Services, costs: Costs | None, host: Host | None = None
+    ) -> None:
         self.design = design
         self.services = services
         self.isolated = host is not None
         self.host: Host = host or LocalHost(design.system, design.environment)
         self.thread = CallThread()
-        prices, settings = design.spec.get("prices"), to_json(design.system.controlled())
-        self.price = make_pricer(prices, settings.get("model"), settings.get("base_url"))
-        self.measurer = Measurer(design.step_timeout, prices, services, host)
+        self.costs = costs
+        self.measurer = Measurer(design.step_timeout, services, host)
         self.draft: Draft | None = None
 
     def _new_trial(self, case: Case, repeat: int, seed: int, name: object) -> TimedTrial:
@@ -82,7 +82,7 @@ class LocalLane:
         self.draft = None
         if trial.made_workdir or self.isolated:
             remove_tree(str(trial.folder))
-        return draft.record(self.price), aborted
+        return draft.record(self.costs), aborted
 
     async def _start(self, draft: Draft, trial: TimedTrial) -> None:
         host, limit = self.host, self.design.step_timeout

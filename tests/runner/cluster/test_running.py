@@ -135,6 +135,25 @@ def test_keys_are_read_and_masked_on_the_workers_and_one_rate_binds_them_all(pro
     assert run.source.manifest["launches"][0]["concurrency"] == 4
 
 
+def test_trials_on_a_cluster_are_priced_once(project, cluster):
+    project.write(
+        "app.py",
+        """
+        import failrate
+        def answer(input):
+            failrate.current_trial().usage(input_tokens=1000, output_tokens=100)
+            return "ok"
+        """,
+    )
+    spec = project.write(
+        "experiment.yaml",
+        "{system: {python: 'app.py:answer'}, cases: [{id: a}], checks: [{equals: ok}], "
+        "prices: {input_per_million: 100, output_per_million: 200}}",
+    )
+    run = failrate.run(spec, "out", dask=cluster.address, trials=2, concurrency=1)
+    assert [record.execution["usage"]["cost"] for record in run.records] == [0.12, 0.12]
+
+
 def test_a_rate_limit_is_waited_out(project, cluster):
     with MockLLM(rate_limited(300), "key") as mock:
         spec = chat_spec(project, mock)

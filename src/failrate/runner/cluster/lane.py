@@ -9,7 +9,7 @@ from failrate.experiment.parts import Design
 from failrate.records import Record, Stage
 from failrate.runner.cluster.messages import BackOff, Ended, Follow, Interrupt
 from failrate.runner.cluster.stations import StationLink, StationLost, Stations
-from failrate.runner.draft import Draft
+from failrate.runner.draft import Costs, Draft
 from failrate.runner.slots import Slot
 from failrate.runner.timed_trial import TimedTrial
 
@@ -20,9 +20,10 @@ FORCED_GRACE = 3.0
 class ClusterLane:
     """Sends each trial to a station, and relays its rate-limit requests until it ends."""
 
-    def __init__(self, design: Design, stations: Stations) -> None:
+    def __init__(self, design: Design, stations: Stations, costs: Costs) -> None:
         self.design = design
         self.stations = stations
+        self.costs = costs
         self.forced = False
         self._trial_id = 0
         self._work: asyncio.Task[Ended] | None = None
@@ -40,7 +41,10 @@ class ClusterLane:
         await asyncio.wait([work])
         self._work = None
         try:
-            return work.result()
+            record, aborted = work.result()
+            # Stations leave the costs to the driver, since they may lack its price list.
+            self.costs.fill(record["execution_metadata"], record["measurement"])
+            return record, aborted
         except RunAborted as error:
             draft.invalidate(InvalidTrial(error.cause, stage=Stage.ABORTED), error.code)
             aborted = error

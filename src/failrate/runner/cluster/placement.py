@@ -11,6 +11,7 @@ from failrate.runner.cluster.lane import FORCED_GRACE, ClusterLane
 from failrate.runner.cluster.messages import Load
 from failrate.runner.cluster.scheduler import Scheduler
 from failrate.runner.cluster.stations import Stations
+from failrate.runner.draft import Costs
 from failrate.runner.services import Services
 from failrate.runner.trial_loop import Lane
 
@@ -32,7 +33,10 @@ class ClusterPlacement:
         scheduler = Scheduler(self.address)
         load = Load(self.bundle, self.isolation, self.concurrency, services.throttle.paces)
         stations = Stations(scheduler, services, self.entry, load)
-        lanes = [ClusterLane(self.design, stations) for _ in range(min(self.concurrency, most))]
+        costs = Costs(self.design)
+        lanes = [
+            ClusterLane(self.design, stations, costs) for _ in range(min(self.concurrency, most))
+        ]
         async with scheduler.connected():
             try:
                 yield lanes
