@@ -70,7 +70,8 @@ class HttpSystem(System):
 
     @classmethod
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
-        spec = where.parse(HttpSpec, {"url": value} if isinstance(value, str) else value)
+        block = {"url": value} if isinstance(value, str) else value
+        spec = where.parse(HttpSpec, block)
         headers = build_headers(spec, where)
         with where.at("url"):
             UrlTemplate(spec.url)
@@ -81,7 +82,7 @@ class HttpSystem(System):
         except ValueError:
             cause = f"`{spec.output}` is not a JMESPath expression."
             raise where.at("output").error(cause, "Write a path such as choices[0].text.") from None
-        has_default_body = "body" not in given_keys(spec) and spec.method != "GET"
+        has_default_body = "body" not in block and spec.method != "GET"
         settings = HttpSettings(
             url=spec.url,
             method=spec.method,
