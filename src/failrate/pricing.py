@@ -48,7 +48,7 @@ def make_pricer(
 
 
 def _at_rates(usage: Mapping[str, float], rates: JsonObject) -> float:
-    """Cached tokens are part of the input tokens, and cost the same unless priced apart."""
+    """The cost at the user's prices. Cached tokens are part of the input, unless priced apart."""
     cached = min(usage.get("cached_tokens") or 0, usage["input_tokens"])
     sent, cached_price = rates["input_per_million"], rates.get("cached_per_million")
     amount = (usage["input_tokens"] - cached) * sent

@@ -170,14 +170,17 @@ def look_up(tree: Node, evidence: Evidence) -> Json:
 
 
 def found_nothing(of: str, evidence: Evidence) -> Verdict:
-    """A failure, not a broken check: most often the system left the value out."""
+    """The verdict when `of` finds nothing. It is a failure: most often the system left it out."""
     root = re.split(r"\W", of)[0]
     held = f"; {root} is {shown(getattr(evidence, root))}" if root in COLLECTED else ""
     return Verdict(False, f"found nothing at {of}{held}")
 
 
 def names_of(case: Case) -> JsonObject:
-    """A blank `expected` is left out, as an empty cell in a table means that there is none."""
+    """The names that a template may use for a case.
+
+    A blank `expected` is left out, as an empty cell in a table means that there is none.
+    """
     fields = {"input": case.input, "metadata": {}, "tags": [], **case.to_dict()}
     if isinstance(case.expected, str) and not case.expected.strip():
         del fields["expected"]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from failrate.checks.builtin import PASSED, BuiltIn, in_words, keys_of, names_of, tree_of
-from failrate.checks.query import Node, WrongShape, has_filter, literal, roots, search, spell
+from failrate.checks.query import Node, WrongShape, has_filter, literal, roots, search, unparse
 from failrate.checks.values import MISSING, same, shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence, Verdict
@@ -27,7 +27,7 @@ _ALLOWS_FOR_NONE = re.compile(r"![\s(]*case\.expected|case\.expected\s*[=!]=\s*`
 
 @dataclass(kw_only=True, eq=False)
 class Expr(BuiltIn):
-    """With `of`, the expression starts from what that finds."""
+    """The `expr` check. With `of`, the expression starts from what that finds."""
 
     kind = "expr"
     default_of = "@"
@@ -87,10 +87,10 @@ def _evaluate(node: Node, data: Json) -> tuple[bool | None, list[str]]:
             source, rest = node["children"]
             value = search(source, data)
             truth, facts = _evaluate(rest, None if value is MISSING else value)
-            return None if value is MISSING else truth, [f"{spell(source)} | {f}" for f in facts]
+            return None if value is MISSING else truth, [f"{unparse(source)} | {f}" for f in facts]
         return _compare(node, data) if kind == "comparator" else _test(node, data)
     except WrongShape as error:
-        return None, [f"{spell(node)} can't be worked out: {error}"]
+        return None, [f"{unparse(node)} can't be worked out: {error}"]
 
 
 def _test(node: Node, data: Json) -> tuple[bool | None, list[str]]:
@@ -112,7 +112,7 @@ def _compare(node: Node, data: Json) -> tuple[bool | None, list[str]]:
         try:
             values.append(search(side, data))
         except WrongShape as error:
-            return None, [f"{spell(side)} can't be worked out: {error}"]
+            return None, [f"{unparse(side)} can't be worked out: {error}"]
     paths = [pair for pair in zip(sides, values, strict=True) if pair[0]["type"] != "literal"]
     facts = [_fact(side, value) for side, value in paths]
     if values == [[], []] and all(map(has_filter, sides)):
@@ -135,4 +135,4 @@ def _compare(node: Node, data: Json) -> tuple[bool | None, list[str]]:
 
 
 def _fact(node: Node, value: Json) -> str:
-    return f"{spell(node)} {'is missing' if value is MISSING else 'is ' + shown(value)}"
+    return f"{unparse(node)} {'is missing' if value is MISSING else 'is ' + shown(value)}"

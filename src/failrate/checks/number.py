@@ -66,7 +66,7 @@ class _Target:
 
 @dataclass(kw_only=True, eq=False)
 class Number(BuiltIn):
-    """`wanted` holds any of `value`, `tolerance`, `min` and `max`."""
+    """The `number` check. `wanted` holds any of `value`, `tolerance`, `min` and `max`."""
 
     kind = "number"
 
@@ -83,7 +83,7 @@ class Number(BuiltIn):
 
     @classmethod
     def build(cls, value: Any, where: Where, **fields: Any) -> Self:
-        """Its options may stand inside `number` or beside it."""
+        """Make the check. Its options may stand inside `number` or beside it."""
         given = to_json(value)
         block = where.parse(_NumberSpec, given if isinstance(given, dict) else {"value": given})
         wanted = {name: item for name, item in vars(block).items() if item is not None}

@@ -53,7 +53,10 @@ class Regex(BuiltIn):
 
 
 async def _matches_soon(pattern: regex.Pattern[str], text: str) -> bool:
-    """A slow match moves to a thread, so that it can't make other trials time out."""
+    """Whether the pattern matches.
+
+    A slow match moves to a thread, so that it can't make other trials time out.
+    """
     try:
         return pattern.search(text, timeout=_SECONDS_ON_THE_LOOP) is not None
     except TimeoutError:

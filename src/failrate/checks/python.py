@@ -1,4 +1,4 @@
-"""A check that is the user's own function of the evidence."""
+"""The `python` check: the user's own function of the evidence."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ class PythonCheck(Check):
 
 
 def _own_copy(evidence: Evidence) -> Evidence:
-    """So that one check can't change what the next one, or the record, sees."""
+    """A deep copy, so that one check can't change what the next one, or the record, sees."""
     fields = {key: copy_json(value) for key, value in vars(evidence).items() if key != "case"}
     case = evidence.case
     data = {key: copy.deepcopy(value) for key, value in vars(case).items() if key != "checks"}

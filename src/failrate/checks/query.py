@@ -90,24 +90,24 @@ def has_filter(node: Node) -> bool:
     )
 
 
-def spell(node: Node) -> str:
-    """A path as it was written, or nearly, for a reason."""
+def unparse(node: Node) -> str:
+    """A syntax tree as text, nearly as it was written, for a verdict's reason."""
     kind, children = node["type"], node["children"]
     if kind == "field":
         return str(node["value"] if node["value"].isidentifier() else f'"{node["value"]}"')
     if kind == "index":
         return f"[{node['value']}]"
     if kind in ("subexpression", "index_expression"):
-        return ("." if kind == "subexpression" else "").join(map(spell, children))
+        return ("." if kind == "subexpression" else "").join(map(unparse, children))
     if kind == "function_expression":
-        return f"{node['value']}({', '.join(map(spell, children))})"
+        return f"{node['value']}({', '.join(map(unparse, children))})"
     if kind == "multi_select_list":
-        return f"[{', '.join(map(spell, children))}]"
+        return f"[{', '.join(map(unparse, children))}]"
     if kind == "literal":
         return shown(node["value"], 30)
     if kind in _CHAINS:
-        rest = spell(children[1]) if children[1:] else ""
-        first = spell(children[0]).removesuffix("[…]")
+        rest = unparse(children[1]) if children[1:] else ""
+        first = unparse(children[0]).removesuffix("[…]")
         return f"{first} | {rest}" if kind == "pipe" else f"{first}[…]{'.' * bool(rest)}{rest}"
     return "" if kind == "identity" else "…"
 

@@ -95,7 +95,10 @@ class JsonSchema(BuiltIn):
 
 
 def _undeclared(schema: Json) -> Json:
-    """A `$schema` would switch to the stock validator, whose patterns have no time limit."""
+    """The schema without its `$schema`.
+
+    A `$schema` would switch to the stock validator, whose patterns have no time limit.
+    """
     if not isinstance(schema, dict):
         return schema
     return {key: value for key, value in schema.items() if key != "$schema"}
@@ -124,7 +127,7 @@ def _bounded_pattern(
 
 
 def _refuse_misspelling(schema: JsonObject, keywords: set[str]) -> None:
-    """JSON Schema ignores a keyword that it doesn't know, and then passes everything."""
+    """Refuse a misspelt keyword, which JSON Schema would ignore, and then pass everything."""
     for key in schema.keys() - keywords - _ANNOTATIONS - _COMPANIONS:
         if key.isalpha() and (hint := did_you_mean(key, keywords)):
             raise BadInput(f"JSON Schema has no keyword `{key}`.", hint)

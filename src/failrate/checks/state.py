@@ -39,7 +39,7 @@ class _StateCheck(BuiltIn):
 
 @dataclass(kw_only=True, eq=False)
 class Unchanged(_StateCheck):
-    """`wanted` holds `places` (all of the state if there are none) and `except`."""
+    """The `unchanged` check. `wanted` holds `places` (by default, all the state) and `except`."""
 
     kind = "unchanged"
     needs_value = False
@@ -80,7 +80,7 @@ class Unchanged(_StateCheck):
 
 @dataclass(kw_only=True, eq=False)
 class OnlyChanged(_StateCheck):
-    """Each of these places changed, and nothing else did."""
+    """The `only_changed` check: each of these places changed, and nothing else did."""
 
     kind = "only_changed"
 
@@ -114,14 +114,17 @@ def _places(wanted: Json) -> list[str]:
 
 
 def _changes(evidence: Evidence) -> list[JsonObject]:
-    """The environment's own list, where there is one: it sees past the limits of a snapshot."""
+    """The changes between the snapshots.
+
+    The environment's own list, where there is one: it sees past the limits of a snapshot.
+    """
     if isinstance(evidence.changes, list):
         return evidence.changes
     return list(differences(evidence.before, evidence.after))
 
 
 def _variants(place: str) -> Iterator[str]:
-    """`after.balance` means `balance`, and `"a.txt"` means `a.txt`."""
+    """The ways to read a place: `after.balance` means `balance`, and `"a.txt"` means `a.txt`."""
     yield (place := place.replace('"', "").rstrip("/"))
     if side := _SIDE.match(place):
         yield place[side.end() :]

@@ -26,7 +26,7 @@ class _Call(NamedTuple):
     def __str__(self) -> str:
         outcome = "was rejected" if self.rejected else "failed"
         failed = f", which {outcome} ({shown(self.error, 60)})" if self.error else ""
-        return _spell(self.tool, self.arguments) + failed
+        return _call_text(self.tool, self.arguments) + failed
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ class _Wanted:
 
     def __str__(self) -> str:
         outcome = {None: "", True: " that succeeds", False: " that fails"}[self.succeeded]
-        return (_spell(self.tool, self.arguments) if self.arguments else self.tool) + outcome
+        return (_call_text(self.tool, self.arguments) if self.arguments else self.tool) + outcome
 
 
-def _spell(tool: str, arguments: Json) -> str:
+def _call_text(tool: str, arguments: Json) -> str:
     if not isinstance(arguments, dict):
         return f"{tool}({shown(arguments, 60)})"
     pairs = ", ".join(f"{name}={shown(value, 40)}" for name, value in arguments.items())
@@ -136,7 +136,7 @@ class ToolNotCalled(ToolCalled):
 
 @dataclass(kw_only=True, eq=False)
 class ToolOrder(ToolCalled):
-    """Each is first called after the one before it. Other calls may come between."""
+    """The `tool_order` check: each is first called after the one before. Others may intervene."""
 
     kind = "tool_order"
 

@@ -65,7 +65,7 @@ class _Commands(Environment):
         self.programs = programs
 
     async def run(self, step: str, trial: Trial) -> str | None:
-        """Each command gets the case as JSON on its standard input."""
+        """Run one step's command, with the case as JSON on its standard input."""
         if step not in self.programs:
             return None
         case = as_text(to_json(trial.case.to_dict())) + "\n"

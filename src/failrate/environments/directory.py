@@ -229,7 +229,7 @@ class _Copy(FolderEnvironment):
 
 
 def _listed(entries: dict[str, _Entry]) -> list[str]:
-    """A folder is listed only if it is empty: otherwise its files stand for it."""
+    """The paths in a snapshot: every file, and the folders that are empty."""
     holders = {path.rstrip("/").rpartition("/")[0] + "/" for path in entries}
     return [path for path in entries if path not in holders]
 

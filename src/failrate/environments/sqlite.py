@@ -140,7 +140,7 @@ def _run_script(database: sqlite3.Connection, script: Path) -> None:
 
 
 def _statements(script: str) -> Iterator[tuple[int, str]]:
-    """One at a time, so that an error can name the line on which its statement starts."""
+    """A script's statements, each with the line that it starts on, for errors to name."""
     line, statement = 1, ""
     pieces = script.split(";")
     for index, piece in enumerate(pieces, 1):
@@ -179,7 +179,7 @@ class _Fresh(FolderEnvironment):
         self.original.backup(self.handle)
 
     async def verify(self, case: Case, trial: Trial) -> None:
-        """A copy from memory can only be right."""
+        """Do nothing, since a copy from memory can't differ from its original."""
 
     def _snapshot(self, workdir: Path) -> JsonObject:
         assert self.handle is not None
@@ -197,7 +197,7 @@ class _Fresh(FolderEnvironment):
         return bounded(row_changes(self.states[0], self.states[-1]))
 
     def _hang_up(self) -> None:
-        """Whoever lends a connection commits it: what was written through `env` counts."""
+        """Commit and close the trial's connection, so that what was written through `env` counts."""
         self.ended.set()
         if self.handle is not None:
             with contextlib.suppress(sqlite3.Error):

@@ -34,7 +34,10 @@ _ABOUT_A_SCHEMA = re.compile(r"response_format|json_schema|output_config|text\.f
 
 
 class ParameterRejected(RunAborted):
-    """The server won't take a setting, so every trial would fail through no fault of the model."""
+    """The error for a setting that the server refuses.
+
+    The server won't take a setting, so every trial would fail through no fault of the model.
+    """
 
     def __init__(self, parameter: str, complaint: Complaint) -> None:
         cause = f"the server rejects the parameter `{parameter}` ({complaint})."
@@ -43,7 +46,7 @@ class ParameterRejected(RunAborted):
 
 
 class ChatClient:
-    """Building one reads the keys, and raises `BadInput` if one is missing."""
+    """A client for one model. Making one reads the keys, and raises `BadInput` for a missing one."""
 
     def __init__(self, settings: ChatSettings) -> None:
         self.settings = settings
@@ -183,7 +186,7 @@ def _encode(body: JsonObject) -> bytes:
 
 
 def _holds_a_reply(response: Response) -> bool:
-    """A gateway that fails once it has sent its headers says so in a 200."""
+    """Whether it is a success. A gateway that fails after sending its headers says so in a 200."""
     if not succeeded(response):
         return False
     if b'"error"' not in response.body:

@@ -146,7 +146,7 @@ def build_opening(spec: ChatSpec, where: Where) -> list[JsonObject]:
 
 
 def _message(spec: MessageSpec, where: Where) -> JsonObject:
-    """Check now what a server would answer with an error, and so with a failed trial."""
+    """One earlier turn, checked now for what a server would refuse, and so fail every trial."""
     message: JsonObject = to_json(given_keys(spec))
     content = message.setdefault("content", None)
     if content is None and not spec.tool_calls:

@@ -77,7 +77,7 @@ class HeadersTemplate:
 
 
 class BodyTemplate:
-    """The content type decides how the filled-in value is written."""
+    """The template of a request's body. The content type decides how its value is encoded."""
 
     def __init__(self, written: Json, content_type: str) -> None:
         protect_named(written)

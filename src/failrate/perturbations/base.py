@@ -50,5 +50,8 @@ class Scoped(Perturbation):
         return case.id in self.cases or not self.tags.isdisjoint(case.tags)
 
     def random(self, trial: Trial) -> Random:
-        """Not `Random(trial.seed)`: a system that uses that would draw the very same numbers."""
+        """The trial's random number generator for this perturbation.
+
+        Not `Random(trial.seed)`: a system that uses that would draw the very same numbers.
+        """
         return Random(f"{self.id}:{trial.seed}")

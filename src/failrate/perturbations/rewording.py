@@ -22,7 +22,7 @@ class RewordingSpec(Block):
 
 @dataclass(kw_only=True, eq=False)
 class Rewording(Scoped):
-    """Takes a case's rewordings in turn, since drawing them could leave one untried."""
+    """Sends a case's rewordings in turn, since drawing them could leave one untried."""
 
     kind = "rewording"
     Options = RewordingSpec

@@ -26,7 +26,7 @@ class ToolFaultSpec(Block):
 
 @dataclass(kw_only=True, eq=False)
 class FaultyTool(Scoped):
-    """Arms the trial. The fault fires only if the system goes on to make that call."""
+    """Sets the trial's tool fault, which fires only if the system goes on to make that call."""
 
     kind = "tool_fault"
     Options = ToolFaultSpec

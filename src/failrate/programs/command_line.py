@@ -99,7 +99,7 @@ def _words(raw: object, where: Where) -> list[str]:
 
 
 def _find_program(name: str, fixtures: Collection[Path], where: Where) -> str:
-    """On PATH or beside this Python, else in the trial's folder, else beside the spec."""
+    """The program's path: on PATH or beside this Python, in a fixture, or beside the spec."""
     if not os.path.dirname(name):
         search = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
         if found := shutil.which(name, path=search):

@@ -94,7 +94,7 @@ def _follows(pid: int, leader: int) -> bool:
 
 
 def _is_childless(pid: int) -> bool:
-    """False also where the kernel doesn't say."""
+    """Whether a process has no children. False also where the kernel doesn't say."""
     try:
         for thread in os.listdir(f"/proc/{pid}/task"):
             with open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as file:

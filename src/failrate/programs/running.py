@@ -78,7 +78,10 @@ class Program:
         variables: Mapping[str, str] | None = None,
         may_leave_processes: bool = False,
     ) -> Finished:
-        """What it leaves running is killed at once or, if it may leave any, when the run ends."""
+        """Run the program to its end.
+
+        What it leaves running is killed at once or, if it may leave any, when the run ends.
+        """
         loop = asyncio.get_running_loop()
         watcher = _Watcher(stdin.encode(errors="backslashreplace"), trial)
         try:
@@ -112,7 +115,10 @@ class Program:
                 argument.render(**_names(case), env="")
 
     def _resolved(self, trial: Trial, names: Mapping[str, Any]) -> list[str]:
-        """The trial's own copy of a file comes first, so that it never changes the original."""
+        """The argument list, with templates filled in and files found.
+
+        The trial's own copy of a file comes first, so that it never changes the original.
+        """
         values = {**_names(trial.case, trial.repeat, trial.seed, str(trial.workdir)), **names}
         arguments = []
         for argument in self.arguments:
@@ -142,7 +148,10 @@ def _names(case: Case, repeat: int = 0, seed: int = 0, workdir: str = "") -> dic
 
 
 class _Watcher(asyncio.SubprocessProtocol):
-    """Tells a program's exit from the closing of its pipes, which a child of it may hold open."""
+    """The asyncio protocol that collects a subprocess's output.
+
+    Tells a program's exit from the closing of its pipes, which a child of it may hold open.
+    """
 
     def __init__(self, stdin: bytes, trial: Trial) -> None:
         self.stdin = stdin

@@ -7,7 +7,7 @@ import os
 
 
 def remove_tree(path: str) -> None:
-    """Read-only folders too, which an agent or a copied fixture may leave. It never raises."""
+    """Delete a folder, with any read-only ones that an agent or a fixture left. It never raises."""
     if not os.path.lexists(path):
         return
     import shutil

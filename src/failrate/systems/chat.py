@@ -153,14 +153,17 @@ class ChatSystem(System):
 
 
 def _content(said: Json) -> str:
-    """A turn may be written as a whole message. Any other structure is sent as JSON."""
+    """A turn as a message's text. It may be a whole message; other structures are sent as JSON."""
     if isinstance(said, dict) and said.keys() == {"role", "content"} and said["role"] == "user":
         said = said["content"]
     return as_text(said)
 
 
 def _require_usable(reply: Reply, trial: Trial) -> None:
-    """A cut or refused text is still an answer, for the checks to judge. Half a call is not."""
+    """Raise `SystemFailure` for a reply that is no answer.
+
+    A cut or refused text is still an answer, for the checks to judge. Half a call is not.
+    """
     if reply.finish not in ("length", "refusal", "error"):
         return
     if reply.finish != "error" and reply.text.strip() and not reply.tool_calls:

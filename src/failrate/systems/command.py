@@ -86,7 +86,7 @@ class CommandSystem(System):
 
 
 def _log_events(path: str, trial: Trial) -> None:
-    """Each line that the command appended is an event."""
+    """Log each line that the command appended to its events file as an event."""
     if not os.path.isfile(path):
         return
     with open(path, "rb") as file:

@@ -15,7 +15,7 @@ from failrate.experiment.case import Case
 from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, to_json
-from failrate.kinds import Before, Block, Key, Limits, given_keys
+from failrate.kinds import Before, Block, Key, Limits
 from failrate.net.diagnosis import diagnose_service
 from failrate.net.network import (
     Connection,

@@ -51,7 +51,7 @@ class PythonSystem(System):
 
 
 def _joined(stream: Iterable[Any]) -> object:
-    """A streamed reply is its pieces: one text if they are all text."""
+    """A streamed reply as one value: one text if its pieces are all text, and else a list."""
     pieces = list(stream)
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
 

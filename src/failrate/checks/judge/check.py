@@ -58,7 +58,10 @@ class Judge(Block):
 
 @dataclass(kw_only=True, eq=False)
 class JudgeCheck(Check):
-    """Each criterion is put to the model on its own, `votes` times, and every one must pass."""
+    """A check by a model (LLM as judge).
+
+    Each criterion is put to the model on its own, `votes` times, and every one must pass.
+    """
 
     kind = "judge"
     instant = False
@@ -177,7 +180,10 @@ class JudgeCheck(Check):
 
 
 class _Ballot:
-    """A verdict needs a majority of all the votes asked for, so a broken one never tips it."""
+    """The votes on one trial's criteria.
+
+    A verdict needs a majority of all the votes asked for, so a broken one never tips it.
+    """
 
     def __init__(self, votes: int, rubrics: list[str], model: str) -> None:
         self.rubrics = rubrics
@@ -195,7 +201,10 @@ class _Ballot:
             usage[name] = usage.get(name, 0) + amount
 
     def add(self, criterion: int, vote: JsonObject) -> None:
-        """Raises as soon as no majority is possible, which bounds the calls to a dead judge."""
+        """Count one vote.
+
+        Raises as soon as no majority is possible, which bounds the calls to a dead judge.
+        """
         if len(self.rubrics) > 1:
             vote = {"criterion": criterion, **vote}
         self._details["votes"].append(vote)
