@@ -108,7 +108,7 @@ class _Instance(Environment):
         return state
 
     def refuse_leftovers(self, state: str, case_id: str) -> None:
-        """Make the trial invalid if the reset did nothing. It is used where there is no `verify`."""
+        """Make the trial invalid if the reset did nothing. It stands in for a missing `verify`."""
         at_start, self.at_start = self.at_start, False
         if not at_start:
             self.last_end = state

@@ -197,7 +197,7 @@ class _Fresh(FolderEnvironment):
         return bounded(row_changes(self.states[0], self.states[-1]))
 
     def _hang_up(self) -> None:
-        """Commit and close the trial's connection, so that what was written through `env` counts."""
+        """Commit and close the trial's connection, so that what went through `env` counts."""
         self.ended.set()
         if self.handle is not None:
             with contextlib.suppress(sqlite3.Error):

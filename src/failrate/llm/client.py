@@ -46,7 +46,7 @@ class ParameterRejected(RunAborted):
 
 
 class ChatClient:
-    """A client for one model. Making one reads the keys, and raises `BadInput` for a missing one."""
+    """A client for one model. Making one reads the keys, and a missing one is `BadInput`."""
 
     def __init__(self, settings: ChatSettings) -> None:
         self.settings = settings
