@@ -70,7 +70,7 @@ print({"EchoSpec", "SuffixSpec"} <= spec_schema()["$defs"].keys())
 @needs_fork
 def test_the_manuals_kinds_work_with_one_file_and_one_line_each(tmp_path):
     package = shutil.copytree(ROOT / "src" / "failrate", tmp_path / "src" / "failrate")
-    page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     examples = re.findall(r"`(\S+\.py)`, with the line `(.+?)`:\s+```python\n(.*?)```", page, re.S)
     assert len(examples) == len(TABLES)
     for name, line, source in examples:

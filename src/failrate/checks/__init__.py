@@ -1,4 +1,4 @@
-"""The table of the kinds of check. docs/extending.md says how to add one."""
+"""The table of the kinds of check. docs/architecture.md says how to add one."""
 
 from __future__ import annotations
 

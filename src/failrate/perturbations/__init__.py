@@ -1,4 +1,4 @@
-"""The table of the kinds of perturbation. docs/extending.md says how to add one."""
+"""The table of the kinds of perturbation. docs/architecture.md says how to add one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The table of the kinds of system under test. docs/extending.md says how to add one."""
+"""The table of the kinds of system under test. docs/architecture.md says how to add one."""
 
 from __future__ import annotations
 
