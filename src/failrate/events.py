@@ -41,6 +41,8 @@ class ModelCall(_Common):
     """How the reply ended, in words common to all protocols: `stop`, `tool_calls`, `length`..."""
     reason: NotRequired[str | None]
     """The server's own word for that, where it differs."""
+    reasoning: NotRequired[str]
+    """What the model thought or remarked before its answer."""
     usage: dict[str, float]
 
 

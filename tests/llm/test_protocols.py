@@ -229,6 +229,7 @@ EMPTY = {
 )
 def test_cached_tokens_are_counted_once(protocol, usage):
     reply = reply_to(protocol, {**EMPTY[protocol], "usage": usage})
+    assert reply.usage.pop("cache_write_tokens", None) == usage.get("cache_creation_input_tokens")
     assert reply.usage == {"input_tokens": 100, "cached_tokens": 60}
 
 
@@ -259,7 +260,7 @@ def incomplete(reason):
         ("openai", choice("function_call", function_call=CALL["function"]), "tool_calls"),
         ("responses", incomplete("max_output_tokens"), "length"),
         ("responses", incomplete("content_filter"), "refusal"),
-        ("responses", incomplete("a_new_reason"), "length"),
+        ("responses", incomplete("a_new_reason"), "other"),
         ("responses", {"output": [], "status": "cancelled"}, "error"),
         ("responses", {"output": [{"type": "a_new_item"}], "status": "completed"}, "stop"),
         ("anthropic", {"content": [], "stop_reason": "stop_sequence"}, "stop"),

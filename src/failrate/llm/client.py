@@ -170,7 +170,9 @@ class ChatClient:
         except (LookupError, TypeError, AttributeError):
             why = f"doesn't follow the {self.settings.protocol} protocol"
             raise response.malformed(why) from None
-        if reply.tool_calls and reply.finish in ("stop", "other"):
+        if reply.finish == "other" and reply.reason in self.settings.accept_finish:
+            reply.finish = "stop"
+        if reply.tool_calls and reply.finish == "stop":
             reply.finish = "tool_calls"
         reply.model = _label(body.get("model"))
         reply.fingerprint = _label(body.get("system_fingerprint"))
@@ -206,6 +208,8 @@ def _report(reply: Reply, trial: Trial) -> None:
     event.update(cast(ModelCall, observed))
     if reply.reason != reply.finish:
         event["reason"] = reply.reason
+    if reply.reasoning:
+        event["reasoning"] = reply.reasoning
     trial.note("usage", reply.usage)
     trial.note("observe", {**observed, "finish_reason": reply.finish})
     trial.add_event(event)

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, mapping
+from failrate.llm.reasoning import joined, part_reasoning
 from failrate.net.response import decode_json
 
 Finish = Literal["stop", "tool_calls", "length", "refusal", "pause", "error", "other"]
-"""Why a reply ended. `length` is cut short; after `error`, its calls must not be run."""
+"""Why a reply ended. `length` is cut short, and `other` is a word that we don't know.
+
+After `error` or `other` the reply is no answer, and its calls must not be run.
+"""
 
 NATIVE = "_native"
 """A message's key for the protocol's own items, such as reasoning, that must go back unchanged."""
@@ -66,6 +70,7 @@ class ToolCall:
 @dataclass(slots=True)
 class Reply:
     text: str
+    """The answer, without any reasoning."""
     tool_calls: list[ToolCall]
     finish: Finish
     reason: Json
@@ -73,11 +78,31 @@ class Reply:
     message: JsonObject
     """What to append to the conversation. It is safe to send back, whatever the model wrote."""
     usage: dict[str, float] = field(default_factory=dict)
-    """Those of `input_tokens` (cached ones included), `output_tokens`, `cached_tokens` and
-    `cost` that the server reported."""
+    """Those of `input_tokens` (cached ones included), `output_tokens`, `cached_tokens`,
+    `cache_write_tokens` and `cost` that the server reported."""
     model: str | None = None
     fingerprint: str | None = None
     request_id: str | None = None
+    reasoning: str = ""
+    """What the model thought or remarked on the way. It is evidence, but not the output."""
+
+    def parted(self, reasoning: str, conversation: Json) -> Reply:
+        """Set `reasoning`, and move to it any that the text begins with.
+
+        `conversation` is the messages that were sent, if they are known.
+        """
+        turns = conversation if isinstance(conversation, list) else [conversation]
+        asked = [turn for turn in turns if mapping(turn).get("role") != "assistant"]
+        inline, self.text, finished = part_reasoning(self.text, asked)
+        self.reasoning = joined(reasoning, inline)
+        if not finished and self.finish == "stop" and not self.tool_calls:
+            self.finish, self.reason = "error", "it ended inside its reasoning"
+        return self
+
+
+def finish_of(reason: Json, known: Mapping[str, Finish]) -> Finish:
+    """What a server's word for the end means, in any letter case. Some servers give none."""
+    return "stop" if reason in (None, "") else known.get(str(reason).lower(), "other")
 
 
 def assistant_message(text: str, calls: list[ToolCall]) -> JsonObject:
@@ -94,6 +119,40 @@ def amounts(**reported: Json) -> dict[str, float]:
         for name, amount in reported.items()
         if type(amount) in (int, float) and 0 <= amount < math.inf
     }
+
+
+def read_usage(usage: Json, sent: str, written: str) -> dict[str, float]:
+    """`Reply.usage` from one of OpenAI's shapes, given its keys for input and output tokens."""
+    usage = mapping(usage)
+    details = mapping(usage.get(f"{sent}_details"))
+    used = amounts(
+        input_tokens=usage.get(sent),
+        output_tokens=usage.get(written),
+        cached_tokens=details.get("cached_tokens", usage.get("prompt_cache_hit_tokens")),
+        cache_write_tokens=details.get("cache_write_tokens")
+        or usage.get("cache_creation_input_tokens")
+        or None,
+        cost=usage.get("cost"),
+    )
+    more = amounts(
+        total=usage.get("total_tokens"),
+        upstream=mapping(usage.get("cost_details")).get("upstream_inference_cost"),
+    )
+    # Gemini and xAI count reasoning in the total alone, and charge for it as output.
+    if "input_tokens" in used:
+        rest = more.get("total", 0) - used["input_tokens"]
+        if rest > used.get("output_tokens", 0):
+            used["output_tokens"] = rest
+    # With the user's own provider key, OpenRouter's `cost` is only its fee.
+    if (upstream := more.get("upstream")) and usage.get("is_byok", upstream != used.get("cost")):
+        used["cost"] = round(used.get("cost", 0) + upstream, 12)
+    return used
+
+
+def thinking_of(content: Json) -> str:
+    """The text of the `thinking` parts of a message's content."""
+    parts = content if isinstance(content, list) else ()
+    return joined(*(text_of(p.get("thinking")) for p in parts if p.get("type") == "thinking"))
 
 
 def text_of(content: Json) -> str:

@@ -69,6 +69,9 @@ class ChatSpec(ConnectionSpec):
     max_tokens: int | None = Key(None, ge=1, lt=2**31)
     seed: Annotated[int | Literal["per_trial"] | None, Before(_check_seed)] = None
     extra: dict[str, Any] = Key(default_factory=dict, description="More keys for the request.")
+    accept_finish: Annotated[list[str], Before(_listed)] = Key(
+        default_factory=list, description="The server's own words for a reply's normal end."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +88,7 @@ class ChatSettings:
     max_tokens: int | None = None
     seed: int | Literal["per_trial"] | None = None
     extra: Mapping[str, Json] = field(default_factory=dict)
+    accept_finish: tuple[str, ...] = ()
     connection: Connection = field(default_factory=Connection)
 
 
@@ -120,6 +124,7 @@ def build_settings(spec: ChatSpec, where: Where) -> ChatSettings:
         max_tokens=spec.max_tokens,
         seed=spec.seed,
         extra=to_json(spec.extra),
+        accept_finish=tuple(spec.accept_finish),
         connection=build_connection(spec, where),
     )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -15,8 +14,6 @@ from failrate.llm.reply import Reply
 from failrate.probes.server import ServerFacts
 
 _THINKING_TOKENS = 2048
-# Some chat templates open the block themselves, so that a reply only closes it.
-_THINKING = re.compile(r"\A(.*?</think>|\s*<think>.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Answer:
             for call in reply.tool_calls
         ]
         tokens = int(reply.usage.get("input_tokens", 0)) or None
-        return cls(_THINKING.sub("", reply.text), calls, reply.finish == "length", tokens)
+        return cls(reply.text, calls, reply.finish == "length", tokens)
 
     @property
     def thought_too_long(self) -> bool:
@@ -93,7 +90,7 @@ class ProbedModel(System):
         finally:
             if self.unpinned:
                 trial.observe(unpinned=self.unpinned)
-        if reply.finish == "error":
+        if reply.finish in ("error", "other"):
             raise SystemFailure("model_error", f"the server gave up on the reply ({reply.reason})")
         return Answer.of(reply)
 

@@ -81,7 +81,7 @@ def _exchange(turn: Json) -> list[events.Message]:
 
 
 def _step(event: object) -> Step | None:
-    """None for a model call that ended as usual, or the empty message beside a tool call."""
+    """None for a usual model call with no reasoning, or the empty message beside a tool call."""
     if call := events.as_tool_call(event):
         return _called(call)
     if events.is_message(event):
@@ -90,8 +90,9 @@ def _step(event: object) -> Step | None:
         return {"kind": "message", "role": spaced_text(event.get("role")), "content": content}
     if events.is_model_call(event):
         if event.get("finish") in _USUAL_ENDS:
-            return None
-        end = spaced_text(event["finish"])
+            thought = event.get("reasoning")
+            return {"kind": "log", "content": f"reasoning: {thought}"} if thought else None
+        end = spaced_text(event.get("reason") if event["finish"] == "other" else event["finish"])
         return {"kind": "warning", "content": _OTHER_ENDS.get(end, f"the reply ended with `{end}`")}
     event = events.without_id(event)
     if events.is_log(event) and len(event) == 2:

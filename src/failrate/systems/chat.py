@@ -164,15 +164,17 @@ def _require_usable(reply: Reply, trial: Trial) -> None:
 
     A cut or refused text is still an answer, for the checks to judge. Half a call is not.
     """
-    if reply.finish not in ("length", "refusal", "error"):
+    if reply.finish not in ("length", "refusal", "error", "other"):
         return
-    if reply.finish != "error" and reply.text.strip() and not reply.tool_calls:
+    if reply.finish in ("length", "refusal") and reply.text.strip() and not reply.tool_calls:
         return
     if reply.finish == "length":
         place = "in a tool call" if reply.tool_calls else "before any text"
         kind, why = "truncated", f"the reply was cut at the token limit, {place}"
     elif reply.finish == "refusal":
         kind, why = "refused", f"the reply was refused or filtered ({reply.reason})"
+    elif reply.finish == "other":
+        kind, why = "unknown_end", f"the reply ended with `{reply.reason}`, which is no normal end"
     else:
         kind, why = "model_error", f"the server gave up on the reply ({reply.reason})"
     for call in reply.tool_calls:

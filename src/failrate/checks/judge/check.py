@@ -44,6 +44,7 @@ _UNFINISHED = {
     "length": "the reply was cut short; raise the judge's `max_tokens`",
     "refusal": "the model refused",
     "error": "the reply ended in an error",
+    "other": "the reply didn't end normally",
     "pause": "the reply was paused",
 }
 

@@ -6,7 +6,17 @@ from collections.abc import Mapping, Sequence
 
 from failrate.jsondata import Json, JsonObject, mapping
 from failrate.llm.protocols import openai
-from failrate.llm.reply import NATIVE, Finish, Reply, ToolCall, amounts, assistant_message, text_of
+from failrate.llm.reply import (
+    NATIVE,
+    Finish,
+    Reply,
+    ToolCall,
+    amounts,
+    assistant_message,
+    finish_of,
+    text_of,
+    thinking_of,
+)
 from failrate.net.response import decode_json
 
 PATH = "/messages"
@@ -18,8 +28,7 @@ DEFAULTS: JsonObject = {"max_tokens": 4096}
 # The last version that takes a temperature. Later ones take the key as a bearer token.
 _VERSION = "2023-06-01"
 _SYSTEM = ("system", "developer")
-_FINISHES: dict[str | None, Finish] = {
-    None: "stop",
+_FINISHES: dict[str, Finish] = {
     "end_turn": "stop",
     "tool_use": "stop",
     "stop_sequence": "stop",
@@ -118,11 +127,13 @@ def read(body: Json, sent: JsonObject) -> Reply:
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
         cached_tokens=usage.get("cache_read_input_tokens"),
-        written=usage.get("cache_creation_input_tokens"),
+        cache_write_tokens=usage.get("cache_creation_input_tokens") or None,
+        cost=usage.get("cost"),
     )
-    cached = used.get("cached_tokens", 0) + used.pop("written", 0)
+    cached = used.get("cached_tokens", 0) + used.get("cache_write_tokens", 0)
     if "input_tokens" in used:
         used["input_tokens"] += cached
     text, reason = text_of(body["content"]), body.get("stop_reason")
     message = {**assistant_message(text, calls), NATIVE: blocks}
-    return Reply(text, calls, _FINISHES.get(reason, "other"), reason, message, used)
+    reply = Reply(text, calls, finish_of(reason, _FINISHES), reason, message, used)
+    return reply.parted(thinking_of(body["content"]), sent.get("messages"))

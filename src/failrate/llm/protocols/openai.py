@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from failrate.jsondata import Json, JsonObject, mapping
-from failrate.llm.reply import Finish, Reply, ToolCall, amounts, assistant_message, text_of
+from failrate.llm.reasoning import joined
+from failrate.llm.reply import (
+    Finish,
+    Reply,
+    ToolCall,
+    assistant_message,
+    finish_of,
+    read_usage,
+    text_of,
+    thinking_of,
+)
 
 PATH = "/chat/completions"
 LIMIT = "max_tokens"
@@ -13,18 +23,34 @@ SCHEMA = "response_format"
 SEEDED = True
 DEFAULTS: JsonObject = {}
 
-_FINISHES: dict[str | None, Finish] = {
-    None: "stop",
+_FINISHES: dict[str, Finish] = {
     "stop": "stop",
     "tool_calls": "stop",
     "function_call": "stop",
+    # Other providers' words for the same, which gateways and local servers pass on.
+    "eos": "stop",
+    "eos_token": "stop",
+    "stop_sequence": "stop",
+    "end_turn": "stop",
+    "tool_use": "stop",
+    "tool_call": "stop",
+    "complete": "stop",
+    "completed": "stop",
+    "max_tokens": "length",
     "length": "length",
     "model_length": "length",
     "content_filter": "refusal",
+    "refusal": "refusal",
     "error": "error",
 }
-# Servers that return their reasoning beside a call want it back.
-_REASONING = ("reasoning_content", "reasoning_details")
+# Servers that return their reasoning want it back, on every message and even if it is empty.
+_REASONING = (
+    "reasoning_content",
+    "reasoning",
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+)
 
 
 def headers(key: str | None, given: Mapping[str, str]) -> dict[str, str]:
@@ -50,8 +76,8 @@ def schema_format(schema: JsonObject) -> JsonObject:
 def read(body: Json, sent: JsonObject) -> Reply:
     choice = body["choices"][0]
     reason = choice.get("finish_reason")
-    finish = _FINISHES.get(reason, "other")
-    given = choice["message"] if finish in ("stop", "other") else mapping(choice.get("message"))
+    finish = finish_of(reason, _FINISHES)
+    given = choice["message"] if finish == "stop" else mapping(choice.get("message"))
     text = text_of(given.get("content"))
     if refusal := given.get("refusal"):
         text, finish = text or text_of(refusal), "refusal"
@@ -63,16 +89,12 @@ def read(body: Json, sent: JsonObject) -> Reply:
         name, arguments = entry["function"].get("name"), entry["function"].get("arguments")
         calls.append(ToolCall.read(entry.get("id"), name, arguments, calls))
     message = assistant_message(text, calls)
+    message.update({key: given[key] for key in _REASONING if given.get(key) is not None})
     if calls:
-        message.update({key: given[key] for key in _REASONING if given.get(key)})
         for entry, returned in zip(entries, message["tool_calls"], strict=True):
             if "extra_content" in entry:
                 returned["extra_content"] = entry["extra_content"]
-    usage = mapping(body.get("usage"))
-    used = amounts(
-        input_tokens=usage.get("prompt_tokens"),
-        output_tokens=usage.get("completion_tokens"),
-        cached_tokens=mapping(usage.get("prompt_tokens_details")).get("cached_tokens"),
-        cost=usage.get("cost"),
-    )
-    return Reply(text, calls, finish, reason, message, used)
+    used = read_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
+    apart = given.get("reasoning_content") or given.get("reasoning")
+    reasoning = joined(apart, thinking_of(given.get("content")))
+    return Reply(text, calls, finish, reason, message, used).parted(reasoning, sent.get("messages"))

@@ -5,9 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from failrate.jsondata import Json, JsonObject, mapping
+from failrate.jsondata import Json, JsonObject, as_list, mapping
 from failrate.llm.protocols import openai
-from failrate.llm.reply import NATIVE, Finish, Reply, ToolCall, amounts, assistant_message, text_of
+from failrate.llm.reasoning import joined
+from failrate.llm.reply import (
+    NATIVE,
+    Finish,
+    Reply,
+    ToolCall,
+    assistant_message,
+    finish_of,
+    read_usage,
+    text_of,
+)
 
 PATH = "/responses"
 LIMIT = "max_output_tokens"
@@ -15,10 +25,10 @@ SCHEMA = "text"
 SEEDED = True
 DEFAULTS: JsonObject = {}
 
-_FINISHES: dict[str | None, Finish] = {
-    None: "stop",
+_FINISHES: dict[str, Finish] = {
     "completed": "stop",
     "max_output_tokens": "length",
+    "max_tokens": "length",
     "incomplete": "length",
     "content_filter": "refusal",
     "failed": "error",
@@ -75,7 +85,8 @@ def schema_format(schema: JsonObject) -> JsonObject:
 
 
 def read(body: Json, sent: JsonObject) -> Reply:
-    texts, refusals, items = [], [], []
+    texts: list[str] = []
+    thoughts, refusals, items = [], [], []
     calls: list[ToolCall] = []
     if not isinstance(body["output"], list):
         raise TypeError("output")
@@ -84,26 +95,24 @@ def read(body: Json, sent: JsonObject) -> Reply:
             call = ToolCall.read(item.get("call_id"), item["name"], item.get("arguments"), calls)
             calls.append(call)
             item = {**item, "call_id": call.id, **call.to_message()["function"]}
+        elif item.get("type") == "reasoning":
+            shown = as_list(item.get("content")) or as_list(item.get("summary"))
+            thoughts += [mapping(part).get("text") for part in shown]
         elif item.get("type") == "message":
             parts = item["content"]
-            texts.append(text_of(parts))
+            (thoughts if item.get("phase") == "commentary" else texts).append(text_of(parts))
             if isinstance(parts, list):
                 refusals += [part["refusal"] for part in parts if part.get("type") == "refusal"]
         items.append(item)
-    usage = mapping(body.get("usage"))
-    used = amounts(
-        input_tokens=usage.get("input_tokens"),
-        output_tokens=usage.get("output_tokens"),
-        cached_tokens=mapping(usage.get("input_tokens_details")).get("cached_tokens"),
-        cost=usage.get("cost"),
-    )
+    used = read_usage(body.get("usage"), "input_tokens", "output_tokens")
     status = body.get("status")
     reason = mapping(body.get("incomplete_details")).get("reason") or status
-    finish = _FINISHES.get(reason) or _FINISHES.get(status, "other")
+    finish = finish_of(reason, _FINISHES)
     if refusals:
         finish = "refusal"
     elif finish == "stop" and used.get("output_tokens", 0) >= (sent.get(LIMIT) or math.inf):
         finish = "length"  # llama.cpp calls a cut reply completed.
     text = "".join(texts) or "".join(refusals)
     message = {**assistant_message(text, calls), NATIVE: items}
-    return Reply(text, calls, finish, reason, message, used)
+    reply = Reply(text, calls, finish, reason, message, used)
+    return reply.parted(joined(*thoughts), sent.get("input"))
