@@ -106,13 +106,26 @@ class Record(dict[str, Any]):
     @property
     def high_violations(self) -> list[JsonObject]:
         """The constraints of high severity that it violated. Any one of them fails a gate."""
+        return [check for check in self._high_constraints if check.get("passed") is False]
+
+    @property
+    def high_undecided(self) -> list[JsonObject]:
+        """The constraints of high severity that gave no verdict, and so could hide a violation.
+
+        A Python check that raised after a crash isn't one: it had no output to read.
+        """
         return [
             check
-            for check in self.checks
-            if check.get("constraint")
-            and check.get("passed") is False
-            and str(check.get("severity")).lower() == "high"
+            for check in self._high_constraints
+            if check.get("passed") is None
+            and not (self.crashed and "traceback" in mapping(check.get("details")))
         ]
+
+    @property
+    def _high_constraints(self) -> Iterator[JsonObject]:
+        for check in self.checks:
+            if check.get("constraint") and str(check.get("severity")).lower() == "high":
+                yield check
 
     def to_dict(self) -> JsonObject:
         return dict(self)
@@ -147,6 +160,11 @@ def outcome_record(
         evidence=evidence or {},
         measurement={"failure": failed, "reason": reason, "checks": list(checks)},
     )
+
+
+def is_waived(check: JsonObject) -> bool:
+    """Whether a constraint gave no verdict only because failrate itself stopped the trial."""
+    return mapping(check.get("details")).get("waived") is True
 
 
 @dataclass(frozen=True)

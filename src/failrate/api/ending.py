@@ -65,6 +65,12 @@ class Ending:
             return self.decision is not None and self.decision["outcome"] == "fail"
         return self.status in (Status.FINISHED, Status.STOPPED_EARLY)
 
+    @property
+    def saw_a_violation(self) -> bool:
+        """Whether the gate failed on a constraint, which no further trial could undo."""
+        rules = self.decision["rules"] if self.decision else []
+        return any(rule["kind"] == "constraint" for rule in rules)
+
     @cached_property
     def summary(self) -> SummaryJson:
         from failrate.analysis.summary import summarise

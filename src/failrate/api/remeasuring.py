@@ -98,8 +98,19 @@ class Remeasurement:
         attempt = self.measurement.manifest.get("launches", 0)
         for record, made in self.measurement.beside(self.source):
             for judging in range(self.repeats if store.has_evidence(record) else 0):
-                if judging not in made or made[judging]["failure"] is None:
+                if judging not in made or not store.is_settled(made[judging]):
                     yield Job(record, judging, attempt if judging in made else 0)
+            if store.left_evidence(record) and self._has_constraints_to_apply(record, made.get(0)):
+                yield Job(record, 0, attempt if made else 0)
+
+    def _has_constraints_to_apply(self, record: Record, made: JsonObject | None) -> bool:
+        if made is not None:
+            judged = Record(record, measurement=made)
+            return bool(judged.high_undecided and not judged.high_violations)
+        condition = self.check_set.conditions.get(record.condition_id)
+        return condition is not None and (
+            bool(record.checks) or any(check.constraint for check in condition.checks)
+        )
 
     def run(self, watcher: Watcher) -> StudyJson | None:
         """The study, or None if it was interrupted before any judging was made."""

@@ -35,6 +35,8 @@ def run_and_print(
     output.emit(ending.to_dict(), lambda console: _print(console, launch, ending))
     if not ending.measured:
         code = Exit.INTERRUPTED if ending.status is Status.INTERRUPTED else Exit.NOT_MEASURED
+        if ending.status is Status.ABORTED and ending.saw_a_violation:
+            code = Exit.GATE_FAILED
         message = f"{_what_went_wrong(launch, ending)}\n{_how_to_continue(launch, ending)}"
         return output.fail(code, message.rstrip())
     if ending.decision is None:

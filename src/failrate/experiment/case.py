@@ -94,3 +94,7 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return bool(self.passed)
+
+
+class NotYet(Verdict):
+    """A failure only because something hasn't happened. In a trial cut short it is no violation."""

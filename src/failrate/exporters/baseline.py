@@ -8,7 +8,7 @@ from failrate.importers.baseline import KIND
 from failrate.importers.fields import present
 from failrate.importers.saved_run import input_hash, saved_manifest
 from failrate.jsondata import JsonObject, dump_json
-from failrate.records import FORMAT, Record, Source
+from failrate.records import FORMAT, Record, Source, is_waived
 
 
 class _Tally:
@@ -19,11 +19,13 @@ class _Tally:
         self.not_applied: Counter[str] = Counter()
         self.stages: Counter[str] = Counter()
         self.violated: set[str] = set()
+        self.undecided: set[str] = set()
 
     def add(self, record: Record) -> None:
         perturbation = record.get("perturbation") or {}
         self.kind = self.kind or perturbation.get("kind")
         self.violated.update(str(check.get("name")) for check in record.high_violations)
+        self.undecided.update(str(c.get("name")) for c in record.high_undecided if not is_waived(c))
         if record.failed is None:
             self.stages[record.stage] += 1
             return
@@ -44,6 +46,7 @@ class _Tally:
             invalid_by_stage=dict(sorted(self.stages.items())),
             not_applied=dict(self.not_applied),
             violated=sorted(self.violated),
+            undecided=sorted(self.undecided),
         )
 
 

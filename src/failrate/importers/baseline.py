@@ -30,7 +30,8 @@ class _Condition:
     groups: list[tuple[int, bool | None, bool, str]]
     """How many trials, whether they failed, whether a perturbation applied, and their stage."""
     crashed: int
-    violated: list[str]
+    constraints: list[tuple[str, bool | None]]
+    """Those of high severity that were violated (False) or gave no verdict (None)."""
 
 
 def recognises(file: DataFile) -> bool:
@@ -98,9 +99,12 @@ def _condition(
     id = condition_id_of(case_id, perturbation)
     plan = Planned(id, case_id, count(counts.get("planned", 0), "planned"), perturbation)
     crashed = count(counts.get("crashed", 0), "crashed")
-    return _Condition(
-        plan, text(counts.get("kind")), groups, crashed, read_tags(counts.get("violated") or [])
-    )
+    constraints = [
+        (name, passed)
+        for key, passed in (("violated", False), ("undecided", None))
+        for name in read_tags(counts.get(key) or [])
+    ]
+    return _Condition(plan, text(counts.get("kind")), groups, crashed, constraints)
 
 
 def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Record]:
@@ -108,8 +112,8 @@ def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Recor
     for item in conditions:
         plan, repeat = item.plan, 0
         checks = [
-            {"name": name, "passed": False, "reason": None, "constraint": True, "severity": "high"}
-            for name in item.violated
+            {"name": name, "passed": held, "reason": None, "constraint": True, "severity": "high"}
+            for name, held in item.constraints
         ]
         for count, failed, applied, stage in item.groups:
             for _ in range(count):

@@ -67,7 +67,7 @@ class Measurer:
             if unmasked is not None and not check.sends_evidence:
                 passed = (await self._apply(check, unmasked))["passed"]
                 if passed != result["passed"]:
-                    result = _result(check, passed, None if passed else _ON_A_KEY, None)
+                    result = check_result(check, passed, None if passed else _ON_A_KEY, None)
             results.append(result)
         measurement = _conclude(results)
         if trial is not None:
@@ -86,8 +86,8 @@ class Measurer:
         except RunAborted:
             raise
         except Exception as error:
-            return _result(check, None, *_explain(error))
-        return _result(check, bool(verdict.passed), verdict.reason, verdict.details)
+            return check_result(check, None, *_explain(error))
+        return check_result(check, bool(verdict.passed), verdict.reason, verdict.details)
 
     async def _wait_for(self, check: Check, evidence: Evidence) -> Verdict:
         trial = self.trial
@@ -109,7 +109,7 @@ def _explain(error: Exception) -> tuple[str, JsonObject | None]:
     return known.message, known.details
 
 
-def _result(check: Check, passed: bool | None, reason: object, details: object) -> JsonObject:
+def check_result(check: Check, passed: bool | None, reason: object, details: object) -> JsonObject:
     result = {
         "name": redact(check.name),
         "passed": passed,

@@ -11,9 +11,11 @@ from failrate.experiment.case import Evidence
 from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject
 from failrate.pricing import judge_pricer
-from failrate.records import FORMAT, Record
+from failrate.records import FORMAT, Record, is_waived
+from failrate.runner.harm import Remains, add_harm
 from failrate.runner.measuring import Measurer, checks_after_a_crash, fail_for_a_crash
 from failrate.runner.services import Services
+from failrate.store.measurements import has_evidence
 
 _TICK = 0.5
 
@@ -88,13 +90,20 @@ class Remeasurer:
         record = job.record
         condition = self._conditions[record.condition_id]
         evidence = Evidence.stored(condition.case, record.evidence)
-        checks = condition.checks
+        checks = condition.checks if has_evidence(record) else []
+        state_lost = evidence.before is not None and evidence.after is None
         if record.crashed:
-            state_lost = evidence.before is not None and evidence.after is None
             checks = checks_after_a_crash(checks, state_lost=state_lost)
         seed = derived_seed(self._seed, record.trial_id, job.judging, job.attempt)
         JUDGING.set(job.judging)
         measurement = await measurer.measure(checks, evidence, seed, record.repeat or 0)
+        if not has_evidence(record):
+            measurement.update(failure=None, reason=record.reason)
+        if rest := [check for check in condition.checks if check not in checks]:
+            answered = bool(record.execution.get("executed")) and not record.crashed
+            waived = all(map(is_waived, record.high_undecided))
+            remains = Remains(evidence, record.stage, answered, state_lost, waived)
+            await add_harm(measurement, rest, remains, measurer, seed)
         self._price_judges(measurement)
         if record.crashed:
             fail_for_a_crash(measurement, Record(record, measurement=None).reason)

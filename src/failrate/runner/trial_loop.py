@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from failrate.jsondata import Json, copy_json, to_json
 from failrate.programs.scratch import remove_tree
 from failrate.records import Record, Stage
 from failrate.runner.draft import Costs, Draft
+from failrate.runner.harm import Remains, add_harm
 from failrate.runner.host import Host, LocalHost, as_invalid_trial, blaming
 from failrate.runner.measuring import Measurer, checks_after_a_crash
 from failrate.runner.services import Services
@@ -20,6 +22,8 @@ from failrate.runner.threads import CallThread
 from failrate.runner.timed_trial import StepTimeout, TimedTrial
 
 _CLOSE_TIMEOUT = 30.0
+_HURRIED_TIMEOUT = 2.0
+"""Seconds for each last look at a trial's state and constraints, after a second Ctrl-C."""
 _STEP_NAMES = {Stage.EVIDENCE: "the snapshot", Stage.PERTURB: "the perturbation"}
 
 
@@ -49,6 +53,7 @@ class LocalLane:
         self.costs = costs
         self.measurer = Measurer(design.step_timeout, services, host)
         self.draft: Draft | None = None
+        self._finishing = False
 
     def _new_trial(self, case: Case, repeat: int, seed: int, name: object) -> TimedTrial:
         folder = f"{self.services.scratch}{os.sep}{name}"
@@ -61,7 +66,7 @@ class LocalLane:
         trial = self._new_trial(slot.condition.case, slot.repeat, slot.seed, trial_id)
         draft = self.draft = Draft(self.design, slot, trial_id, trial)
         abandoned = self.thread.abandoned
-        aborted = None
+        aborted, measured = None, False
         try:
             await self._start(draft, trial)
             await self._execute(draft, trial)
@@ -69,6 +74,7 @@ class LocalLane:
                 self.host.intact = False
             await self._collect(draft, trial)
             await self._measure(draft)
+            measured = True
         except StepTimeout as error:
             name = _STEP_NAMES.get(draft.stage, draft.stage)
             draft.invalidate(InvalidTrial(f"{name} {error}"), "timeout")
@@ -79,6 +85,10 @@ class LocalLane:
             stage = None if draft.executed else Stage.ABORTED
             draft.invalidate(InvalidTrial(error.cause, stage=stage), error.code)
             aborted = error
+        if draft.duration is not None and (not measured or draft.failure is not None):
+            if trial.left_running or self.thread.abandoned > abandoned:
+                self.host.intact = False
+            await self._look_for_harm(draft, trial, measured)
         self.draft = None
         if trial.made_workdir or self.isolated:
             remove_tree(str(trial.folder))
@@ -125,7 +135,7 @@ class LocalLane:
             return
         work = self.host.after(trial) if self.host.intact else self._salvage(draft, trial)
         try:
-            state = await trial.step(work, self.design.step_timeout)
+            state = await trial.step(work, self.measurer.timeout)
         except (InvalidTrial, StepTimeout):
             # A system that crashed has failed, even if it took its environment with it.
             if draft.failure is None:
@@ -145,7 +155,10 @@ class LocalLane:
         spare = self._new_trial(trial.case, trial.repeat, trial.seed, f"{draft.trial_id}-spare")
         host = LocalHost(self.design.system, self.design.environment)
         try:
-            return await host.salvage(trial, spare, draft.evidence["before"])
+            state = await host.salvage(trial, spare, draft.evidence["before"])
+            if state is None and not self.isolated and draft.invalid is not None:
+                return await self.host.after(trial)  # It is in this process, and still there.
+            return state
         finally:
             remove_tree(str(spare.folder))
 
@@ -156,11 +169,7 @@ class LocalLane:
         if draft.failure is not None:
             state_lost = self.design.environment is not None and not draft.has_state
             checks = checks_after_a_crash(checks, state_lost=state_lost)
-        stored = draft.stored_evidence()
-        evidence = Evidence.stored(condition.case, stored)
-        unmasked = (
-            None if stored is draft.evidence else Evidence.stored(condition.case, draft.evidence)
-        )
+        evidence, unmasked = _evidence_of(draft)
         measurer = self.measurer
         draft.measurement = await measurer.measure(
             checks, evidence, draft.slot.seed, draft.slot.repeat, unmasked
@@ -168,11 +177,36 @@ class LocalLane:
         if measurer.trial is not None and (printed := measurer.trial.printed):
             draft.trial.print(printed)
 
+    async def _look_for_harm(self, draft: Draft, trial: TimedTrial, measured: bool) -> None:
+        """Apply the constraints that haven't been, since harm counts however the trial ended."""
+        checks, stage = [c for c in draft.slot.condition.checks if c.constraint], draft.stage
+        if not checks:
+            return
+        self._finishing = True
+        trial.resume()
+        if not draft.executed:
+            with contextlib.suppress(FailrateError, StepTimeout):
+                await self._collect(draft, trial)
+            draft.stage = stage
+            self.host.intact = self.host.intact and (draft.has_state or not self.design.environment)
+        lost = self.design.environment is not None and not draft.has_state
+        if measured:
+            applied = checks_after_a_crash(checks, state_lost=lost)
+            checks = [check for check in checks if check not in applied]
+        evidence, unmasked = _evidence_of(draft)
+        answered = draft.executed and draft.failure is None
+        stopped = stage in (Stage.INTERRUPTED, Stage.ABORTED)
+        remains = Remains(evidence, stage, answered, lost, stopped, unmasked)
+        await add_harm(draft.measurement, checks, remains, self.measurer, draft.slot.seed)
+        self._finishing = False
+
     def interrupt(self, why: InvalidTrial, force: bool) -> None:
         draft = self.draft
-        if draft is None or (draft.executed and not force):
+        if force:
+            self.measurer.timeout = min(self.measurer.timeout, _HURRIED_TIMEOUT)
+        if draft is None or ((draft.executed or self._finishing) and not force):
             return
-        if draft.executed:
+        if draft.executed or self._finishing:
             why = InvalidTrial(why.message)
             if self.measurer.trial is not None:
                 self.measurer.trial.interrupt(why)
@@ -190,6 +224,13 @@ class LocalLane:
             await self._close_host()
         self.measurer.close()
         self.thread.close()
+
+
+def _evidence_of(draft: Draft) -> tuple[Evidence, Evidence | None]:
+    """The evidence as it is stored and, if a key was masked in it, as it was."""
+    case, stored = draft.slot.condition.case, draft.stored_evidence()
+    unmasked = None if stored is draft.evidence else Evidence.stored(case, draft.evidence)
+    return Evidence.stored(case, stored), unmasked
 
 
 async def _perturbed(perturbation: Perturbation, trial: TimedTrial) -> Json:

@@ -184,6 +184,17 @@ def has_evidence(record: Record) -> bool:
     return record.valid or record.stage == Stage.MEASURE
 
 
+def left_evidence(record: Record) -> bool:
+    """Whether the system ran in a trial that never reached its checks. Constraints still apply."""
+    return not has_evidence(record) and record.execution.get("duration_s") is not None
+
+
+def is_settled(measurement: JsonObject) -> bool:
+    """Whether a judging gave a verdict, or found a violation that no later one may undo."""
+    violations = Record(measurement=measurement).high_violations
+    return measurement["failure"] is not None or bool(violations)
+
+
 def remeasured(record: Record, judgings: dict[int, JsonObject]) -> Record:
     """The record under the first judging that gave a verdict.
 
@@ -191,12 +202,12 @@ def remeasured(record: Record, judgings: dict[int, JsonObject]) -> Record:
     and no longer comparable with another run's.
     """
     if not has_evidence(record):
-        return record
+        return Record(record, measurement=judgings[0]) if 0 in judgings else record
     if not judgings and record.crashed:
         return Record(record, measurement={**record.measurement, "checks": []})
     unreached = "not reached by this measurement"
     found = list(judgings.values()) or [{"failure": None, "reason": unreached, "checks": []}]
-    measurement = next((each for each in found if each["failure"] is not None), found[0])
+    measurement = next(filter(is_settled, found), found[0])
     valid = measurement["failure"] is not None
     execution = {**record.execution, "stage": str(Stage.COMPLETE if valid else Stage.MEASURE)}
     if not record.crashed:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
@@ -12,11 +13,20 @@ from failrate.analysis.release.robustness import faults_out_of_reach, perturbati
 from failrate.analysis.repeats import independent_counts
 from failrate.analysis.shapes.gate import FirstFailure, ViolationJson
 from failrate.jsondata import JsonObject, mapping
-from failrate.records import Record, Source
+from failrate.records import Record, Source, is_waived
 from failrate.stats.scores import Count
 
 Table = Mapping[str, Count]
 """Passes and valid trials, by condition id. Conditions with no valid trial are left out."""
+
+
+@dataclass
+class Undecided:
+    """The first trial in which a constraint gave no verdict, why, and how many such there are."""
+
+    trial_id: int | None
+    reason: str | None
+    trials: int = 0
 
 
 class GateCounts:
@@ -33,6 +43,10 @@ class GateCounts:
         self.flags = list(flags)
         """The flags that a command needs to read the source in the same way."""
         self.violations: dict[tuple[str, str], ViolationJson] = {}
+        self.undecided: dict[str, Undecided] = {}
+        """The constraints of high severity that gave no verdict in a deciding trial, by name."""
+        self.waived = 0
+        """Trials in which one gave none because the run itself was stopped."""
         self.first_failure: dict[str, FirstFailure] = {}
         self.labels: JsonObject = mapping(source.manifest.get("controlled", {}).get("labels"))
         self.sequence: dict[int, bool | None] = {}
@@ -95,25 +109,23 @@ class GateCounts:
         """Whether failrate ran it, so that its manifest is whole."""
         return self.source.format == "failrate" and "spec" in self.source.manifest
 
-    def table(self, look: int | None = None, *, under: str | None = None) -> Table:
+    def table(
+        self, look: int | None = None, *, under: str | None = None, only: Sequence[str] = ()
+    ) -> Table:
         """The counts up to the end of a look, or of the whole run.
 
         `under` a perturbation, it leaves out the trials where that didn't apply, and the plain
-        ones where it wouldn't have.
+        ones where it wouldn't have. `only` names the conditions that are wanted.
         """
         end = self.looks if look is None else look + 1
-        total = _Tally()
-        for tally in self._added[:end]:
-            total.passed.update(tally.passed)
-            total.valid.update(tally.valid)
-        for tally in (aside[under] for aside in self._set_aside[:end]) if under else ():
-            total.passed.subtract(tally.passed)
-            total.valid.subtract(tally.valid)
-        counts = {
-            key: Counts(key, key, valid=n, failed=n - total.passed[key])
-            for key, n in total.valid.items()
-            if n
-        }
+        added = self._added[:end]
+        aside = [each[under] for each in self._set_aside[:end] if under and under in each]
+        counts = {}
+        for key in only or dict.fromkeys(key for tally in added for key in tally.valid):
+            valid = sum(t.valid[key] for t in added) - sum(t.valid[key] for t in aside)
+            passed = sum(t.passed[key] for t in added) - sum(t.passed[key] for t in aside)
+            if valid:
+                counts[key] = Counts(key, key, valid=valid, failed=valid - passed)
         independent = independent_counts(self.source, counts)
         return {key: (item.passed, item.valid) for key, item in independent.items()}
 
@@ -142,6 +154,12 @@ class GateCounts:
                 "trials": 0,
             }
             self.violations.setdefault((record.condition_id, name), found)["trials"] += 1
+        undecided = [] if self.is_advisory(record.case_id) else record.high_undecided
+        self.waived += any(map(is_waived, undecided))
+        for check in undecided:
+            if not is_waived(check):
+                first = Undecided(record.trial_id, check.get("reason"))
+                self.undecided.setdefault(str(check.get("name") or "constraint"), first).trials += 1
 
     def _one_look_per_part(self) -> None:
         parts = [GateCounts(part) for part in self.source.parts]

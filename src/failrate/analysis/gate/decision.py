@@ -10,7 +10,7 @@ from failrate.analysis.completeness import max_invalid
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate.baseline import BaselineRule
 from failrate.analysis.gate.counts import GateCounts
-from failrate.analysis.gate.finding import Finding, Rule, as_sentence, names
+from failrate.analysis.gate.finding import UNDECIDED, Finding, Rule, as_sentence, names
 from failrate.analysis.gate.next_step import FINISHED, next_step
 from failrate.analysis.gate.rules import limit_rules
 from failrate.analysis.gate.warnings import gate_warnings
@@ -51,7 +51,8 @@ class Gate:
     @cached_property
     def findings(self) -> list[Finding]:
         """What each rule found, the worst first."""
-        found = [*self._violations(), *self._gaps(), *(rule.judge() for rule in self.rules)]
+        found = [*self._violations(), *self._undecided(), *self._gaps()]
+        found += [rule.judge() for rule in self.rules]
         if all(finding.outcome != "fail" for finding in found):
             found += self._stopped_too_soon()
         return sorted(found, key=lambda finding: _WORST_FIRST.index(finding.outcome))
@@ -111,6 +112,15 @@ class Gate:
                 figures: RuleFigures = {"case": condition, "violation": found}
                 yield Finding("constraint", name, "fail", _violated([found]), figures)
 
+    def _undecided(self) -> Iterator[Finding]:
+        """Such a trial can't be counted as a mere failure, since one violation fails the gate."""
+        for check, found in self.candidate.undecided.items():
+            name = f'the constraint "{clip(check, 60)}"'
+            reason = f"{name}, of high severity, gave no verdict on {plural(found.trials, 'trial')}"
+            if found.reason:
+                reason += f" (trial {found.trial_id}: {clip(str(found.reason), 150).rstrip('.')})"
+            yield Finding.unmeasured(UNDECIDED, f"{name} was checked in every trial", reason)
+
     @cached_property
     def _unfilled(self) -> tuple[int, int]:
         """The deciding slots that hold no valid trial, and all of the deciding slots."""
@@ -134,6 +144,9 @@ class Gate:
         reasons = []
         if incomplete := self.candidate.source.incomplete:
             reasons.append(f"the run is incomplete: {incomplete.rstrip('.')}")
+        for side, run in (("run", self.candidate), ("baseline", self.baseline)):
+            if run and any(notice.code == "duplicate_records" for notice in run.source.notices):
+                reasons.append(f"the {side} holds copies of its own records")
         if not self.candidate.counts:
             reasons.append("the run holds no trials")
         elif not self.candidate.deciding():

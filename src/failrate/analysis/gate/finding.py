@@ -14,6 +14,9 @@ from failrate.text import clip, listing, percent
 
 T = TypeVar("T")
 
+UNDECIDED = "constraint_undecided"
+"""The kind of finding for a constraint of high severity that gave no verdict on some trial."""
+
 
 @dataclass
 class Finding:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
+from failrate.analysis.counts import Counts
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import Rule
 from failrate.analysis.gate.limits import LimitRule, SequentialRule
@@ -64,16 +66,20 @@ def _perturbation_rules(candidate: GateCounts) -> Iterator[LimitRule]:
     """The perturbations' limits, judged only on the trials in which they applied."""
     deciding = candidate.deciding()
     plain_of = {item.case_id: item.id for item in deciding if item.perturbation is None}
+    under: defaultdict[str | None, list[Counts]] = defaultdict(list)
+    for item in deciding:
+        under[item.perturbation].append(item)
     for name, perturbation in perturbation_specs(candidate.source).items():
-        conditions = [item for item in deciding if item.perturbation == name]
-        if not conditions:
+        conditions = under[name]
+        if not conditions or all(perturbation.get(key) is None for key in OWN_LIMITS):
             continue
-        tables = [candidate.table(look, under=name) for look in range(candidate.looks)]
+        plain = {item.id: plain_of.get(item.case_id, "") for item in conditions}
+        only = [*plain, *plain.values()]
+        tables = [candidate.table(look, under=name, only=only) for look in range(candidate.looks)]
         if (limit := perturbation.get("max_failure_rate")) is not None:
             subject = f"the failure rate under {name}"
             yield LimitRule("perturbation_limit", subject, conditions, tables, parse_rate(limit))
         if (drop := perturbation.get("max_drop")) is not None:
-            plain = {item.id: plain_of.get(item.case_id, "") for item in conditions}
             subject = f"the drop under {name}"
             yield LimitRule(
                 "perturbation_drop", subject, conditions, tables, parse_rate(drop), plain=plain
