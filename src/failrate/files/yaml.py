@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from failrate.errors import BadInput
 from failrate.files.text import read_text
+from failrate.files.yaml_size import surely_more_values
 from failrate.jsondata import Json, to_json
 
 MAX_BYTES = 20_000_000
@@ -27,6 +28,8 @@ _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+_TOO_MANY = f"it has over {MAX_VALUES:,} values, which is the limit for a YAML file."
+_USE_JSON_LINES = "Move the cases to a JSON Lines file."
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
 
@@ -53,6 +56,8 @@ def read_yaml(path: Path) -> Document:
     from ruamel.yaml.error import YAMLError
 
     text = read_text(path, MAX_BYTES)
+    if surely_more_values(text, MAX_VALUES):
+        raise BadInput(_TOO_MANY, _USE_JSON_LINES, file=path)
     reader = _Reader(Document(path=path))
     try:
         reader.read(iter(YAML(typ="safe", pure=True).parse(text)))
@@ -93,6 +98,7 @@ class _Reader:
         self.deepest = 0
         self.values = 0
         self.characters = 0
+        self.aliased = False
 
     def refuse(self, event: Any, cause: str, remedy: str) -> BadInput:
         return BadInput(cause, remedy, file=self.document.path, line=event.start_mark.line + 1)
@@ -114,6 +120,8 @@ class _Reader:
         self.deepest = max(self.deepest, depth)
         if depth > MAX_NESTING:
             raise self.refuse(event, f"values nest over {MAX_NESTING} deep.", "Flatten them.")
+        if self.values > MAX_VALUES and not self.aliased:
+            raise self.refuse(event, _TOO_MANY, _USE_JSON_LINES)
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
             raise self.refuse(
                 event,
@@ -210,6 +218,7 @@ class _Reader:
                 f"the alias *{event.anchor} has no finished anchor above it.",
                 "Define it first, or quote text that starts with `*`.",
             )
+        self.aliased = True
         self.count(event, len(keys) + anchor.height, anchor.values, anchor.characters)
         for inner, text in anchor.typed:
             self.document.typed[(*keys, *inner)] = text
