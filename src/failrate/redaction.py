@@ -94,6 +94,13 @@ def redact(text: str) -> str:
     return text
 
 
+def redact_bytes(data: bytes) -> bytes:
+    """Mask keys in bytes that need not be text. All other bytes stay as they are."""
+    if not any(anchor in data for _, anchor, _ in _secrets.values()):
+        return data
+    return redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
 def redact_json(value: Json) -> Json:
     """Mask keys in a strict-JSON value. It returns the same object if there are none."""
     if not _secrets:

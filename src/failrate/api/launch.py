@@ -159,6 +159,8 @@ class Launch:
         async with contextlib.AsyncExitStack() as stack:
             entry = self._record_start()
             services = Services(self.options.max_rate)
+            if self.design.record and self._folder is not None:
+                services.recordings = self._folder.recordings
             stack.callback(self._record_end, entry, services)
             stack.callback(services.close)
             stack.callback(os.chdir, self._home)  # User code in this process may move elsewhere.

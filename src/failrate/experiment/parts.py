@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from failrate.experiment.capture import Capture
 from failrate.experiment.case import Case, Evidence, Verdict
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
 from failrate.experiment.trial import Trial
@@ -228,6 +229,9 @@ class Design:
     concurrency: int | None = None
     max_invalid: float = DEFAULT_MAX_INVALID
     seed: int | None = None
+    capture: Capture | None = None
+    record: bool = True
+    """Whether model calls are kept under recordings/."""
     spec: JsonObject = field(default_factory=dict)
     """The resolved spec as plain JSON, without secrets."""
     spec_path: str | None = None

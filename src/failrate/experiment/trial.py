@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,7 +14,9 @@ from typing import Any, cast
 
 from failrate.errors import FailrateError
 from failrate.events import Event, ToolOutcome, log, numbered_id
+from failrate.experiment.capture import Redirect
 from failrate.experiment.case import Case
+from failrate.experiment.exchange import Caller, Exchange, Send
 from failrate.jsondata import MAX_SIZE, TRUNCATED, Json, JsonObject, as_text, to_json
 
 MAX_EVENTS = 10_000
@@ -46,6 +49,13 @@ class Trial:
 
     sole: Trial | None = None
     """The only trial in this process, if it is a worker: threads that user code starts see it."""
+
+    caller: Caller = "system"
+    """Whose model calls go through this object."""
+    exchanges: list[Exchange] | None = None
+    """The model calls that have ended, if the run records them. The trial's judges add to it."""
+    redirect: Redirect | None = None
+    """Set while the system runs under capture."""
 
     def __init__(self, case: Case, repeat: int = 0, seed: int = 0, folder: str | None = None):
         self.case = case
@@ -130,6 +140,23 @@ class Trial:
         """Set other keys of the evidence, such as `turns`."""
         self.note("attach", to_json(evidence))
 
+    async def exchange(self, exchange: Exchange, send: Send) -> None:
+        """Have `send` fill in the reply to a model request, and collect both.
+
+        Every model call of a trial passes through here: captured ones, a `chat` system's and
+        a judge's. So this is the one place where a request could be answered another way.
+        """
+        exchange.by, exchange.started_s = self.caller, time.monotonic()
+        try:
+            await send(exchange)
+        except BaseException as error:
+            broke = isinstance(error, Exception)
+            exchange.error = exchange.error or (type(error).__name__ if broke else "cancelled")
+            raise
+        finally:
+            exchange.duration_s = time.monotonic() - exchange.started_s
+            self.note("exchange", exchange)
+
     def note(self, what: str, value: Any) -> None:
         if what == "event":
             event_id, event = value
@@ -148,6 +175,8 @@ class Trial:
             self.observed.update(value)
         elif what == "attach":
             self.attached.update(value)
+        elif what == "exchange" and self.exchanges is not None:
+            self.exchanges.append(value)
 
     def _fits(self, value: Json) -> bool:
         self._events_size += len(as_text(value))

@@ -62,7 +62,7 @@ class ChatClient:
             given,
         )
         self._transport = Transport(
-            base, settings.base_url, headers, settings.connection, diagnose_model
+            base, settings.base_url, headers, settings.connection, diagnose_model, settings.protocol
         )
         path = request_path(base, settings.protocol, settings.model)
         self._url = self._transport.url(with_query(path, base))

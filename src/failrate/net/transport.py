@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Mapping
+from typing import Any
 from urllib.parse import SplitResult
 
 import aiohttp
@@ -12,6 +13,7 @@ from yarl import URL
 
 from failrate._version import __version__
 from failrate.errors import RunAborted, SystemFailure
+from failrate.experiment.exchange import Exchange
 from failrate.experiment.trial import Trial
 from failrate.net.diagnosis import Diagnosis, Recourse
 from failrate.net.network import (
@@ -45,8 +47,15 @@ def succeeded(response: Response) -> bool:
     return 200 <= response.status < 300
 
 
+class OwnConnector(aiohttp.TCPConnector):
+    """Marks failrate's own sessions, whose calls capture must not take for the system's."""
+
+
 class Transport:
-    """Connections to one server. `address` is `url` as it was written, for messages."""
+    """Connections to one server. `address` is `url` as it was written, for messages.
+
+    A model's server has an `upstream`, the name under which its calls are recorded.
+    """
 
     def __init__(
         self,
@@ -55,7 +64,9 @@ class Transport:
         headers: Mapping[str, str],
         connection: Connection,
         diagnose: Diagnose,
+        upstream: str | None = None,
     ) -> None:
+        self._upstream = upstream
         self._origin = origin_of(url)
         self._address = shown_address(address)
         self._retries = connection.retries
@@ -96,9 +107,9 @@ class Transport:
             trial.note("usage", {"requests": 1})
             advice: Mapping[str, str] = {}
             try:
-                response = await self.exchange(method, url, body, headers)
+                response = await self._exchange_in(trial, method, url, body, headers)
             except (aiohttp.ClientError, OSError) as error:
-                diagnosis = Diagnosis(self._lost(error), Recourse.RETRY)
+                diagnosis = Diagnosis(self.lost(error), Recourse.RETRY)
             else:
                 if accept(response):
                     self._served += 1
@@ -120,6 +131,26 @@ class Transport:
                 raise diagnosis.error
             trial.usage(retries=1)
 
+    async def _exchange_in(
+        self,
+        trial: Trial,
+        method: str,
+        url: URL,
+        body: bytes | None,
+        headers: Mapping[str, str] | None,
+    ) -> Response:
+        """`exchange`, by way of the trial if this is a model's server."""
+        if self._upstream is None:
+            return await self.exchange(method, url, body, headers)
+
+        async def send(call: Exchange) -> None:
+            response = await self.exchange(method, url, body, headers)
+            call.answer(response.status, response.headers, response.body)
+
+        call = Exchange(self._upstream, method, url.raw_path_qs, body or b"")
+        await trial.exchange(call, send)
+        return Response(call.status, call.headers, call.reply)
+
     async def exchange(
         self,
         method: str,
@@ -128,17 +159,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
     ) -> Response:
         """One request, whatever comes of it."""
-        async with self._open().request(
-            method,
-            url,
-            data=body,
-            # Not the session's own headers, which aiohttp also sends to a proxy, keys and all.
-            headers=merge_headers(self._headers, headers) if headers else self._headers,
-            allow_redirects=False,
-            proxy=self._proxy,
-            proxy_headers=self._proxy_headers,
-        ) as response:
-            self._reached = True
+        async with await self.request(method, url, body, headers) as response:
             chunks, size = [], 0
             while chunk := await response.content.readany():
                 chunks.append(chunk)
@@ -147,6 +168,29 @@ class Transport:
                     limit = f"{MAX_REPLY_BYTES // 1_000_000} MB"
                     raise SystemFailure("reply_too_large", f"the reply is over {limit}")
             return Response(response.status, response.headers, b"".join(chunks))
+
+    async def request(
+        self,
+        method: str,
+        url: URL,
+        body: object,
+        headers: Mapping[str, str] | None,
+        **options: Any,
+    ) -> aiohttp.ClientResponse:
+        """Send one request, and give the response with its body unread. `options` are aiohttp's."""
+        response = await self._open().request(
+            method,
+            url,
+            data=body,
+            # Not the session's own headers, which aiohttp also sends to a proxy, keys and all.
+            headers=merge_headers(self._headers, headers) if headers else self._headers,
+            allow_redirects=False,
+            proxy=self._proxy,
+            proxy_headers=self._proxy_headers,
+            **options,
+        )
+        self._reached = True
+        return response
 
     async def close(self) -> None:
         if session := self._sessions.pop(asyncio.get_running_loop(), None):
@@ -157,7 +201,7 @@ class Transport:
         if loop not in self._sessions:
             self._sessions[loop] = aiohttp.ClientSession(
                 # The runner bounds concurrency and time. A cookie would leak between trials.
-                connector=aiohttp.TCPConnector(
+                connector=OwnConnector(
                     limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self._certificates or True
                 ),
                 timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
@@ -172,7 +216,8 @@ class Transport:
         # Outside a run there is no scheduler to do the waiting.
         await asyncio.sleep(until - time.monotonic())
 
-    def _lost(self, error: Exception) -> SystemFailure | RunAborted:
+    def lost(self, error: Exception) -> SystemFailure | RunAborted:
+        """What it means that a request got no whole reply."""
         why = clip(redact(_explain(error)), 300)
         if self._reached or not isinstance(error, _NO_CONNECTION):
             return SystemFailure(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.exchange import Exchange
 from failrate.experiment.parts import Check
 from failrate.jsondata import JsonObject, to_json
 from failrate.programs.scratch import remove_tree
@@ -50,11 +51,13 @@ class Measurer:
         trial_seed: int,
         repeat: int = 0,
         unmasked: Evidence | None = None,
+        exchanges: list[Exchange] | None = None,
     ) -> JsonObject:
         """A record's `measurement`. Every check runs; if one breaks, `failure` is null.
 
         If a key was masked in `evidence`, then `unmasked` decides, so that a check for a leak
         works. No judge sees it, and no reason comes from it, as one could quote part of the key.
+        The judges' model calls are added to `exchanges`.
         """
         trial = self.trial = None
         results = []
@@ -63,6 +66,7 @@ class Measurer:
                 trial = self.trial = TimedTrial(
                     evidence.case, repeat, trial_seed, self._folder, self.services, self._thread
                 )
+                trial.caller, trial.exchanges = "judge", exchanges
             result = await self._apply(check, evidence)
             if unmasked is not None and not check.sends_evidence:
                 passed = (await self._apply(check, unmasked))["passed"]

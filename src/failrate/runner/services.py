@@ -13,6 +13,7 @@ from failrate.runner.throttle import Throttle
 
 if TYPE_CHECKING:
     from failrate.runner.isolation.warden_link import WardenLink
+    from failrate.store.recordings import RecordingWriter
 
 CAN_FORK = hasattr(os, "fork")
 
@@ -27,6 +28,7 @@ class Services:
         self.notices: list[Notice] = []
         self.stalled = 0.0
         """Seconds for which users' coroutines have blocked the event loop."""
+        self.recordings: RecordingWriter | None = None
         self._warden: WardenLink | None = None
 
     @property

@@ -65,6 +65,8 @@ class LocalLane:
     async def run(self, slot: Slot, trial_id: int) -> tuple[Record, RunAborted | None]:
         trial = self._new_trial(slot.condition.case, slot.repeat, slot.seed, trial_id)
         draft = self.draft = Draft(self.design, slot, trial_id, trial)
+        if self.services.recordings is not None:
+            trial.exchanges = []
         abandoned = self.thread.abandoned
         aborted, measured = None, False
         try:
@@ -92,7 +94,13 @@ class LocalLane:
         self.draft = None
         if trial.made_workdir or self.isolated:
             remove_tree(str(trial.folder))
-        return draft.record(self.costs), aborted
+        record = draft.record(self.costs)
+        if trial.exchanges and self.services.recordings is not None:
+            try:
+                record.execution["recording"] = self.services.recordings.append(trial.exchanges)
+            except RunAborted as error:
+                aborted = error
+        return record, aborted
 
     async def _start(self, draft: Draft, trial: TimedTrial) -> None:
         host, limit = self.host, self.design.step_timeout
@@ -172,7 +180,7 @@ class LocalLane:
         evidence, unmasked = _evidence_of(draft)
         measurer = self.measurer
         draft.measurement = await measurer.measure(
-            checks, evidence, draft.slot.seed, draft.slot.repeat, unmasked
+            checks, evidence, draft.slot.seed, draft.slot.repeat, unmasked, draft.trial.exchanges
         )
         if measurer.trial is not None and (printed := measurer.trial.printed):
             draft.trial.print(printed)

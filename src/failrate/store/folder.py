@@ -18,6 +18,7 @@ from failrate.records import Planned, Record, Source
 from failrate.store.manifest import with_battery_version
 from failrate.store.record_file import RecordWriter, open_record_file, read_records
 from failrate.store.record_shape import refuse_newer
+from failrate.store.recordings import RecordingWriter
 
 MANIFEST = "manifest.json"
 RECORDS = "trial_records.jsonl"
@@ -182,6 +183,7 @@ class RunFolder:
         self.path = path
         self._anchored = path.absolute()  # User code may change the working folder.
         self._writer: RecordWriter | None = None
+        self.recordings = RecordingWriter(self._anchored)
         self._lock = FileLock(self._anchored / _LOCK, thread_local=False)
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -225,10 +227,12 @@ class RunFolder:
         self._writer.append(record)
 
     def sync(self) -> None:
+        self.recordings.sync()
         if self._writer is not None:
             self._writer.sync()
 
     def close(self) -> None:
+        self.recordings.close()
         if self._writer is not None:
             self._writer.close()
         self._lock.release()

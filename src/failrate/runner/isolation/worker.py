@@ -110,12 +110,12 @@ class _Worker:
 
     def serve(self) -> None:
         while os.getpid() == self.pid:
-            step, start, fault, arguments = self.receive()
+            step, start, fault, redirect, arguments = self.receive()
             if start is not None:
                 Trial.sole = _WorkerTrial(self, *start)
             trial = Trial.sole
             assert trial is not None
-            trial.fault = fault
+            trial.fault, trial.redirect = fault, redirect
             if step == "load":
                 result, error = attempt(lambda: self.load(*arguments))  # noqa: B023
             else:

@@ -77,7 +77,7 @@ class WorkerLink:
         try:
             with contextlib.suppress(OSError):
                 await self._loop.sock_sendall(
-                    self._channel, frame(step, start, trial.fault, arguments)
+                    self._channel, frame(step, start, trial.fault, trial.redirect, arguments)
                 )
             result, error = await reply
         except asyncio.CancelledError:
