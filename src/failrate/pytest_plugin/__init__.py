@@ -44,10 +44,23 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["failrate_seed"] = node.config.stash[SEED]
 
 
+def _marker(item: pytest.Item) -> pytest.Mark | None:
+    only_set_up = item.config.getoption("setuponly", False)
+    return None if only_set_up else item.get_closest_marker("failrate")
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_timeout_set_timer(item: pytest.Item, settings: Any) -> bool | None:
+    if _marker(item) is None:
+        return None
+    from failrate.pytest_plugin.timers import hold_back
+
+    return hold_back(item, settings) or None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-    marker = item.get_closest_marker("failrate")
-    if marker is None or item.config.getoption("setuponly", False):
+    if (marker := _marker(item)) is None:
         return None
     from failrate.pytest_plugin.protocol import run_trials
     from failrate.pytest_plugin.trial import run_trial

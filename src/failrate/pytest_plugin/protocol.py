@@ -11,6 +11,7 @@ import pytest
 from failrate.errors import BadInput
 from failrate.jsondata import dump_json
 from failrate.pytest_plugin.marker import Marker, read_marker
+from failrate.pytest_plugin.timers import timed
 from failrate.pytest_plugin.trial import Attempt
 from failrate.records import Planned, Record, Source
 from failrate.redaction import register_environment_secrets
@@ -34,6 +35,7 @@ def run_trials(
         marker, trials = read_marker(mark)
     except BadInput as error:
         reports = [_report(item, "setup", functools.partial(_fail, str(error)))]
+        vars(reports[0])["failrate_never_ran"] = True
     else:
         reports = _Test(item, marker, trials).run(run_trial)
     for report in reports:
@@ -42,7 +44,8 @@ def run_trials(
     finish = functools.partial(
         item.session._setupstate.teardown_exact, None if stopping else nextitem
     )
-    call = pytest.CallInfo.from_call(finish, "teardown", reraise=KeyboardInterrupt)
+    with timed(item):
+        call = pytest.CallInfo.from_call(finish, "teardown", reraise=KeyboardInterrupt)
     hook.pytest_runtest_logreport(report=pytest.TestReport.from_item_and_call(item, call))
     hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 

@@ -35,13 +35,32 @@ class Saver:
         self.trials: dict[str, int] = {}
         self.trial_id = 0
         self.out = out
+        self.lost: str | None = None
+        """Why some tests' trials may be missing, though pytest ran to its end."""
         try:
             self.folder = RunFolder.create(config.invocation_params.dir / Path(out), self.manifest)
         except BadInput as error:
             remedy = "Give --failrate-out a new folder."
             raise pytest.UsageError(f"{error.file}: {error.cause} {remedy}") from None
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        if error:
+            self.lost = self.lost or "a pytest worker died"
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.lost = f"pytest couldn't collect {report.nodeid}"
+
+    def pytest_keyboard_interrupt(self) -> None:
+        """Called for `pytest.exit` too, which may ask for the exit code 0."""
+        self.lost = "pytest was stopped"
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when not in ("setup", "call", "teardown"):
+            self.lost = f"{report.nodeid} killed its process"
+        elif vars(report).get("failrate_never_ran"):
+            self.lost = f"the marker of {report.nodeid} is wrong"
         for data in load_json(vars(report).pop("failrate_records", "[]")):
             self.trial_id += 1
             record = Record(data, experiment_id=self.experiment_id, trial_id=self.trial_id)
@@ -52,9 +71,10 @@ class Saver:
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        complete = finished and not session.shouldfail
+        complete = finished and not (session.shouldfail or session.shouldstop or self.lost)
         self.observations.ended_at = now()
         self.launch.update({"ended_at": now(), "ended": "complete" if complete else "interrupted"})
+        self.launch["reason"] = self.lost
         names = sorted(self.trials)
         self.manifest["spec"]["cases"] = [{"id": name} for name in names]
         self.manifest["conditions"] = [
@@ -67,6 +87,8 @@ class Saver:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.line(f"failrate saved {self.trial_id:,} trials in {self.out}")
+        if self.lost:
+            terminalreporter.line(f"That run is incomplete, and passes no gate: {self.lost}.")
 
     def pytest_unconfigure(self) -> None:
         self.folder.close()

@@ -13,6 +13,7 @@ from failrate.experiment.trial import MAX_PRINTED, Trial
 from failrate.experiment.usercode import describe_error
 from failrate.jsondata import JsonObject, to_json
 from failrate.programs.scratch import remove_tree
+from failrate.pytest_plugin.timers import timed
 from failrate.records import Record, Stage, outcome_record
 from failrate.redaction import redact, redact_json
 from failrate.runner.measuring import stored_reason
@@ -46,7 +47,8 @@ def run_trial(
     Trial.sole = trial
     try:
         # With its parent as the next item, only what is scoped to the function is torn down.
-        reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
+        with timed(item):
+            reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
     finally:
         Trial.sole = None
         del item.stash[raised]
