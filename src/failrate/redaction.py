@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Mapping
+from urllib.parse import unquote, unquote_plus
 
 from failrate.jsondata import Json, dump_json
 
@@ -14,11 +16,29 @@ SHORTEST_SECRET = 6
 _SHORTEST_GUESSED_SECRET = 16
 
 _SECRET_NAME = re.compile(
-    r"(^|[_-])(api[_-]?key|access[_-]?key|secret([_-]?key)?|token|password|passwd"
-    r"|authorization|cookie|subscription[_-]key)$",
+    r"((^|[_-])(api[_-]?key|access[_-]?key|secret([_-]?key)?|(access|api|auth)?token|passwd"
+    r"|authorization|cookie|subscription[_-]key)|password)$",
     re.IGNORECASE,
 )
 _KEY_LIKE_NAME = re.compile(r"(^|[_-])(key|auth)$", re.IGNORECASE)
+_FLAG = re.compile(r"--?[\w-]+")
+# Each form gives the `value`, and its `name` unless it is a login. They only look ahead, since one
+# value may hold another, as in --model=name=x,token=y.
+_WITHIN_TEXT = [
+    re.compile(form)
+    for form in (
+        r"://(?=[^/\s:@]*:(?P<value>[^/\s@]+(?:@[^/\s@?#,]+)*)@)",
+        r"https?://(?=(?P<value>[^/\s:@?#]+):?@)",
+        r"""(?:[?&]|--)(?=(?P<name>[\w-]{1,64})=(?P<value>[^&\s#'"]+))""",
+        r"""(?<![\w?&-])(?=(?P<name>[\w-]{1,64})=['"]?(?P<value>(?!<|\d{1,5}\b"""
+        r"""|(?i:true|false|none|null)\b)[^&\s,;'"]+))""",
+        r"""(?<!\S)(?=(?P<name>--[\w-]{1,64}) +['"]?(?P<value>[^-\s'"][^\s'"]*))""",
+        r"""(?i)\b(?=(?P<name>authorization): *\w+ +(?P<value>[^\s'"]+))""",
+        r"""(?i)(?<![\w-])(?=(?P<name>cookie|\w{1,64}-[\w-]{1,64})(?<!authorization): *"""
+        r"""(?:bearer +)?(?P<value>[^\s'"]{6,}))""",
+        r'"(?=(?P<name>[\w-]{1,64})": *"(?P<value>[^"]+)")',
+    )
+]
 _NAMED_ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot"}
 
 # For each secret: a part that no escaping changes, which is quick to look for, and its pattern.
@@ -40,6 +60,59 @@ def is_secret_name(name: str) -> bool:
 def is_literal(value: object) -> bool:
     """Whether this is text that is written out, with no `${NAME}` or template to fill in."""
     return isinstance(value, str) and bool(value) and "${" not in value and "{{" not in value
+
+
+def mask_settings(value: Json, found: Callable[[str], object]) -> Json:
+    """Mask the keys that are written out in settings, and pass each to `found`.
+
+    A key is a URL's login, or a value with a secret's name: in a mapping, after a flag, or within
+    a text such as a URL, an argument or a header.
+    """
+    if isinstance(value, str):
+        return _mask_within(value, found)
+    if isinstance(value, Mapping):
+        return {key: _mask_named(str(key), item, found) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [
+            _mask_named(flag, item, found)
+            if isinstance(flag, str) and _FLAG.fullmatch(flag) and str(item)[:1] != "-"
+            else mask_settings(item, found)
+            for flag, item in zip([None, *value], value, strict=False)
+        ]
+    return value
+
+
+def _mask_named(name: str, value: Json, found: Callable[[str], object]) -> Json:
+    if not (is_literal(value) and is_secret(name, value)):
+        return mask_settings(value, found)
+    found(value)
+    return MASK
+
+
+def _mask_within(text: str, found: Callable[[str], object]) -> str:
+    spans = []
+    for form in _WITHIN_TEXT:
+        for match in form.finditer(text):
+            name, value = match.groupdict().get("name", "password"), match["value"]
+            in_a_query = name.lower() in ("key", "sig") and match[0] in ("?", "&", "--")
+            if is_literal(value) and value[0] != "$" and (in_a_query or is_secret(name, value)):
+                spans.append(match.span("value"))
+    pieces, done = [], 0
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            for spelling in {(value := text[start:end]), unquote(value), unquote_plus(value)}:
+                found(spelling)
+            pieces += [text[done:start], MASK]
+            done = end
+    return "".join([*pieces, text[done:]])
+
+
+def masks(masked: str, plain: str) -> bool:
+    """Whether `masked` is `plain` with keys masked."""
+    if MASK not in masked:
+        return False
+    pattern = r"""[^\s&]+""".join(map(re.escape, masked.split(MASK)))
+    return masked == MASK or re.fullmatch(pattern, plain) is not None
 
 
 def register_secret(value: str) -> None:

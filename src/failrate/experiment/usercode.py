@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from failrate.errors import BadInput
+from failrate.redaction import redact, register_environment_secrets
 from failrate.text import suggest
 
 _OURS = str(Path(__file__).parent.parent) + os.sep
@@ -131,7 +132,8 @@ def _import(place: str, base: Path) -> ModuleType:
         importlib.invalidate_caches()
         return _import_file(path, base) if is_file else importlib.import_module(place)
     except (Exception, SystemExit) as error:
-        raise _import_error(place, error) from error
+        refusal, text = _import_error(place, error), user_traceback(error)
+        raise refusal from (error if redact(text) == text else None)
 
 
 def _package_of(path: Path, base: Path) -> str | None:
@@ -185,4 +187,5 @@ def _import_error(place: str, error: BaseException) -> BadInput:
     remedy = "Fix that, so that the file can be imported without running anything."
     if isinstance(error, ModuleNotFoundError):
         remedy = f"Check the name, or install it for this Python ({sys.executable})."
-    return BadInput(f"importing {place} failed{where}: {describe_error(error)}", remedy)
+    register_environment_secrets()  # The import may have loaded a .env file.
+    return BadInput(f"importing {place} failed{where}: {redact(describe_error(error))}", remedy)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import quote
 
 from failrate.errors import BadInput
 from failrate.jsondata import Json
-from failrate.redaction import is_literal, is_secret_name, register_secret
+from failrate.redaction import mask_settings, register_secret
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}", re.ASCII)
-_URL = re.compile(r"\w+://(?:(?P<login>[^/?#]*)@)?[^/?#]*(?P<path>[^?#]*)\??(?P<query>[^#]*)")
+_URL = re.compile(r"\w+://[^/?#]*(?P<path>[^?#]*)\??(?P<query>[^#]*)")
 _SCHEME = re.compile(r"(?:bearer|basic|token|api-?key)\s+(.+)", re.IGNORECASE)
 _LOCAL_HOST = re.compile(r"(localhost|[\d.]+\.\d+)(:\d+)?")
 _LONG_ENOUGH_FOR_A_KEY = 20
@@ -89,26 +89,9 @@ def _protect(value: str) -> None:
 
 def protect_url(url: str) -> None:
     """Mask a password or a key that was written into an address."""
-    if not (found := _URL.match(url)):
-        return
-    user, _, password = (found["login"] or "").partition(":")
-    keys = [
-        value
-        for name, value in parse_qsl(found["query"])
-        if is_secret_name(name) or name.lower() in ("key", "sig")
-    ]
-    for value in (password or user, unquote(password or user), *keys):
-        if is_literal(value):
-            register_secret(value)
+    mask_settings(url, register_secret)
 
 
 def protect_named(value: Json) -> None:
     """Mask keys that were written out under names such as `Authorization` or `api_key`."""
-    if isinstance(value, Mapping):
-        for name, item in value.items():
-            if isinstance(item, str) and is_secret_name(str(name)) and is_literal(item):
-                _protect(item)
-            protect_named(item)
-    elif isinstance(value, list):
-        for item in value:
-            protect_named(item)
+    mask_settings(value, _protect)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from failrate.experiment.templates import Template
 from failrate.kinds import Schema, describe
 from failrate.programs.running import Program, beside, split_option
+from failrate.redaction import mask_settings
 
 if TYPE_CHECKING:
     from failrate.blocks import Where
@@ -67,7 +68,8 @@ def build_program(raw: object, where: Where, *, pin_data: bool) -> Program:
         elif interprets and words[index - 1] == "-m" and _pin_module(word, where):
             known = os.environ.get("PYTHONPATH")
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(where.base), known]))
-    return Program(arguments, where.base.absolute(), shlex.join(words), variables)
+    shown = mask_settings(shlex.join(words), lambda key: None)
+    return Program(arguments, where.base.absolute(), shown, variables)
 
 
 def _is_folder(source: object) -> bool:

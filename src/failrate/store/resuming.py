@@ -6,6 +6,7 @@ from failrate.errors import BadInput
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.manifest import Manifest
 from failrate.records import Notice
+from failrate.redaction import masks, redact_json
 from failrate.store.manifest import identity_of
 from failrate.text import clip, listing
 
@@ -40,6 +41,7 @@ def continue_manifest(
         notices.append(Notice("environment_changed", message))
     continued: Manifest = {
         **stored,
+        "controlled": redact_json(stored.get("controlled", {})),
         "spec": current["spec"],
         "spec_path": current["spec_path"],
         "conditions": current["conditions"],
@@ -89,7 +91,8 @@ def _changes(stored: Manifest, current: Manifest, section: str) -> list[str]:
 
 
 def _differences(name: str, old: Json, new: Json) -> list[str]:
-    if old == new:
+    # An earlier release may have stored a key that is masked today.
+    if old == new or (isinstance(old, str) and isinstance(new, str) and masks(new, old)):
         return []
     if isinstance(old, dict) and isinstance(new, dict):
         return [
