@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import importlib
-import sys
 
 import click
 
 from failrate._version import __version__
+from failrate.cli.streams import prepare_streams
 from failrate.cli.tuning import tune_for_analysis
 
 _COMMANDS = {
@@ -75,10 +75,5 @@ def cli(context: click.Context) -> None:
 
 
 def main() -> None:
-    try:
-        cli(prog_name="failrate")
-    except SystemExit as leaving:
-        shell = sys.modules.get("failrate.cli.shell")
-        if shell is not None:
-            shell.leave_stuck_threads(leaving.code)
-        raise
+    prepare_streams()
+    cli(prog_name="failrate")

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from enum import IntEnum
 from pathlib import Path
@@ -14,8 +12,10 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from failrate.cli.streams import take_standard_output
 from failrate.errors import BadInput, RunAborted
 from failrate.jsondata import pretty
+from failrate.programs.leaving import end_with_children, guarding_exit_code
 from failrate.redaction import redact, register_environment_secrets
 from failrate.text import inert, parse_rate
 
@@ -38,29 +38,21 @@ class Output:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.emitted = False
-        sys.stdout.flush()
-        self.file: IO[str] = open(  # noqa: SIM115
-            os.dup(1),
-            "w",
-            encoding="utf-8" if as_json else sys.stdout.encoding,
-            errors="replace",
-        )
-        os.dup2(2, 1)
+        self.file: IO[str] = take_standard_output("utf-8" if as_json else sys.stdout.encoding)
 
     def emit(self, data: Mapping[str, Any], render: Callable[[Console], None]) -> None:
         """Print `data` under `--json`, and otherwise let `render` write for people."""
         self.emitted = True
-        # A reader that has had enough, such as `head`, must not change the exit code.
-        with contextlib.suppress(BrokenPipeError):
-            if self.as_json:
-                self.file.write(pretty(dict(data)).decode())
-            else:
-                from failrate.report.terminal.console import make_console
+        if self.as_json:
+            self.file.write(pretty(dict(data)).decode())
+        else:
+            from failrate.report.terminal.console import make_console
 
-                render(make_console(self.file))
-            self.file.flush()
+            render(make_console(self.file))
+        self.file.flush()
 
     def fail(self, code: Exit, message: str, /, **fields: object) -> Exit:
+        register_environment_secrets()
         message = redact(message)
         click.echo(f"failrate: {inert(message)}", err=True)
         if self.as_json and not self.emitted:
@@ -77,8 +69,10 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
     def shell(as_json: bool, **options: Any) -> None:
         register_environment_secrets()
         output = Output(as_json)
+        limit_exit = end_with_children()
         try:
-            code = function(output, **options) or Exit.OK
+            with guarding_exit_code():
+                code = function(output, **options) or Exit.OK
         except BadInput as error:
             code = output.fail(Exit.BAD_INPUT, str(error), file=error.file, line=error.line)
         except RunAborted as error:
@@ -90,6 +84,8 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
             code = output.fail(Exit.NOT_MEASURED, f"{place}{error.strerror or error}.")
         except click.ClickException as error:
             code = output.fail(Exit.BAD_INPUT, error.format_message())
+        except SystemExit as error:
+            code = output.fail(Exit.NOT_MEASURED, f"your code called sys.exit({error.code!r}).")
         except Exception:
             import traceback
 
@@ -98,19 +94,10 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
             code = output.fail(Exit.NOT_MEASURED, report)
         with contextlib.suppress(OSError):
             output.file.close()
+        limit_exit(int(code))
         sys.exit(int(code))
 
     return shell
-
-
-def leave_stuck_threads(code: object) -> None:
-    """Exit now if Python would wait for a thread that user code left running."""
-    main = threading.main_thread()
-    others = [thread for thread in threading.enumerate() if thread is not main]
-    if any(not thread.daemon for thread in others):
-        timer = threading.Timer(2, os._exit, [code if isinstance(code, int) else 0])
-        timer.daemon = True
-        timer.start()
 
 
 class _RateType(click.ParamType):  # type: ignore[type-arg]  # It is generic only in newer clicks.

@@ -55,6 +55,14 @@ def group_is_alive(pid: int) -> bool:
     return True
 
 
+def children() -> set[int]:
+    """This process's children, where /proc shows them."""
+    pid = os.getpid()
+    with contextlib.suppress(OSError):
+        return set() if _is_childless(pid) else set(_by_parent(_everyone()).get(pid, []))
+    return set()
+
+
 def describe_exit(code: int) -> str:
     """How a process ended, to follow its name. A negative code is a signal's."""
     if code >= 0:

@@ -11,6 +11,7 @@ from typing import Protocol
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY
 from failrate.experiment.parts import Design
+from failrate.programs.leaving import guarding_exit_code
 from failrate.runner.draft import Costs
 from failrate.runner.services import CAN_FORK, Services
 from failrate.runner.trial_context import following_threads, routing_prints
@@ -82,7 +83,7 @@ class LocalPlacement:
         """Make this process fit to run lanes, and release the parts' connections afterwards."""
         _allow_open_files(self.concurrency * _FILES_FOR_A_LANE + 256)
         try:
-            with routing_prints(), following_threads():
+            with routing_prints(), following_threads(), guarding_exit_code():
                 yield
         finally:
             await self.design.system.close()

@@ -31,6 +31,7 @@ from failrate.experiment.parts import Check
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import describe_error
 from failrate.jsondata import to_json
+from failrate.programs.leaving import after_clean_up_time
 from failrate.redaction import register_environment_secrets, register_new_environment_secrets
 from failrate.runner.host import LocalHost
 from failrate.runner.threads import Outcome, attempt, call_user, settle
@@ -127,6 +128,7 @@ class _Worker:
             if secrets := scan():
                 self.send("secrets", secrets)
             if step == "close":
+                after_clean_up_time(self.send, "done", (result, None))
                 attempt(atexit._run_exitfuncs)
             if error is not None and not isinstance(error, FailrateError):
                 error = FailrateError(describe_error(error))
