@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections import Counter
 
 from failrate.analysis.counts import count_trials
+from failrate.analysis.judges.noise import votes_in
 from failrate.analysis.shapes.plan import RunEstimate
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_CURRENCY
+from failrate.jsondata import mapping
 from failrate.records import Record, Source
+from failrate.stats.planning import likely_rates
 
 _SPENDING = ("input_tokens", "output_tokens", "cost")
+_FEWEST_REPEATS = 5
 
 
 class PastRun:
@@ -22,14 +26,20 @@ class PastRun:
     def __init__(self, source: Source) -> None:
         self._totals: dict[str, float] = dict.fromkeys(("seconds", *_SPENDING), 0.0)
         self._known: Counter[str] = Counter()
+        self._judged: Counter[str] = Counter()
+        self._judges_used: dict[str, float] = {}
         counts = count_trials(source, [self]).values()
         measured = [item for item in counts if item.valid and item.perturbation is None]
         deciding = [item for item in measured if not source.is_advisory(item.case_id)]
         if not measured:
             remedy = "Plan from a run that measured something."
             raise BadInput("this run has no valid trial.", remedy, file=source.path)
-        self.rates = [item.passed / item.valid for item in deciding or measured]
-        self.repeats = min(item.valid for item in deciding or measured)
+        seen = [(item.passed, item.valid) for item in deciding or measured]
+        self.seen_rates = [passed / valid for passed, valid in seen]
+        self.repeats = min(valid for _, valid in seen)
+        self.is_short = self.repeats < _FEWEST_REPEATS
+        """Whether it has too few repeats for its rates to be taken as true."""
+        self.rates = likely_rates(seen) if self.is_short else self.seen_rates
         self.conditions = len(counts)
         self._currency = source.spec_block("prices").get("currency") or DEFAULT_CURRENCY
         self._concurrency: int = source.last_launch.get("concurrency") or 1
@@ -39,6 +49,22 @@ class PastRun:
         self._add("seconds", [record.execution.get("duration_s")])
         for key in _SPENDING:
             self._add(key, [usage.get(key) for usage in usages if isinstance(usage, dict)])
+        checks = record.checks
+        if votes := sum(len(votes_in(check)) for check in checks):
+            questions = sum(len({v.get("criterion") for v in votes_in(c)}) for c in checks)
+            self._judged.update(outputs=1, votes=votes, questions=questions)
+            for key, used in mapping(record.measurement.get("usage")).items():
+                if key in _SPENDING and isinstance(used, (int, float)):
+                    self._judges_used[key] = self._judges_used.get(key, 0) + used
+
+    def estimate_judging(self, votes: int) -> RunEstimate | None:
+        """What judging this run's outputs by so many votes would take. None if it had no judge."""
+        if not self._judged:
+            return None
+        calls = votes * self._judged["questions"]
+        share = calls / self._judged["votes"]
+        needed = {key: used * share for key, used in self._judges_used.items()}
+        return {**self._estimate(self._judged["outputs"], needed), "judge_calls": calls}
 
     def estimate(self, trials: int) -> RunEstimate:
         """What so many trials would take.
@@ -48,6 +74,9 @@ class PastRun:
         needed = {key: self._totals[key] / count * trials for key, count in self._known.items()}
         if "seconds" in needed:
             needed["seconds"] /= min(self._concurrency, trials)
+        return self._estimate(trials, needed)
+
+    def _estimate(self, trials: int, needed: dict[str, float]) -> RunEstimate:
         sent, written = needed.get("input_tokens"), needed.get("output_tokens")
         return {
             "trials": trials,

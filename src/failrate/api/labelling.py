@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from failrate.analysis.counts import trial_number
 from failrate.analysis.judges.calibration import Label, was_judged
+from failrate.checks.builtin import names_of
 from failrate.checks.judge.prompt import evidence_shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence
+from failrate.experiment.templates import Template
 from failrate.files.tables import Table, read_table
 from failrate.files.tables.cells import (
     column_key,
@@ -93,13 +95,26 @@ def _guidance(source: Source, case: JsonObject) -> str:
     spec = source.spec
     checks = [*as_list(spec.get("checks")), *as_list(case.get("checks"))]
     judges = [check["judge"] for check in checks if isinstance(check, dict) and "judge" in check]
-    criteria = [as_text(each) for judge in judges for each in as_list(judge.get("rubric"))]
+    rubrics = [each for judge in judges for each in as_list(judge.get("rubric"))]
+    criteria = [_filled(rubric, case) for rubric in rubrics]
     parts = ["Label it pass or fail."]
     if definition := spec.get("failure_definition"):
         parts.append(f"A failure: {definition}")
     if criteria:
         parts.append(f"Rubric: {' / '.join(criteria)}")
     return " ".join(parts)
+
+
+def _filled(rubric: Json, case: JsonObject) -> str:
+    """A criterion as the judge read it, with the case's values in it."""
+    if isinstance(rubric, dict):  # YAML reads `- Tone: polite` as a mapping.
+        rubric = ", ".join(f"{name}: {words}" for name, words in rubric.items())
+    known = {field.name: case[field.name] for field in fields(Case) if field.name in case}
+    known.setdefault("input", case.get("turns"))
+    try:
+        return as_text(Template(rubric).render(**names_of(Case(**{"id": "", **known})))).strip()
+    except BadInput:  # A table or a baseline may keep too little of the case.
+        return as_text(rubric)
 
 
 def _mark(source: Source) -> str | None:

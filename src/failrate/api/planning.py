@@ -16,7 +16,6 @@ from failrate.stats import planning
 from failrate.text import percent, plural
 
 _SMALLEST_RATE = 1e-9
-_FEWEST_REPEATS = 5
 
 # Simulated runs for each size that is tried: fewer for large suites, where each takes longer.
 _MOST_RUNS, _FEWEST_RUNS, _CASES_SIMULATED = 500, 100, 50_000
@@ -26,10 +25,13 @@ def past_run(paths: Sequence[str], options: ImportOptions) -> PastRun:
     return PastRun(only_source(sources_of(paths, options)))
 
 
-def plan_detect(fault_rate: float, miss: float, past: PastRun | None = None) -> PlanJson:
+def plan_detect(
+    fault_rate: float, miss: float, past: PastRun | None = None, trials: int | None = None
+) -> PlanJson:
+    """The trials that keep the chance of a miss down to `miss`, or the chance `trials` leave."""
     _above_zero(fault_rate, "--fault-rate", "A fault that never shows can't be found.")
     _inside(miss, "--miss")
-    trials = planning.trials_to_detect(fault_rate, miss)
+    trials = trials or planning.trials_to_detect(fault_rate, miss)
     chance = planning.miss_chance(fault_rate, trials)
     sentence = (
         f"Run {plural(trials, 'trial')} of a case, and fail on any failure. A fault that shows "
@@ -116,18 +118,23 @@ def plan_votes(
         )
     figures: PlanFigures = {"votes": votes, "rate": rate, "pass_probability": chance}
     figures |= {"flip": flip, "votes_needed": needed}
-    return _plan("votes", sentence, figures, past, votes)
+    estimate = past.estimate_judging(votes) if past else None
+    if past and estimate is None:
+        sentence += " The past run has no judge's votes, so their cost is unknown."
+    return {**_plan("votes", sentence, figures, None, votes), "estimate": estimate}
 
 
 def plan_threshold(past: PastRun, threshold: float, repeats: int) -> PlanJson:
-    rejected = planning.threshold_rejections(past.rates, threshold, repeats)
-    safe = planning.safe_threshold(past.rates, repeats)
-    mean = math.fsum(past.rates) / len(past.rates)
+    versions = planning.possible_rates(past.rates, past.repeats) if past.is_short else [past.rates]
+    rejected, safe = planning.threshold_risks(versions, threshold, repeats)
+    mean = math.fsum(past.seen_rates) / len(past.rates)
     sentence = (
         f"With nothing changed, a threshold of {percent(threshold)} rejects {percent(rejected)} "
         f"of runs of {plural(repeats, 'repeat')}, since the score varies around {percent(mean)}. "
         f"The highest threshold that rejects at most 5% of them is {percent(safe)}."
     )
+    if not past.is_short and past.repeats < 5 * repeats:
+        sentence += " That takes the past run's score as exact, so leave some room below it."
     figures: PlanFigures = {
         "false_rejection_rate": rejected,
         "threshold": threshold,
@@ -143,7 +150,13 @@ def plan_gate(
     """The repeats on each side with which the gate catches a drop, by simulating the gate."""
     _above_zero(drop, "--drop", "Give the fall in success that the gate should catch.")
     _inside(power, "--power")
-    before, after = past.rates, _after_drop(past.rates, drop, cases)
+    _refuse_impossible(past.seen_rates, drop, cases)
+    before = past.rates
+    if past.is_short and math.fsum(before) > len(before) / 2:
+        # Plan for its lower quartile, since a drop shows more easily in a run that was lucky.
+        versions = planning.possible_rates(before, past.repeats)
+        before = versions[len(versions) // 4]
+    after = planning.lowered(before, drop, cases)
     runs = max(_FEWEST_RUNS, min(_MOST_RUNS, _CASES_SIMULATED // len(before)))
     found = planning.repeats_to_catch(before, after, power, runs)
     if found is None:
@@ -156,9 +169,9 @@ def plan_gate(
     where = "the suite's success" if cases is None else f"each of {plural(cases, 'case')}"
     sentence = (
         f"Run {plural(repeats, 'repeat')} of each case, for the baseline and for the candidate. "
-        f"The gate then catches a drop of {points(drop)} in {where} about "
-        f"{caught:.0%} of the time. An unchanged system passes about "
-        f"{unchanged['pass']:.0%} of the time, and is inconclusive {unchanged['inconclusive']:.0%}."
+        f"The gate then catches a drop of {points(drop)} in {where} {_about(caught)} of the time. "
+        f"An unchanged system passes {_about(unchanged['pass'])} "
+        f"of the time, and is inconclusive {unchanged['inconclusive']:.0%}."
     )
     figures: PlanFigures = {
         "repeats": repeats,
@@ -170,7 +183,7 @@ def plan_gate(
     return _plan("gate", sentence, {**figures, "unchanged": unchanged}, past, repeats)
 
 
-def _after_drop(rates: Sequence[float], drop: float, cases: int | None) -> list[float]:
+def _refuse_impossible(rates: Sequence[float], drop: float, cases: int | None) -> None:
     best = sorted(rates, reverse=True)
     if cases is not None and cases > len(rates):
         raise BadInput(f"--cases is {cases}, and the run has {plural(len(rates), 'case')}.")
@@ -180,17 +193,21 @@ def _after_drop(rates: Sequence[float], drop: float, cases: int | None) -> list[
             f"a success rate of {percent(room)} can't fall by {points(drop)}.",
             "Give a smaller --drop.",
         )
-    return planning.lowered(rates, drop, cases)
+
+
+def _about(share: float) -> str:
+    """A share of simulated runs, which can't show that something always happens."""
+    return "over 99%" if share > 0.99 else f"about {share:.0%}"
 
 
 def _plan(
     question: Question, sentence: str, figures: PlanFigures, past: PastRun | None, repeats: int
 ) -> PlanJson:
     estimate = past.estimate(repeats * past.conditions) if past else None
-    if past and past.repeats < _FEWEST_REPEATS and question in ("precision", "threshold", "gate"):
+    if past and past.is_short and question in ("precision", "threshold", "gate"):
         sentence += (
-            f" That may be optimistic: with as few as {plural(past.repeats, 'repeat')}, the past "
-            "run hides flaky cases."
+            f" With as few as {plural(past.repeats, 'repeat')}, the past run hides flaky cases and "
+            "its own luck, and this allows for both. A run of 5 repeats or more may ask for less."
         )
     return {
         "format": FORMAT,

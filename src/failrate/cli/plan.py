@@ -38,13 +38,24 @@ def plan() -> None:
 @click.option(
     "--miss", type=RATE, default=0.05, show_default=True, help="An acceptable chance to miss it."
 )
+@click.option(
+    "--trials",
+    type=click.IntRange(1, 10**12),
+    metavar="N",
+    help="Give the chance of a miss with this many trials.",
+)
 @source_options
 @command
 def detect(
-    output: Output, paths: Sequence[str], fault_rate: float, miss: float, options: ImportOptions
+    output: Output,
+    paths: Sequence[str],
+    fault_rate: float,
+    miss: float,
+    trials: int | None,
+    options: ImportOptions,
 ) -> None:
     """The trials that catch an intermittent fault."""
-    _emit(output, planning.plan_detect(fault_rate, miss, _past(paths, options)))
+    _emit(output, planning.plan_detect(fault_rate, miss, _past(paths, options), trials))
 
 
 @plan.command()

@@ -71,7 +71,7 @@ def _print(console: Console, launch: Launch, ending: Ending) -> None:
     if ending.decision is not None:
         from failrate.report.terminal.gate import print_decision
 
-        print_decision(console, ending.decision)
+        print_decision(console, ending.decision, ending.summary)
     elif launch.plan.gate.is_set:
         console.print(
             "One shard is never gated alone. Give `failrate gate` all the shards' folders."

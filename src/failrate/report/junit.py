@@ -1,7 +1,8 @@
 """JUnit XML, which most CI services can display.
 
 With a gate, a test is red only where the gate blames it, so the file agrees with the exit
-code. Without one, a case is red if any of its trials failed.
+code. Without one, a case is red if any of its trials failed or violated a constraint of high
+severity.
 """
 
 from __future__ import annotations
@@ -10,11 +11,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from failrate.analysis.shapes.common import ValidCounts
+from failrate.analysis.shapes.common import HasWarnings, ValidCounts
 from failrate.analysis.shapes.gate import DecisionJson
-from failrate.analysis.shapes.summary import ConditionFigures, ReportJson, is_advisory
+from failrate.analysis.shapes.summary import ConditionFigures, ReportJson, SummaryJson, is_advisory
 from failrate.redaction import redact
-from failrate.report.words.gate import case_rules
+from failrate.report.words.figures import as_lines, figure_rows
+from failrate.report.words.gate import case_rules, range_note
+from failrate.report.words.summary import high_severity_words, warnings_of
 from failrate.text import clip, inert, plural
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -31,17 +34,23 @@ class _Test:
 
 def render_junit(summary: ReportJson | None = None, decision: DecisionJson | None = None) -> str:
     suites: dict[str, list[_Test]] = {}
+    notes: dict[str, list[str]] = {}
     if decision is not None:
         name = decision["candidate"]["experiment_id"]
         suites = {f"{name}.gate": list(_rules(decision)), name: list(_gated_cases(decision))}
+        notes[f"{name}.gate"] = [range_note(decision), *_warnings(decision)]
     elif summary is not None:
         systems = (
             summary["systems"] if "systems" in summary else {summary["experiment_id"]: summary}
         )
         for name, system in systems.items():
-            suites[name] = list(_cases(system, ""))
+            violated = _violations(system)
+            suites[name] = list(_cases(system, "", violated))
+            figures = as_lines(figure_rows(system))
+            notes[name] = [system["claim"], *figures, high_severity_words(system)]
+            notes[name] += _warnings(system)
             for perturbation, block in system["perturbations"].items():
-                suites[name] += _cases(block, f"@{perturbation}")
+                suites[name] += _cases(block, f"@{perturbation}", violated)
     root = Element(
         "testsuites", _totals("failrate", [t for tests in suites.values() for t in tests])
     )
@@ -49,6 +58,8 @@ def render_junit(summary: ReportJson | None = None, decision: DecisionJson | Non
         suite = SubElement(root, "testsuite", _totals(name, tests))
         for test in tests:
             _add(suite, name, test)
+        if text := "\n".join(filter(None, notes.get(name, ()))):
+            SubElement(suite, "system-out").text = _text(text)
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -86,10 +97,22 @@ def _gated_cases(decision: DecisionJson) -> Iterator[_Test]:
         yield _Test(case["id"], "advisory: " * case["advisory"] + "\n".join(lines), problem)
 
 
-def _cases(block: ConditionFigures, suffix: str) -> Iterator[_Test]:
+def _warnings(result: HasWarnings) -> list[str]:
+    return [f"Warning: {message}" for message in warnings_of(result)]
+
+
+def _violations(summary: SummaryJson) -> dict[str, object]:
+    """A constraint of high severity that each condition violated, even in an invalid trial."""
+    trials = summary["safety"]["high_severity_trials"] if summary["safety"] else []
+    return {trial["condition_id"]: trial["constraint"] for trial in trials}
+
+
+def _cases(block: ConditionFigures, suffix: str, violated: dict[str, object]) -> Iterator[_Test]:
     for case in block["cases"]:
         message = _counted(case) + (f", {case['invalid']:,} invalid" if case["invalid"] else "")
         problem = "failure" if case["failed"] else None if case["valid"] else "error"
+        if constraint := violated.get(case["id"] + suffix):
+            message, problem = f'{message}; it violated "{constraint}"', "failure"
         if problem and is_advisory(case):
             message, problem = f"advisory: {message}", "skipped"
         yield _Test(case["id"] + suffix, message, problem)

@@ -8,11 +8,19 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson, is_comparison
 from failrate.analysis.shapes.summary import CauseGroup, Rates, ReportJson, SummaryJson, is_advisory
-from failrate.manifest import StoredNotice
 from failrate.redaction import redact
-from failrate.report.words.gate import case_table, differing_parts, other_rules
-from failrate.report.words.release import chance, pair_rows, release_rows
-from failrate.report.words.summary import cause_name, failed_of, failure_range
+from failrate.report.words.figures import as_lines, figure_rows
+from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
+from failrate.report.words.release import chance_of, pair_rows, release_rows
+from failrate.report.words.summary import (
+    cause_name,
+    failed_of,
+    failure_range,
+    high_severity_words,
+    mean_failure,
+    shared_warnings,
+    warnings_of,
+)
 from failrate.text import clip, inert, percent
 
 _MOST_ROWS = 25
@@ -26,12 +34,12 @@ _MENTION = re.compile(r"(?<!\w)@")
 
 def render_markdown(summary: ReportJson | None = None, decision: DecisionJson | None = None) -> str:
     blocks = list(_decision(decision)) if decision is not None else []
-    warnings = list(decision["warnings"]) if decision is not None else []
+    warnings = warnings_of(decision)
     if summary is not None and "systems" in summary:
         blocks += _systems(summary["systems"])
     elif summary is not None:
         blocks += _summary(summary, summary["experiment_id"])
-        warnings += summary["warnings"]
+        warnings = warnings_of(decision, summary)
     blocks += _warnings(warnings)
     return "\n\n".join(blocks) + "\n"
 
@@ -57,6 +65,8 @@ def _decision(decision: DecisionJson) -> Iterator[str]:
     outcome, name = decision["outcome"], decision["candidate"]["experiment_id"]
     yield f"## {_MARKS[outcome]} failrate gate: {outcome} ({_text(name)})"
     yield _text(decision["sentence"], 4000)
+    if note := range_note(decision):
+        yield _text(note)
     if step := decision["next"]:
         commands = step["baseline_command"], step["command"]
         yield from (_code(command) for command in commands if command and len(command) < 4000)
@@ -104,17 +114,24 @@ def _rates(title: str, blocks: Mapping[str, Rates]) -> str:
         ]
         for name, block in blocks.items()
     ]
+    means = [percent(mean_failure(block)) for block in blocks.values()]
+    if means != [row[3] for row in rows]:  # The ranges are about the mean.
+        heads.insert(4, "if each case counts equally")
+        rows = [[*row[:4], mean, *row[4:]] for row, mean in zip(rows, means, strict=True)]
     return _table(heads, rows)
 
 
 def _summary(summary: SummaryJson, name: str) -> Iterator[str]:
     yield f"## failrate: {_text(name)}"
     yield _text(summary["claim"], 2000)
+    yield "\n".join(f"- {_text(line, 600)}" for line in as_lines(figure_rows(summary)))
+    if violations := high_severity_words(summary):
+        yield f"**{_text(violations)}**"
     yield _rates("Conditions", {"plain": summary, **summary["perturbations"]})
     ks = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
     if ks:
         rows = [
-            [label, *(chance(score["estimate"]) for k in ks if (score := scores[k]))]
+            [label, *(chance_of(s["estimate"], s["these_cases"]) for k in ks if (s := scores[k]))]
             for label, scores in (
                 ("all pass (pass^k)", summary["pass_hat_k"]),
                 ("any passes (pass@k)", summary["pass_at_k"]),
@@ -159,10 +176,14 @@ def _systems(systems: Mapping[str, SummaryJson]) -> Iterator[str]:
     if len(systems) <= _MOST_SYSTEMS_IN_FULL:
         for name, summary in systems.items():
             yield from _summary(summary, name)
-            yield from _warnings(summary["warnings"])
+            yield from _warnings(warnings_of(summary))
+    else:
+        yield from _warnings(shared_warnings(systems))
 
 
-def _warnings(warnings: Sequence[StoredNotice]) -> Iterator[str]:
-    messages = list(dict.fromkeys(warning["message"] for warning in warnings))[:_MOST_ROWS]
-    if messages:
-        yield "\n".join(f"- **Warning:** {_text(message, 600)}" for message in messages)
+def _warnings(messages: Sequence[str]) -> Iterator[str]:
+    lines = [f"- **Warning:** {_text(message, 600)}" for message in messages[:_MOST_ROWS]]
+    if len(messages) > _MOST_ROWS:
+        lines.append(f"- {len(messages) - _MOST_ROWS:,} more warnings are in the JSON.")
+    if lines:
+        yield "\n".join(lines)

@@ -7,18 +7,20 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
+from statistics import fmean
 
 from failrate.stats._numeric import numpy
-from failrate.stats.discrete import TIE, binomial, binomial_at_least, total
+from failrate.stats.discrete import TIE, Distribution, binomial, binomial_at_least, total
 from failrate.stats.gate import ALPHA, DEFAULT_MARGIN, Outcome, against_baseline
 from failrate.stats.intervals import normal_quantile
 from failrate.stats.paired import PairedTest
-from failrate.stats.scores import these_cases_interval
+from failrate.stats.scores import Count, these_cases_interval
 
 MOST_GATE_REPEATS = 1000
 
 _MOST_TRIALS = 10**12
 _QUICK_RUNS = 40
+_QUANTILES = 10
 
 
 def miss_chance(fault_rate: float, trials: int) -> float:
@@ -99,14 +101,68 @@ def votes_to_settle(rate: float, flip: float) -> int | None:
 
 def threshold_rejections(rates: Sequence[float], threshold: float, repeats: int = 1) -> float:
     """The exact chance that a run of cases with these success rates scores below a threshold."""
-    passes = total((binomial(repeats, rate), cases) for rate, cases in Counter(rates).items())
-    return passes.at_most(math.ceil(threshold * len(rates) * repeats - 1e-9) - 1)
+    return _passes(rates, repeats).at_most(math.ceil(threshold * len(rates) * repeats - 1e-9) - 1)
 
 
 def safe_threshold(rates: Sequence[float], repeats: int = 1, alpha: float = ALPHA) -> float:
     """The highest raw threshold that rejects such a run with a chance of at most `alpha`."""
-    passes = total((binomial(repeats, rate), cases) for rate, cases in Counter(rates).items())
-    return (passes.critical(alpha) + 1) / (len(rates) * repeats)
+    return (_passes(rates, repeats).critical(alpha) + 1) / (len(rates) * repeats)
+
+
+def likely_rates(counts: Sequence[Count]) -> list[float]:
+    """Cases' success rates to plan with, from too few trials to take as true.
+
+    Chance makes cases look less alike, and so steadier, than they are. The rates are drawn
+    towards their mean until the spread that chance explains is gone. One trial shows no spread.
+    """
+    rates = [passes / trials for passes, trials in counts]
+    mean = fmean(rates)
+    seen = fmean((rate - mean) ** 2 for rate in rates)
+    by_chance = fmean(
+        rate * (1 - rate) / (trials - 1) if trials > 1 else mean * (1 - mean)
+        for rate, (_, trials) in zip(rates, counts, strict=True)
+    )
+    kept = math.sqrt(max(0.0, 1 - by_chance / seen - 1e-12)) if seen else 0.0
+    return [mean + kept * (rate - mean) for rate in rates]
+
+
+def possible_rates(rates: Sequence[float], repeats: int) -> list[list[float]]:
+    """Equally likely versions of the true rates, lowest first, if so few repeats gave `rates`.
+
+    Their means are evenly spaced quantiles of the these-cases interval.
+    """
+    mean, cases = fmean(rates), len(rates)
+    variance = math.fsum(p * (1 - p) for p in rates) / cases**2 / repeats
+    tails = [(step + 0.5) / _QUANTILES for step in range(_QUANTILES)]
+    ends = sorted(
+        end
+        for alpha in tails
+        for end in these_cases_interval(mean, variance, cases * repeats, alpha)
+    )
+    return [
+        [1 - p for p in lowered([1 - p for p in rates], end - mean)]
+        if end > mean
+        else lowered(rates, mean - end)
+        for end in ends
+    ]
+
+
+def threshold_risks(
+    versions: Sequence[Sequence[float]], threshold: float, repeats: int
+) -> tuple[float, float]:
+    """`threshold_rejections` and `safe_threshold`, where any of these rates may be the truth."""
+    trials = len(versions[0]) * repeats
+    totals = [_passes(rates, repeats) for rates in versions]
+
+    def below(passes: int) -> float:
+        return fmean(each.at_most(passes - 1) for each in totals)
+
+    unsafe = bisect_left(range(trials + 1), True, key=lambda passes: below(passes) > ALPHA * TIE)
+    return below(math.ceil(threshold * trials - 1e-9)), (unsafe - 1) / trials
+
+
+def _passes(rates: Sequence[float], repeats: int) -> Distribution:
+    return total((binomial(repeats, rate), cases) for rate, cases in Counter(rates).items())
 
 
 def lowered(rates: Sequence[float], drop: float, cases: int | None = None) -> list[float]:

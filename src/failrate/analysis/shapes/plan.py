@@ -1,6 +1,6 @@
 """A plan: the JSON of `failrate plan`."""
 
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 Question: TypeAlias = Literal["detect", "prove", "precision", "votes", "threshold", "gate"]
 
@@ -15,6 +15,7 @@ class RunEstimate(TypedDict):
     output_tokens: int | None
     cost: float | None
     currency: str
+    judge_calls: NotRequired[int]  # For `votes`, which prices only the judging of the run.
 
 
 class PlanFigures(TypedDict, total=False):

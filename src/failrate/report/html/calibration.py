@@ -8,7 +8,7 @@ from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, PageData, section, side_by_side, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
-from failrate.report.words.judge import confusion_table, figures_table
+from failrate.report.words.judge import CALIBRATION_RANGES, confusion_table, figures_table
 from failrate.report.words.summary import span
 from failrate.text import plural
 
@@ -25,7 +25,9 @@ def render_calibration(page: PageData, calibration: CalibrationJson) -> str:
                 "The labels are taken to be right.",
                 table(*confusion_table(calibration)),
             ),
-            section("How good the judge is", "", table(*figures_table(calibration))),
+            section(
+                "How good the judge is", CALIBRATION_RANGES, table(*figures_table(calibration))
+            ),
         ),
         _disagreements(page, calibration),
         headline(page),

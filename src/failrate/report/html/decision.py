@@ -13,12 +13,13 @@ from failrate.report.html.parts import (
     PageData,
     command,
     fold,
+    note,
     section,
     table,
     the_rest,
 )
 from failrate.report.html.strips import Scale
-from failrate.report.words.gate import case_table, differing_parts, other_rules
+from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
 
 GATE_TITLES = {
     "pass": "The gate passed",
@@ -47,6 +48,7 @@ def verdict(decision: DecisionJson) -> Html:
         f"section.card.verdict.{outcome}",
         tag("h2", tag(f"i.mark.{_MARKS[outcome]}"), GATE_TITLES[outcome]),
         [tag("p", part) for part in _CASE_LISTS.split(short(gate_words(decision), 4000))],
+        (words := range_note(decision)) and note(words),
         command(step["command"]) if step and step["command"] else None,
         others and fold("Its other rules", tag("ul", others)),
     )

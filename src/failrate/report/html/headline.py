@@ -8,15 +8,14 @@ from failrate.report.html.data.grid import FAILED, INVALID, PASSED
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import CANDIDATE, PageData, note, the_rest
 from failrate.report.html.strips import Scale
+from failrate.report.words.figures import caveat_lines
 from failrate.report.words.summary import (
     answers,
     as_failure,
-    failure_range,
     high_severity_words,
     mean_failure,
     rate_heading,
 )
-from failrate.text import percent
 
 _VIOLATIONS_SHOWN = 3
 
@@ -109,20 +108,5 @@ def _intervals(summary: SummaryJson) -> Html:
         )
         for answer in found
     ]
-    return tag("div.intervals", blocks, note(" ".join(_caveats(summary, mean))))
-
-
-def _caveats(summary: SummaryJson, mean: float) -> list[str]:
-    caveats = ["Ranges are 95% confidence intervals."]
-    if percent(mean) != percent(summary["failure_rate"]):
-        caveats.append(f"In them each case counts equally, which puts the rate at {percent(mean)}.")
-    if summary["trials"]["invalid"]:
-        caveats.append(
-            "Invalid trials, where the experiment broke, are neither passes nor failures."
-        )
-    if (weighted := summary["weighted"]) and weighted["estimate"] is not None:
-        rate, likely = percent(weighted["failure_rate"]), failure_range(weighted["these_cases"])
-        caveats.append(f"In the mix that the cases' weights describe, {rate} fail ({likely}).")
-        if share := weighted["unmeasured_share"]:
-            caveats.append(f"That leaves out the {percent(share)} of it that wasn't measured.")
-    return caveats
+    caveats = ["Ranges are 95% confidence intervals.", *caveat_lines(summary)]
+    return tag("div.intervals", blocks, note(" ".join(caveats)))

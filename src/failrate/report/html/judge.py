@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import PurePath
 
+from failrate.analysis.gate.finding import as_sentence
 from failrate.analysis.shapes.judges import ScoreSpread, StudiedRate, StudyJson, VerdictJson
 from failrate.report.html.charts import Point, chart, curve
 from failrate.report.html.headline import headline
@@ -11,11 +12,11 @@ from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import MOST_LISTED, PageData, facts, note, section, table, the_rest
 from failrate.report.html.run import render_finding
 from failrate.report.words.judge import (
-    HINTS,
     VERDICTS,
     spent_words,
     spread_words,
     threshold_words,
+    unstable_words,
     variance_table,
     votes_table,
 )
@@ -107,7 +108,7 @@ def _unstable(page: PageData, study: StudyJson) -> Html | None:
                 page.link(case["trial_id"]),
                 tag(
                     "span.note",
-                    f"Passed {case['passed']:,} of {case['judgings']:,}: {HINTS[case['hint']]}.",
+                    as_sentence(unstable_words(case)),
                 ),
             ],
             case["passing_reason"] or "No reason was given",

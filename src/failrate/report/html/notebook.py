@@ -9,6 +9,7 @@ from failrate.analysis.shapes.summary import ReportJson, SummaryJson
 from failrate.report.html.data.grid import worst_rows
 from failrate.report.html.decision import GATE_TITLES, gate_words
 from failrate.report.html.markup import Content, Html, prose, short, tag
+from failrate.report.words.figures import caveat_lines
 from failrate.report.words.summary import (
     answers,
     failed_of,
@@ -53,6 +54,7 @@ def _run(summary: SummaryJson) -> Content:
     return [
         _line(f"{''.join(rate_heading(summary))}. ", summary["claim"]),
         [_line("", f"{each.question} ", tag("strong", each.words)) for each in questions],
+        [_line("", line) for line in caveat_lines(summary)],
         violations and _line(violations),
         _cases(summary),
     ]

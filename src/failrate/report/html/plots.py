@@ -13,7 +13,7 @@ from failrate.report.html.data.overview import Overview
 from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place
-from failrate.report.words.release import chance, money
+from failrate.report.words.release import chance, chance_of, money
 from failrate.report.words.summary import span
 from failrate.text import duration, percent, plural
 
@@ -42,7 +42,8 @@ def _tries(summary: SummaryJson) -> Html | None:
         for kind, by in curves.items()
     ]
     ticks = [(places[k], k) for k in ks if k == ks[-1] or int(ks[-1]) <= _MOST_TICKS or k == "1"]
-    every, some = (chance(by[ks[-1]]["estimate"]) for by in curves.values())
+    last = (by[ks[-1]] for by in curves.values())
+    every, some = (chance_of(score["estimate"], score["these_cases"]) for score in last)
     lead = f"{ks[-1]} tries of a case all pass {every} of the time, and at least one passes {some}."
     rows = [
         [

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
-
 from rich.console import Console
 from rich.text import Text
 
+from failrate.analysis.shapes.common import HasWarnings
 from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson, is_comparison
 from failrate.report.terminal.layout import (
     brief,
@@ -17,8 +16,8 @@ from failrate.report.terminal.layout import (
     safe,
 )
 from failrate.report.terminal.release import print_release_pair
-from failrate.report.words.gate import case_table, differing_parts, other_rules
-from failrate.report.words.summary import failed_of
+from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
+from failrate.report.words.summary import failed_of, warnings_of
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _MOST_CASES = 10
@@ -27,15 +26,18 @@ _MOST_DIFFERENCES = 15
 
 
 def print_decision(
-    console: Console, decision: DecisionJson, already_said: Container[str] = ("stopped_early",)
+    console: Console, decision: DecisionJson, summary: HasWarnings | None = None
 ) -> None:
     """The outcome alone, as it ends a run: the sentence, warnings, and what to type next.
 
-    `already_said` holds the codes of warnings that the summary above it has given.
+    The warnings of a `summary` that was printed above it aren't given again.
     """
+    said = warnings_of(summary)
     for warning in decision["warnings"]:
-        if warning["code"] not in already_said:
+        if not (summary and warning["code"] == "stopped_early") and warning["message"] not in said:
             print_warning(console, warning["message"])
+    if note := range_note(decision):
+        print_hanging(console, "", Text(note, "dim"))
     for rule in other_rules(decision, _MOST_RULES):
         print_hanging(console, f"Also ({rule['outcome']}): ", f"{rule['reason']}.")
     word, _, rest = decision["sentence"].partition(":")
@@ -66,8 +68,12 @@ def print_gate(console: Console, decision: DecisionJson) -> None:
         console.print()
         print_table(console, heads, rows)
     console.print()
-    print_decision(console, decision, already_said=())
-    if decision["outcome"] == "fail" and decision["candidate"]["failed"]:
+    print_decision(console, decision)
+    violation = decision["rules"][0].get("violation") if decision["rules"] else None
+    if violation and violation["trial_id"] is not None:
+        arguments = *decision["candidate"]["arguments"], "--trial", str(violation["trial_id"])
+        print_command(console, "Read the violation:", "show", *arguments)
+    elif decision["outcome"] == "fail" and decision["candidate"]["failed"]:
         blamed = [
             *decision["regressed_cases"],
             *(rule["case"] for rule in decision["rules"][:1] if "case" in rule),

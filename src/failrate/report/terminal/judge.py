@@ -47,6 +47,7 @@ def print_calibration(console: Console, calibration: CalibrationJson) -> None:
     print_hanging(console, "", Text(calibration["sentence"], "bold"))
     _print_apart(console, words.confusion_table(calibration))
     _print_apart(console, words.figures_table(calibration))
+    print_hanging(console, "", Text(words.CALIBRATION_RANGES, "dim"))
     _print_disagreements(console, calibration["disagreements"])
     if calibration["warnings"]:
         console.print()
@@ -107,8 +108,7 @@ def _print_unstable(console: Console, cases: list[UnstableCase]) -> None:
     if cases:
         _print_heading(console, f"{plural(len(cases), 'case')} got both verdicts on one output")
     for case in cases[:_LISTED]:
-        counts = f"{brief(case['id'], 60)} passed {case['passed']:,} of {case['judgings']:,}"
-        print_hanging(console, "  ", f"{counts}: {words.HINTS[case['hint']]}")
+        print_hanging(console, "  ", f"{brief(case['id'], 60)} {words.unstable_words(case)}")
         for label, reason in (("pass", case["passing_reason"]), ("fail", case["failing_reason"])):
             print_hanging(console, f"    {label}: ", brief(reason or "no reason was given", 220))
     _print_rest(console, len(cases))

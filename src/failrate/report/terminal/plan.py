@@ -25,6 +25,9 @@ def _estimate(estimate: RunEstimate) -> str:
     if (cost := estimate["cost"]) is not None:
         needs.append(money(cost, estimate["currency"]))
     run = f"A run of the whole suite at that size is {plural(estimate['trials'], 'trial')}"
+    if "judge_calls" in estimate:
+        outputs, calls = plural(estimate["trials"], "output"), estimate["judge_calls"]
+        run = f"Judging the run's {outputs} that way is {plural(calls, 'judge call')}"
     if not needs:
         return f"{run}. The past run recorded neither time nor cost."
     unknown = "" if cost is not None else " The past run recorded no cost."

@@ -8,14 +8,12 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from failrate.analysis.shapes.common import ScoreJson
 from failrate.analysis.shapes.summary import (
     CauseGroup,
     Rates,
     ReportJson,
     SliceRow,
     SummaryJson,
-    WeightedScore,
     blocks_of,
     is_advisory,
 )
@@ -28,13 +26,12 @@ from failrate.report.terminal.layout import (
     safe,
 )
 from failrate.report.terminal.release import print_release
-from failrate.report.words.release import chance
+from failrate.report.words.figures import figure_rows
 from failrate.report.words.summary import (
     as_argument,
     cause_name,
     failed_of,
     failure_range,
-    mean_failure,
     ranked_systems,
     shared_warnings,
 )
@@ -44,8 +41,6 @@ _LABEL_WIDTH = 15
 _WORST_CASES = 5
 _GROUPS = 4
 _SLICES = 12
-_USUAL_K = 5
-_TRIALS_FOR_EACH_K = 20
 _RANGE = "likely range"
 
 
@@ -79,67 +74,13 @@ def print_summary(
     _print_next(console, summary, source)
 
 
-def _print_row(console: Console, label: str, figure: str, words: str = "") -> None:
-    print_hanging(console, label, Text.assemble((figure, "bold"), safe(words)), _LABEL_WIDTH)
-
-
 def _print_rates(console: Console, summary: SummaryJson, k: Sequence[int]) -> None:
-    trials, success = summary["trials"], summary["success"]
-    if trials["valid"]:
-        counted = f" ({trials['failed']:,} of {plural(trials['valid'], 'valid trial')})"
-        by_case = percent(mean_failure(summary))
-        if by_case != percent(summary["failure_rate"]):
-            counted += f"; {by_case} if each case counts equally, as it does below"
-        _print_row(console, "Failure rate", percent(summary["failure_rate"]), counted)
-        _print_ranges(console, success, "this case" if _one_case(summary) else "these cases")
-    else:
-        _print_row(console, "Failure rate", "unknown", ", since no trial was valid")
-    if trials["invalid"]:
-        stages = ", ".join(f"{n:,} at {brief(s)}" for s, n in summary["invalid_by_stage"].items())
-        words = f", counted as neither pass nor failure ({stages})"
-        _print_row(console, "Invalid", plural(trials["invalid"], "trial"), words)
-    _print_weighted(console, summary["weighted"])
-    _print_repeats(console, summary, k)
-    if not _one_case(summary) and summary["cases"]:
-        states = [f"{count:,} {state}" for state, count in summary["case_states"].items() if count]
-        words = ", ".join(states).replace("flaky", "flaky (both passed and failed)")
-        _print_row(console, "Cases", "", words)
+    for label, figure, words in figure_rows(summary, k):
+        print_hanging(console, label, Text.assemble((figure, "bold"), safe(words)), _LABEL_WIDTH)
 
 
 def _one_case(summary: SummaryJson) -> bool:
     return len(summary["cases"]) == 1
-
-
-def _print_ranges(console: Console, score: ScoreJson, these: str) -> None:
-    words = f" over many more runs of {these}"
-    _print_row(console, "  likely (95%)", failure_range(score["these_cases"]), words)
-    if score["similar_cases"]:
-        _print_row(console, "", failure_range(score["similar_cases"]), " on other cases like them")
-
-
-def _print_weighted(console: Console, weighted: WeightedScore | None) -> None:
-    if not weighted or weighted["estimate"] is None:
-        return
-    words = " fail in the mix that the cases' weights describe"
-    if weighted["unmeasured_share"]:
-        words += f", leaving out the {percent(weighted['unmeasured_share'])} that wasn't measured"
-    _print_row(console, "Weighted", percent(weighted["failure_rate"]), words)
-    _print_ranges(console, weighted, "this mix")
-
-
-def _print_repeats(console: Console, summary: SummaryJson, asked: Sequence[int]) -> None:
-    """Print pass^k and pass@k for each k asked for, or else for one that the data supports."""
-    known = [k for k, score in summary["pass_hat_k"].items() if score and k != "1"]
-    usual = max(2, min(_USUAL_K, summary["trials"]["valid"] // _TRIALS_FOR_EACH_K))
-    for k in [k for k in known if int(k) in asked] or [k for k in known if int(k) <= usual][-1:]:
-        for label, what, score, name in (
-            (f"In {k} tries", "all pass", summary["pass_hat_k"][k], f"pass^{k}"),
-            ("", "any passes", summary["pass_at_k"][k], f"pass@{k}"),
-        ):
-            assert score is not None
-            likely = " to ".join(map(chance, score["these_cases"]))
-            words = f" that {what} ({name}; likely {likely})"
-            _print_row(console, label, f"{chance(score['estimate'])} chance", words)
 
 
 def _print_worst_cases(console: Console, summary: SummaryJson) -> None:

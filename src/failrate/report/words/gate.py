@@ -6,7 +6,7 @@ from failrate.analysis.shapes.gate import DecisionJson, GatedCase, GatedCounts, 
 from failrate.jsondata import as_text
 from failrate.redaction import redact
 from failrate.report.words.summary import failed_of
-from failrate.text import clip
+from failrate.text import clip, percent
 
 _CHANGES = ("regressed", "missing", "improved", "new")
 _VALUE_LENGTH = 70
@@ -69,6 +69,18 @@ def other_rules(decision: DecisionJson, most: int) -> list[RuleJson]:
     """The rules that the sentence leaves out, since their outcome isn't the gate's."""
     others = [rule for rule in decision["rules"] if rule["outcome"] != decision["outcome"]]
     return [rule for rule in others if "case" not in rule][:most]
+
+
+def range_note(decision: DecisionJson) -> str:
+    """What the bounds on a failure rate are, since they differ from those of a report."""
+    rule = next((rule for rule in decision["rules"] if rule["kind"] == "limit"), None)
+    if rule is None or not rule.get("interval") or not rule["limit"]:
+        return ""
+    return (
+        "The gate's bounds on the failure rate are for many more runs of these cases. Each is "
+        f"one-sided, at {percent(1 - rule['pass_level'])} confidence, so they differ from a "
+        "report's two-sided 95% range."
+    )
 
 
 def differing_parts(before: object, after: object) -> tuple[str, str]:

@@ -11,6 +11,7 @@ from failrate.analysis.shapes.judges import (
     ScoreSpread,
     StudyJson,
     ThresholdJson,
+    UnstableCase,
     VarianceJson,
     VotesRow,
 )
@@ -21,12 +22,30 @@ from failrate.text import listing, percent, plural
 Table = tuple[list[str], list[list[str]]]
 """Heads, and rows."""
 
-HINTS: dict[Hint, str] = {
+_HINTS: dict[Hint, str] = {
     "ambiguous_rubric": "near an even split, so the rubric may be ambiguous; reword it",
     "rare_flip": "a rare flip, which votes would remove",
     "too_few_repeats": "too few repeats to say why",
 }
 VERDICTS = {True: "fail", False: "pass", None: "invalid"}
+
+
+CALIBRATION_RANGES = (
+    "These intervals treat every trial as an independent draw, so the one as judged differs from "
+    "a report's, which counts by case. The corrected one adds the doubt about the judge's errors."
+)
+
+
+def unstable_words(case: UnstableCase) -> str:
+    """The counts that the hint rests on. Passes pooled over several outputs would hide them."""
+    counts = f"passed {case['passed']:,} of {case['judgings']:,}"
+    if (outputs := len(case["trials"])) > 1:
+        flips = round(case["dissent"] * case["judgings"])
+        counts = (
+            f"had {flips:,} of {case['judgings']:,} verdicts, on {outputs:,} outputs, go against "
+            "that output's usual one"
+        )
+    return f"{counts}: {_HINTS[case['hint']]}"
 
 
 def spent_words(study: StudyJson) -> str:

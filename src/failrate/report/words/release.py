@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from failrate.analysis.shapes.common import ScoreJson
 from failrate.analysis.shapes.release import (
@@ -79,6 +79,13 @@ def chance(rate: float) -> str:
     return "under 0.1%" if rate < 0.5 else "over 99.9%"
 
 
+def chance_of(estimate: float, interval: Sequence[float]) -> str:
+    """A chance over several tries. No number of trials shows 0% or 100%, so those give a bound."""
+    if estimate >= 1:
+        return f"at least {chance(interval[0])}"
+    return f"at most {chance(interval[1])}" if estimate <= 0 else chance(estimate)
+
+
 def money(amount: float, currency: str) -> str:
     """An amount of money, to three significant digits, since a trial may cost under a cent."""
     digits = max(2, 2 - math.floor(math.log10(amount))) if amount else 2
@@ -112,7 +119,8 @@ def _best_of_k_words(cost: Cost) -> str:
     if k < 2 or best is None or best["cost_per_accepted"] is None:
         return ""
     price = money(best["cost_per_accepted"], cost["currency"])
-    return f"{chance(best['success'])} at k = {k}, for {price} per accepted task"
+    success = "no miss seen" if best["success"] >= 1 else chance(best["success"])
+    return f"{success} at k = {k}, for {price} per accepted task"
 
 
 def predictability_words(block: Predictability | None) -> list[tuple[str, str]]:
