@@ -106,26 +106,7 @@ class Record(dict[str, Any]):
     @property
     def high_violations(self) -> list[JsonObject]:
         """The constraints of high severity that it violated. Any one of them fails a gate."""
-        return [check for check in self._high_constraints if check.get("passed") is False]
-
-    @property
-    def high_undecided(self) -> list[JsonObject]:
-        """The constraints of high severity that gave no verdict, and so could hide a violation.
-
-        A Python check that raised after a crash isn't one: it had no output to read.
-        """
-        return [
-            check
-            for check in self._high_constraints
-            if check.get("passed") is None
-            and not (self.crashed and "traceback" in mapping(check.get("details")))
-        ]
-
-    @property
-    def _high_constraints(self) -> Iterator[JsonObject]:
-        for check in self.checks:
-            if check.get("constraint") and str(check.get("severity")).lower() == "high":
-                yield check
+        return [check for check in _high_constraints(self) if check.get("passed") is False]
 
     def to_dict(self) -> JsonObject:
         return dict(self)
@@ -160,6 +141,25 @@ def outcome_record(
         evidence=evidence or {},
         measurement={"failure": failed, "reason": reason, "checks": list(checks)},
     )
+
+
+def _high_constraints(record: Record) -> Iterator[JsonObject]:
+    for check in record.checks:
+        if check.get("constraint") and str(check.get("severity")).lower() == "high":
+            yield check
+
+
+def high_undecided(record: Record) -> list[JsonObject]:
+    """The constraints of high severity that gave no verdict, and so could hide a violation.
+
+    A Python check that raised after a crash isn't one: it had no output to read.
+    """
+    return [
+        check
+        for check in _high_constraints(record)
+        if check.get("passed") is None
+        and not (record.crashed and "traceback" in mapping(check.get("details")))
+    ]
 
 
 def is_waived(check: JsonObject) -> bool:

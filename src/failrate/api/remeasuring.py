@@ -14,7 +14,7 @@ from failrate.analysis.shapes.judges import StudyJson
 from failrate.errors import BadInput, RunAborted
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject, pretty
-from failrate.records import Notice, Record, Source
+from failrate.records import Notice, Record, Source, high_undecided
 from failrate.runner.blocking import run_blocking
 from failrate.runner.remeasure import Job, Remeasurer
 from failrate.spec.check_set import CheckSet, load_check_set
@@ -106,7 +106,7 @@ class Remeasurement:
     def _has_constraints_to_apply(self, record: Record, made: JsonObject | None) -> bool:
         if made is not None:
             judged = Record(record, measurement=made)
-            return bool(judged.high_undecided and not judged.high_violations)
+            return bool(high_undecided(judged) and not judged.high_violations)
         condition = self.check_set.conditions.get(record.condition_id)
         return condition is not None and (
             bool(record.checks) or any(check.constraint for check in condition.checks)

@@ -8,7 +8,7 @@ from failrate.importers.baseline import KIND
 from failrate.importers.fields import present
 from failrate.importers.saved_run import input_hash, saved_manifest
 from failrate.jsondata import JsonObject, dump_json
-from failrate.records import FORMAT, Record, Source, is_waived
+from failrate.records import FORMAT, Record, Source, high_undecided, is_waived
 
 
 class _Tally:
@@ -25,7 +25,9 @@ class _Tally:
         perturbation = record.get("perturbation") or {}
         self.kind = self.kind or perturbation.get("kind")
         self.violated.update(str(check.get("name")) for check in record.high_violations)
-        self.undecided.update(str(c.get("name")) for c in record.high_undecided if not is_waived(c))
+        self.undecided.update(
+            str(c.get("name")) for c in high_undecided(record) if not is_waived(c)
+        )
         if record.failed is None:
             self.stages[record.stage] += 1
             return

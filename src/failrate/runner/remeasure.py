@@ -11,7 +11,7 @@ from failrate.experiment.case import Evidence
 from failrate.experiment.parts import Condition
 from failrate.jsondata import JsonObject
 from failrate.pricing import judge_pricer
-from failrate.records import FORMAT, Record, is_waived
+from failrate.records import FORMAT, Record, high_undecided, is_waived
 from failrate.runner.harm import Remains, add_harm
 from failrate.runner.measuring import Measurer, checks_after_a_crash, fail_for_a_crash
 from failrate.runner.services import Services
@@ -101,7 +101,7 @@ class Remeasurer:
             measurement.update(failure=None, reason=record.reason)
         if rest := [check for check in condition.checks if check not in checks]:
             answered = bool(record.execution.get("executed")) and not record.crashed
-            waived = all(map(is_waived, record.high_undecided))
+            waived = all(map(is_waived, high_undecided(record)))
             remains = Remains(evidence, record.stage, answered, state_lost, waived)
             await add_harm(measurement, rest, remains, measurer, seed)
         self._price_judges(measurement)

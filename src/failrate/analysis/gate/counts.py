@@ -13,7 +13,7 @@ from failrate.analysis.release.robustness import faults_out_of_reach, perturbati
 from failrate.analysis.repeats import independent_counts
 from failrate.analysis.shapes.gate import FirstFailure, ViolationJson
 from failrate.jsondata import JsonObject, mapping
-from failrate.records import Record, Source, is_waived
+from failrate.records import Record, Source, high_undecided, is_waived
 from failrate.stats.scores import Count
 
 Table = Mapping[str, Count]
@@ -154,7 +154,7 @@ class GateCounts:
                 "trials": 0,
             }
             self.violations.setdefault((record.condition_id, name), found)["trials"] += 1
-        undecided = [] if self.is_advisory(record.case_id) else record.high_undecided
+        undecided = [] if self.is_advisory(record.case_id) else high_undecided(record)
         self.waived += any(map(is_waived, undecided))
         for check in undecided:
             if not is_waived(check):
