@@ -136,6 +136,8 @@ class Manifest(TypedDict, total=False):
     """The resolved spec, with no secret in it."""
     conditions: list[StoredCondition]
     imported: Imported
+    tool_calls_unseen: list[str]
+    """In an export: the checks that passed only because nothing could report a tool call."""
     measurement: str
     """The name of the later measurement that replaces the run's own. Set on opening."""
     edited: bool

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from failrate.experiment.silence import SilenceCollector
 from failrate.records import Record, Source
 from failrate.text import listing
 
@@ -59,7 +60,8 @@ def count_trials(source: Source, collectors: Iterable[Collector] = ()) -> dict[s
         plan.id: Counts(plan.id, plan.case_id, plan.perturbation, plan.trials)
         for plan in source.planned
     }
-    adders = [collector.add for collector in collectors]
+    silence = SilenceCollector(source)
+    adders = [collector.add for collector in (*collectors, silence)]
     for record in source.read():
         tally = counts.get(record["condition_id"])
         if tally is None:
@@ -74,6 +76,7 @@ def count_trials(source: Source, collectors: Iterable[Collector] = ()) -> dict[s
             tally.invalid_by_stage[stage] = tally.invalid_by_stage.get(stage, 0) + 1
         for add in adders:
             add(record)
+    silence.warn()
     if source.format == "failrate" and (
         over := [item.id for item in counts.values() if item.valid > (item.planned or item.valid)]
     ):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from failrate.checks.values import MISSING, shown
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.gaps import Silence, confirm_absence
 from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import Trial
@@ -76,7 +77,9 @@ class BuiltIn(Check):
             raise BadInput(f"a check's template can't use `{unknown[0]}`.", remedy)
         self._varies_by_trial = not self._names.isdisjoint(COLLECTED)
         self._keys = self._names | self.keys_read()
-        self._reads_state = "state" in self.reads
+        self._reads = self.reads
+        about_calls = "tool" in f"{self.kind} {self.of} {self.kind == 'expr' and self.wanted}"
+        self._silence: Silence = "tool_calls" if about_calls else "events"
         self._ready: dict[str | None, tuple[Case | None, Any, Node | None]] = {}
         if not self._names:
             self._ready[None] = (None, *self._compile({}))
@@ -98,6 +101,10 @@ class BuiltIn(Check):
 
     @abstractmethod
     async def decide(self, wanted: Any, found: Json) -> Verdict: ...
+
+    def must_be_whole(self, wanted: Any, found: Json) -> Json:
+        """What a pass must have seen all of. MISSING if a pass rests only on what it found."""
+        return found
 
     def fill(self, names: JsonObject) -> Json:
         return self._template.render(**names)
@@ -124,7 +131,7 @@ class BuiltIn(Check):
         return BadInput(cause, remedy, file=self.file, line=self.line)
 
     async def measure(self, evidence: Evidence, trial: Trial) -> Verdict:
-        if self._reads_state and evidence.before is None and evidence.after is None:
+        if "state" in self._reads and evidence.before is None and evidence.after is None:
             raise MeasurementError("it reads the state, and no environment gave a snapshot.")
         if not self._varies_by_trial:
             _, wanted, tree = self._for_case(evidence.case)
@@ -136,7 +143,14 @@ class BuiltIn(Check):
         found = self.find(tree, evidence)
         if found is MISSING:
             return found_nothing(str(self.of), evidence)
-        return await self.decide(wanted, found)
+        verdict = await self.decide(wanted, found)
+        if not verdict.passed or (read := self.must_be_whole(wanted, found)) is MISSING:
+            return verdict
+        if tree is not None:
+            from failrate.checks.query import texts_tested
+
+            read = [read, *tested] if (tested := texts_tested(tree, evidence.to_dict())) else read
+        return confirm_absence(verdict, evidence, self._reads, read, self._silence)
 
     def _for_case(self, case: Case) -> tuple[Case | None, Any, Node | None]:
         ready = self._ready.get(case.id if self._names else None)

@@ -10,10 +10,9 @@ from typing import Any
 
 from failrate.checks.builtin import IGNORE_CASE, PASSED, BuiltIn, one_or_more
 from failrate.checks.numerals import SIGN, as_number, numerals
-from failrate.checks.values import includes, normal, parts, shown, shown_around, structured
-from failrate.errors import MeasurementError
+from failrate.checks.values import MISSING, includes, normal, parts, shown, shown_around, structured
 from failrate.experiment.case import Verdict
-from failrate.jsondata import TRUNCATED, Json, as_text
+from failrate.jsondata import Json, as_text
 from failrate.kinds import Block, Key
 from failrate.text import listing
 
@@ -102,6 +101,9 @@ class Contains(BuiltIn):
     def compile(self, wanted: Json) -> list[_Needle]:
         return [_Needle(item, self.ignore_case) for item in one_or_more(wanted, "what to look for")]
 
+    def must_be_whole(self, wanted: list[_Needle], found: Json) -> Json:
+        return MISSING
+
     async def decide(self, wanted: list[_Needle], found: Json) -> Verdict:
         absent = [shown(needle.wanted, 60) for needle in wanted if not await needle.place_in(found)]
         if absent:
@@ -121,6 +123,7 @@ class NotContains(Contains):
         for needle in wanted:
             if place := await needle.place_in(found):
                 return Verdict(False, f"found {shown(needle.wanted, 60)} in {place}")
-        if TRUNCATED in as_text(found):
-            raise MeasurementError("part of what it must search was cut at a limit.")
         return PASSED
+
+    def must_be_whole(self, wanted: list[_Needle], found: Json) -> Json:
+        return found

@@ -40,6 +40,9 @@ class Equals(BuiltIn):
             raise BadInput(f"`{self.wanted}` is empty.", "Fill it in.")
         return wanted
 
+    def must_be_whole(self, wanted: Json, found: Json) -> Json:
+        return None  # A cut value equals only another one with the same hash.
+
     async def decide(self, wanted: Json, found: Json) -> Verdict:
         if identical(wanted, found) or (not self.strict and same(wanted, found, self.ignore_case)):
             return PASSED

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from failrate.checks.builtin import PASSED, BuiltIn, in_words, keys_of, names_of, tree_of
-from failrate.checks.query import Node, WrongShape, has_filter, literal, roots, search, unparse
+from failrate.checks.query import Node, WrongShape, has_filter, literal, roots, search, texts_tested, unparse
 from failrate.checks.values import MISSING, same, shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence, Verdict
@@ -61,6 +61,9 @@ class Expr(BuiltIn):
 
     def find(self, tree: Node | None, evidence: Evidence) -> Json:
         return evidence.to_dict() if tree is None else super().find(tree, evidence)
+
+    def must_be_whole(self, wanted: Node, found: Json) -> Json:
+        return texts_tested(wanted, found)
 
     async def decide(self, wanted: Node, found: Json) -> Verdict:
         truth, facts = _evaluate(wanted, found)

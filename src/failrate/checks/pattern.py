@@ -9,7 +9,7 @@ from typing import Any
 import regex
 
 from failrate.checks.builtin import IGNORE_CASE, BuiltIn, one_or_more, verdict_on
-from failrate.checks.values import shown
+from failrate.checks.values import MISSING, shown
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Verdict
 from failrate.jsondata import Json, as_text
@@ -18,6 +18,8 @@ from failrate.text import clip
 
 MAX_SECONDS = 2.0
 _SECONDS_ON_THE_LOOP = 0.01
+_DENIES = regex.compile(r"\(\?<?!|\(\*[A-Z]|(?<!\\)(?:\\\\)*(?:\$|\\[Zz])")
+"""What lets a pattern say that something is absent: a negative lookaround, or the text's end."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -42,6 +44,9 @@ class Regex(BuiltIn):
             return regex.compile(source, regex.IGNORECASE if self.ignore_case else 0)
         except (regex.error, RecursionError, OverflowError) as error:
             raise BadInput(f"`{clip(source)}` isn't a valid pattern: {error}.", remedy) from None
+
+    def must_be_whole(self, wanted: list[regex.Pattern[str]], found: Json) -> Json:
+        return found if any(_DENIES.search(pattern.pattern) for pattern in wanted) else MISSING
 
     async def decide(self, wanted: list[regex.Pattern[str]], found: Json) -> Verdict:
         text = "" if found is None else as_text(found).replace("\r\n", "\n")

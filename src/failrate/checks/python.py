@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import traceback
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from failrate.checks.builtin import found_nothing, keys_of, look_up, tree_of
+from failrate.checks.builtin import COLLECTED, found_nothing, keys_of, look_up, tree_of
 from failrate.checks.values import MISSING, shown
+from failrate.checks.watching import Watch
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.gaps import confirm_absence
 from failrate.experiment.parts import Check
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
-from failrate.jsondata import as_text, copy_json, to_json
+from failrate.jsondata import as_text, to_json
 from failrate.kinds import Block, Code, Key
 from failrate.redaction import redact
 from failrate.text import clip
@@ -61,8 +62,9 @@ class PythonCheck(Check):
             if (found := look_up(tree_of(self.of, {}), evidence)) is MISSING:
                 return found_nothing(self.of, evidence)
             evidence = replace(evidence, output=found)
+        watch = Watch(evidence)
         try:
-            result = await trial.call(self.code.target, _own_copy(evidence))
+            result = await trial.call(self.code.target, watch.copy)
         except AssertionError as error:
             return Verdict(False, _assertion(error))
         verdict = result if isinstance(result, Verdict) else Verdict(result)
@@ -73,21 +75,20 @@ class PythonCheck(Check):
             reason = _as_reason(reason)
         elif not passed:
             reason = self._plain_reason(evidence)
-        return Verdict(passed, reason, details=to_json(verdict.details))
+        verdict = Verdict(passed, reason, details=to_json(verdict.details))
+        if "gaps" in watch.keys:  # It has allowed for them itself.
+            return verdict
+        keys = watch.keys
+        if self.of and "output" in keys:
+            keys = keys - {"output"} | keys_of(self.of)
+        parts = {COLLECTED[key] for key in keys if key in COLLECTED}
+        return confirm_absence(verdict, evidence, parts, watch.read, "events")
 
     def _plain_reason(self, evidence: Evidence) -> str:
         target = self.code.target
         purpose = (inspect.getdoc(target) or "") if inspect.isroutine(target) else ""
         about = f" ({clip(purpose.splitlines()[0], 100).rstrip('.')})" if purpose else ""
         return f"returned False{about}; the output was {shown(evidence.output)}"
-
-
-def _own_copy(evidence: Evidence) -> Evidence:
-    """A deep copy, so that one check can't change what the next one, or the record, sees."""
-    fields = {key: copy_json(value) for key, value in vars(evidence).items() if key != "case"}
-    case = evidence.case
-    data = {key: copy.deepcopy(value) for key, value in vars(case).items() if key != "checks"}
-    return Evidence(replace(case, **data), **fields)
 
 
 def _is_bool(value: object) -> bool:

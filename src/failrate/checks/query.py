@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -11,8 +12,9 @@ from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
 from failrate.checks.values import MISSING, shown, structured
-from failrate.errors import BadInput, MeasurementError
+from failrate.errors import BadInput
 from failrate.experiment.changes import is_cut
+from failrate.experiment.gaps import EvidenceGap
 from failrate.jsondata import Json
 from failrate.text import clip, suggest
 
@@ -126,6 +128,14 @@ def search(node: Node, data: Json) -> Json:
     return MISSING if found is None and interpreter.missed else found
 
 
+def texts_tested(node: Node, data: Json) -> list[str]:
+    """The texts that the expression gives to a function, or looks for a key in."""
+    interpreter = _Interpreter()
+    with contextlib.suppress(JMESPathError, TypeError):
+        interpreter.visit(node, data)
+    return interpreter.texts
+
+
 def literal(value: Json) -> Node:
     return {"type": "literal", "value": value, "children": []}
 
@@ -133,14 +143,17 @@ def literal(value: Json) -> Node:
 class _Interpreter(TreeInterpreter):
     """Also looks inside text that is JSON, and takes a table's rows by key as a list of rows."""
 
-    missed = False
-    no_item_had_it = False
+    def __init__(self) -> None:
+        super().__init__()
+        self.missed = self.no_item_had_it = False
+        self.texts: list[str] = []
 
     def visit_field(self, node: Node, value: Json) -> Json:
         value = structured(value)
         if isinstance(value, dict) and node["value"] in value:
             return value[node["value"]]
         _require_whole(value)
+        self.texts += [value] * isinstance(value, str)
         self.missed = True
         return None
 
@@ -176,6 +189,7 @@ class _Interpreter(TreeInterpreter):
 
     def visit_function_expression(self, node: Node, value: Json) -> Json:
         arguments = [_require_whole(self.visit(child, value)) for child in node["children"]]
+        self.texts += [argument for argument in arguments if isinstance(argument, str)]
         call: Node = {**node, "children": list(map(literal, arguments))}
         return super().visit_function_expression(call, value)
 
@@ -194,7 +208,7 @@ def _rows(value: Json) -> Json:
 
 def _require_whole(value: Json) -> Json:
     if is_cut(value):
-        raise MeasurementError(
+        raise EvidenceGap(
             "it reads evidence that was cut at a limit, so its answer could be wrong. "
             "Read `changes`, or use `unchanged` or `only_changed`."
         )

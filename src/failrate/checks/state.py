@@ -33,6 +33,9 @@ class _StateCheck(BuiltIn):
     def keys_read(self) -> set[str]:
         return {"before", "after"}
 
+    def must_be_whole(self, wanted: Any, found: Evidence) -> Json:
+        return None  # What a snapshot leaves out is hashed, so a change in it still shows.
+
     def find(self, tree: object, evidence: Evidence) -> Evidence:
         return evidence
 

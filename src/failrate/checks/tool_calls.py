@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from failrate.checks.builtin import PASSED, BuiltIn, one_or_more, verdict_on
-from failrate.checks.values import includes, shown, structured
-from failrate.errors import BadInput, MeasurementError
+from failrate.checks.values import MISSING, includes, shown, structured
+from failrate.errors import BadInput
 from failrate.events import tool_calls
 from failrate.experiment.case import Verdict
-from failrate.jsondata import TRUNCATED, Json
+from failrate.jsondata import Json
 from failrate.kinds import Block, Key
 from failrate.text import clip, listing, plural, suggest
 
@@ -23,7 +23,17 @@ class _Call(NamedTuple):
     rejected: bool
     """It was asked for and never ran, as when a model's arguments are broken."""
 
+    unconfirmed: bool
+    """The model asked for it, and there is no sign that it ran."""
+
+    @property
+    def ran(self) -> bool:
+        return not (self.rejected or self.unconfirmed)
+
     def __str__(self) -> str:
+        if self.unconfirmed and not self.rejected:
+            asked = ", which the model asked for, with no sign that it ran"
+            return _call_text(self.tool, self.arguments) + asked
         outcome = "was rejected" if self.rejected else "failed"
         failed = f", which {outcome} ({shown(self.error, 60)})" if self.error else ""
         return _call_text(self.tool, self.arguments) + failed
@@ -61,7 +71,7 @@ class _Wanted:
         )
 
     def is_met_by(self, call: _Call) -> bool:
-        return not call.rejected and self.matches(call)
+        return call.ran and self.matches(call)
 
     def __str__(self) -> str:
         outcome = {None: "", True: " that succeeds", False: " that fails"}[self.succeeded]
@@ -82,7 +92,8 @@ def _calls(events: Json) -> list[_Call]:
         arguments = structured(call["arguments"])
         if isinstance(arguments, dict) and isinstance(call.get("defaults"), dict):
             arguments = {**call["defaults"], **arguments}
-        calls.append(_Call(call["tool"], arguments, call.get("error"), bool(call.get("rejected"))))
+        doubts = bool(call.get("rejected")), bool(call.get("unconfirmed"))
+        calls.append(_Call(call["tool"], arguments, call.get("error"), *doubts))
     return calls
 
 
@@ -104,6 +115,14 @@ class ToolCalled(BuiltIn):
     async def decide(self, wanted: list[_Wanted], found: Json) -> Verdict:
         calls = _calls(found)
         return verdict_on(filter(None, (self._problem(item, calls) for item in wanted)))
+
+    def must_be_whole(self, wanted: list[_Wanted], found: Json) -> Json:
+        if self.kind == "tool_called" and all(item.times is None for item in wanted):
+            return MISSING
+        if self.of not in (None, "events"):
+            return found
+        narrowed = {item.tool for item in wanted if item.arguments}
+        return [call.arguments for call in _calls(found) if call.tool in narrowed]
 
     def _problem(self, wanted: _Wanted, calls: list[_Call]) -> str | None:
         count = sum(map(wanted.is_met_by, calls))
@@ -129,8 +148,6 @@ class ToolNotCalled(ToolCalled):
         made = [call for call in _calls(found) if any(item.matches(call) for item in wanted)]
         if made:
             return Verdict(False, f"called {listing([str(call) for call in made], 3)}")
-        if isinstance(found, list) and found and _marks_lost_events(found[-1]):
-            raise MeasurementError("some events were dropped at the limit, and may be such calls.")
         return PASSED
 
 
@@ -152,7 +169,7 @@ class ToolOrder(ToolCalled):
     async def decide(self, wanted: list[_Wanted], found: Json) -> Verdict:
         calls = _calls(found)
         done = 0
-        for call in (call for call in calls if not call.rejected):
+        for call in (call for call in calls if call.ran):
             if done < len(wanted) and wanted[done].matches(call):
                 done += 1
             elif not any(step.matches(call) for step in wanted[:done]) and any(
@@ -169,7 +186,3 @@ def _uncounted(calls: list[_Wanted]) -> list[_Wanted]:
     if any(call.times is not None for call in calls):
         raise BadInput("`times` goes only with `tool_called`.", "Remove it.")
     return calls
-
-
-def _marks_lost_events(event: Json) -> bool:
-    return isinstance(event, dict) and str(event.get("message")).startswith(TRUNCATED)

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 from failrate.events import without_id
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import Json, JsonObject, objects
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,11 @@ class Evidence:
     """What differs between `before` and `after`, where the environment can tell."""
     turns: Sequence[JsonObject] | None = None
     """Each `input` and `output` of a scripted conversation."""
+    _: KW_ONLY
+    gaps: Sequence[JsonObject] = ()
+    """What was dropped or couldn't be read: each has a `part` and a `reason`."""
+    tool_calls_logged: bool = False
+    """Whether the system is known to report its tool calls, even if it made none."""
 
     @classmethod
     def stored(cls, case: Case, evidence: JsonObject) -> Evidence:
@@ -76,6 +81,8 @@ class Evidence:
             get("input", case.input),
             get("changes"),
             get("turns"),
+            gaps=objects(get("gaps")) if "gaps" in evidence else (),
+            tool_calls_logged=get("tool_calls_logged") is True,
         )
 
     def to_dict(self) -> JsonObject:

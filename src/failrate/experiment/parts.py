@@ -27,6 +27,8 @@ class System(Kind, ABC):
     """Whether it is the user's own coroutine, whose environment must share the loop's thread."""
     paces_itself: ClassVar[bool] = False
     """Whether it calls `trial.wait_turn` before each request. If not, a trial is one request."""
+    logs_tool_calls: bool = False
+    """Whether it is known to log its tool calls, so that a trial with none really made none."""
     never_labels: ClassVar[Sequence[str]] = ()
     """Keys of its block that people put beside it by mistake, where they would only be labels."""
 

@@ -14,6 +14,9 @@ from failrate.jsondata import as_text, to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+DEFINED: set[str | None] = set()
+"""The names of the modules whose functions have been made into tools in this process."""
+
 
 @overload
 def tool(function: F, /, *, name: str | None = None) -> F: ...
@@ -50,6 +53,9 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
 
     wrapper = traced_async if inspect.iscoroutinefunction(function) else traced
     vars(wrapper)["_failrate_tool"] = label
+    DEFINED.add(getattr(function, "__module__", None))
+    if trial := active_trial():
+        trial.logs_tool_calls()
     return wrapper
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, TypeAlias, cast
 
 from failrate.errors import FailrateError
 from failrate.events import Event, ToolOutcome, log, numbered_id
@@ -22,6 +22,9 @@ from failrate.jsondata import MAX_SIZE, TRUNCATED, Json, JsonObject, as_text, to
 MAX_EVENTS = 10_000
 MAX_EVENTS_SIZE = 2 * MAX_SIZE
 MAX_PRINTED = 64_000
+_MAX_GAPS = 20
+
+Part: TypeAlias = Literal["output", "events", "state"]
 
 CURRENT: ContextVar[Trial | None] = ContextVar("failrate_trial", default=None)
 
@@ -70,6 +73,7 @@ class Trial:
         self.used: dict[str, float] = {}
         self.observed: JsonObject = {}
         self.attached: JsonObject = {}
+        self.gaps: list[JsonObject] = []
         self.printed = ""
         self.tool_calls: dict[str | None, int] = {}
         self.made_workdir = False
@@ -157,6 +161,19 @@ class Trial:
             exchange.duration_s = time.monotonic() - exchange.started_s
             self.note("exchange", exchange)
 
+    def report_gap(self, part: Part, reason: str, text: str | None = None) -> None:
+        """Say that some of the evidence was dropped or can't be read.
+
+        No check can then pass by finding nothing in that part. With `text`, which stands in the
+        evidence for what is missing, only a check that reads that text is held back.
+        """
+        self.note("gap", to_json({"part": part, "reason": reason} | ({"text": text} if text else {})))
+
+    def logs_tool_calls(self) -> None:
+        """Say that a tool call would be logged, so that a trial with none really made none."""
+        if "tool_calls_logged" not in self.attached:
+            self.attach(tool_calls_logged=True)
+
     def note(self, what: str, value: Any) -> None:
         if what == "event":
             event_id, event = value
@@ -167,7 +184,8 @@ class Trial:
         elif what == "amend":
             event_id, fields = value
             if event := self._events.get(event_id):
-                event.update(fields if self._fits(fields) else {"result": TRUNCATED + "]"})
+                cut = dict.fromkeys(fields.keys() & {"result", "error"}, TRUNCATED + "]")
+                event.update(fields if self._fits(fields) else cut)
         elif what == "usage":
             for name, amount in value.items():
                 self.used[name] = self.used.get(name, 0) + amount
@@ -177,6 +195,11 @@ class Trial:
             self.attached.update(value)
         elif what == "exchange" and self.exchanges is not None:
             self.exchanges.append(value)
+
+        elif what == "gap" and value not in self.gaps:
+            if len(self.gaps) >= _MAX_GAPS:
+                value = {"part": value["part"], "reason": "much of it can't be read"}
+            self.gaps += [value] * (value not in self.gaps)
 
     def _fits(self, value: Json) -> bool:
         self._events_size += len(as_text(value))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from failrate.experiment.silence import SilenceCollector
 from failrate.files.tables.writing import MAX_SHEET_CELL
 from failrate.importers.fields import present
 from failrate.importers.saved_run import saved_case, saved_manifest
@@ -87,7 +88,10 @@ def _case_details(case: JsonObject, place: int | None, for_sheet: bool) -> JsonO
 
 
 def _run_details(source: Source, places: dict[str, int]) -> JsonObject:
-    ran = {record["condition_id"] for record in source.read()} if source.planned else set()
+    ran, silence = set(), SilenceCollector(source)
+    for record in source.read():
+        ran.add(record["condition_id"])
+        silence.add(record)
     never_ran = [
         present(
             id=plan.id,
@@ -105,5 +109,5 @@ def _run_details(source: Source, places: dict[str, int]) -> JsonObject:
         incomplete=source.incomplete,
         never_ran=never_ran,
         ordered=source.ordered or None,
-        **saved_manifest(source.manifest, with_events=True),
+        **saved_manifest({**source.manifest, "tool_calls_unseen": silence.checks()}, with_events=True),
     )

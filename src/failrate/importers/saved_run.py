@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from failrate.files.tables.cells import read_tags, read_truth, read_whole
 from failrate.importers.fields import amount, present, text
-from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, objects
+from failrate.jsondata import Json, JsonObject, as_list, as_text, dig, digest, mapping, objects
 from failrate.manifest import Manifest, Section
 
 _RELEASE = ("honesty_check", "decline_check", "unsupported_tag", "confidence")
@@ -35,6 +35,8 @@ def saved_manifest(given: Manifest | JsonObject, *, with_events: bool = False) -
         saved.setdefault("imported", {})["never_ran"] = never_ran
     if dig(objects(given.get("launches")), -1, "ended") == "early_stop":
         saved["launches"] = [{"ended": "early_stop"}]
+    if unseen := as_list(given.get("tool_calls_unseen")):
+        saved["tool_calls_unseen"] = list(map(as_text, unseen))
     if spec := _spec(mapping(given.get("spec")), with_events):
         saved["spec"] = spec
     return saved
@@ -42,6 +44,7 @@ def saved_manifest(given: Manifest | JsonObject, *, with_events: bool = False) -
 
 def _spec(spec: JsonObject, with_events: bool) -> JsonObject:
     return present(
+        tool_calls_logged=spec.get("tool_calls_logged") is True or None,
         population=present(kind=text(dig(spec, "population", "kind"))),
         prices=present(currency=text(dig(spec, "prices", "currency"))),
         release=_release(mapping(spec.get("release"))),

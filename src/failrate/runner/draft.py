@@ -96,6 +96,10 @@ class Draft:
         if self._stored is None:
             if self.evidence["events"] is None:
                 self.freeze_events()
+            if self.trial.gaps:
+                self.evidence["gaps"] = list(self.trial.gaps)
+            if self.design.system.logs_tool_calls:
+                self.evidence["tool_calls_logged"] = True
             register_new_environment_secrets()
             self._stored = redact_json(self.evidence)
         return self._stored

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.exchange import Exchange
+
+from failrate.experiment.gaps import SILENCE, EvidenceGap
 from failrate.experiment.parts import Check
 from failrate.jsondata import JsonObject, to_json
 from failrate.programs.scratch import remove_tree
@@ -89,6 +91,8 @@ class Measurer:
             )
         except RunAborted:
             raise
+        except EvidenceGap as error:
+            return {**check_result(check, None, error.message, None), "gap": True}
         except Exception as error:
             return check_result(check, None, *_explain(error))
         return check_result(check, bool(verdict.passed), verdict.reason, verdict.details)
@@ -122,6 +126,9 @@ def check_result(check: Check, passed: bool | None, reason: object, details: obj
     if check.constraint:
         result["constraint"] = True
         result["severity"] = check.severity
+    if isinstance(details, dict) and SILENCE in details:
+        result["silence"] = details[SILENCE]
+        details = {key: value for key, value in details.items() if key != SILENCE}
     if details:
         result["details"] = redact_json(to_json(details))
     return result
@@ -130,13 +137,17 @@ def check_result(check: Check, passed: bool | None, reason: object, details: obj
 def _conclude(results: list[JsonObject]) -> JsonObject:
     if all(result["passed"] for result in results):
         return {"failure": False, "reason": None, "checks": results}
-    if broken := [result for result in results if result["passed"] is None]:
+    broken = [result for result in results if result["passed"] is None]
+    if any(result["passed"] is False for result in results):
+        # What one check saw stands, though another couldn't see everything.
+        broken = [result for result in broken if "gap" not in result]
+    if broken:
         reason = "; ".join(f"{result['name']} broke: {result['reason']}" for result in broken)
         return {"failure": None, "reason": reason, "checks": results}
     reason = "; ".join(
         f"{result['name']}: {result['reason']}" if result["reason"] else f"{result['name']} failed"
         for result in results
-        if not result["passed"]
+        if result["passed"] is False
     )
     return {"failure": True, "reason": reason, "checks": results}
 

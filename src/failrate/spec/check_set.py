@@ -71,6 +71,7 @@ def _build(data: JsonObject, where: Where, source: Source) -> CheckSet:
         for id, old, new in shared
     }
     applied = {"checks": spec.checks or [], "failure_definition": spec.failure_definition}
+    applied["tool_calls_logged"] = spec.tool_calls_logged
     applied = redact_json(as_stored(applied))
     identity = identity_of({**applied, "cases": [cases[id] for id in source.cases if id in cases]})
     code = hash_sources(where.sources, where.base).get("checks", {})

@@ -128,6 +128,9 @@ class ExperimentSpec(Model):
     perturbations: Any = Field(None, description="Controlled changes to the cases.")
     failure_definition: str | None = Field(None, description="What counts as failure, in words.")
     reset_required: bool | None = Field(None, description="Refuse to run with no environment.")
+    tool_calls_logged: bool | None = Field(
+        None, description="The system logs all its tool calls, so a run with none made none."
+    )
     population: (
         Annotated[
             PopulationSpec,

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 class ChatSystem(System):
     kind = "chat"
+    logs_tool_calls = True
     paces_itself = True
     never_labels = (
         "temperature",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput
 from failrate.experiment.parts import EnvironmentKind, System
+from failrate.experiment.tool_search import reaches_a_tool
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json, JsonObject
@@ -25,7 +26,10 @@ class PythonSystem(System):
 
     @classmethod
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
-        return cls(where.load(value), environment is not None)
+        system = cls(where.load(value), environment is not None)
+        given = environment if system.wants_env else None
+        system.logs_tool_calls = reaches_a_tool(system.code.target, given)
+        return system
 
     def __init__(self, code: UserCode, has_environment: bool) -> None:
         self.code = code

@@ -15,12 +15,13 @@ from failrate.checks.builtin import (
     names_of,
     tree_of,
 )
-from failrate.checks.judge.prompt import SCHEMA, case_shown, evidence_shown, messages_for
+from failrate.checks.judge.prompt import SCHEMA, case_shown, evidence_shown, systems_work, messages_for
 from failrate.checks.judge.reply import read_verdict
 from failrate.checks.judge.seeds import seed_for
 from failrate.checks.values import MISSING
 from failrate.errors import BadInput, InvalidTrial, MeasurementError, RunAborted, SystemFailure
 from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.gaps import confirm_absence
 from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import Trial
@@ -135,7 +136,10 @@ class JudgeCheck(Check):
                 call = criterion * self.votes + vote
                 seed = seed_for(call, calls, settings.seed, trial.seed, self.name)
                 ballot.add(criterion, await self._vote(messages, trial, seed, ballot))
-        return ballot.verdict()
+        if self.of:
+            return confirm_absence(ballot.verdict(), evidence, self.reads, found, "events")
+        parts = ("output", "events", "state")
+        return confirm_absence(ballot.verdict(), evidence, parts, systems_work(evidence))
 
     async def close(self) -> None:
         await self.client.close()

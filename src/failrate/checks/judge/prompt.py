@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 from failrate.events import is_model_call
 from failrate.experiment.case import Evidence
-from failrate.jsondata import JsonObject
+from failrate.experiment.changes import UNLISTED
+from failrate.jsondata import Json, JsonObject, dig, objects
 
 SCHEMA = {
     "type": "object",
@@ -70,6 +71,15 @@ def evidence_shown(evidence: Evidence) -> JsonObject:
         "changes": evidence.changes,
     }
     return {"output": evidence.output, **_given(rest)}
+
+
+def systems_work(evidence: Evidence) -> list[Json]:
+    """What a judge must see whole: what the system said, and the state that it wrote."""
+    changes = objects(evidence.changes)
+    paths = [entry["path"] for entry in changes if entry["change"] != "removed"]
+    written = [dig(evidence.after, *path) for path in paths if not "".join(path).startswith(".git/")]
+    unlisted = [entry for entry in changes if entry["change"] == UNLISTED]
+    return [evidence.output, evidence.turns, written, unlisted]
 
 
 def _given(fields: JsonObject) -> JsonObject:
