@@ -11,7 +11,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from failrate.checks.builtin import PASSED, BuiltIn, in_words, keys_of, names_of, tree_of
-from failrate.checks.query import Node, WrongShape, has_filter, literal, roots, search, texts_tested, unparse
+from failrate.checks.query import (
+    Node,
+    WrongShape,
+    has_filter,
+    literal,
+    roots,
+    search,
+    texts_tested,
+    unparse,
+)
 from failrate.checks.values import MISSING, same, shown
 from failrate.errors import BadInput
 from failrate.experiment.case import Case, Evidence, Verdict

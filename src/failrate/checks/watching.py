@@ -86,7 +86,7 @@ class _WatchedMapping(dict[str, Any]):
         return self._watch.give(super().__getitem__(key))
 
     def get(self, key: str, default: Any = None, /) -> Json:
-        return self[key] if key in self else default
+        return self[key] if key in self else default  # noqa: SIM401
 
     def __contains__(self, key: object) -> bool:
         if not (found := super().__contains__(key)):

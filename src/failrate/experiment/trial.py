@@ -167,7 +167,9 @@ class Trial:
         No check can then pass by finding nothing in that part. With `text`, which stands in the
         evidence for what is missing, only a check that reads that text is held back.
         """
-        self.note("gap", to_json({"part": part, "reason": reason} | ({"text": text} if text else {})))
+        self.note(
+            "gap", to_json({"part": part, "reason": reason} | ({"text": text} if text else {}))
+        )
 
     def logs_tool_calls(self) -> None:
         """Say that a tool call would be logged, so that a trial with none really made none."""

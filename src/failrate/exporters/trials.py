@@ -109,5 +109,7 @@ def _run_details(source: Source, places: dict[str, int]) -> JsonObject:
         incomplete=source.incomplete,
         never_ran=never_ran,
         ordered=source.ordered or None,
-        **saved_manifest({**source.manifest, "tool_calls_unseen": silence.checks()}, with_events=True),
+        **saved_manifest(
+            {**source.manifest, "tool_calls_unseen": silence.checks()}, with_events=True
+        ),
     )

@@ -15,7 +15,13 @@ from failrate.checks.builtin import (
     names_of,
     tree_of,
 )
-from failrate.checks.judge.prompt import SCHEMA, case_shown, evidence_shown, systems_work, messages_for
+from failrate.checks.judge.prompt import (
+    SCHEMA,
+    case_shown,
+    evidence_shown,
+    messages_for,
+    systems_work,
+)
 from failrate.checks.judge.reply import read_verdict
 from failrate.checks.judge.seeds import seed_for
 from failrate.checks.values import MISSING

@@ -77,7 +77,9 @@ def systems_work(evidence: Evidence) -> list[Json]:
     """What a judge must see whole: what the system said, and the state that it wrote."""
     changes = objects(evidence.changes)
     paths = [entry["path"] for entry in changes if entry["change"] != "removed"]
-    written = [dig(evidence.after, *path) for path in paths if not "".join(path).startswith(".git/")]
+    written = [
+        dig(evidence.after, *path) for path in paths if not "".join(path).startswith(".git/")
+    ]
     unlisted = [entry for entry in changes if entry["change"] == UNLISTED]
     return [evidence.output, evidence.turns, written, unlisted]
 
