@@ -197,7 +197,6 @@ class Trial:
             self.attached.update(value)
         elif what == "exchange" and self.exchanges is not None:
             self.exchanges.append(value)
-
         elif what == "gap" and value not in self.gaps:
             if len(self.gaps) >= _MAX_GAPS:
                 value = {"part": value["part"], "reason": "much of it can't be read"}

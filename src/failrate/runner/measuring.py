@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.exchange import Exchange
-
 from failrate.experiment.gaps import SILENCE, EvidenceGap
 from failrate.experiment.parts import Check
 from failrate.jsondata import JsonObject, to_json
