@@ -44,6 +44,12 @@ class ModelCall(_Common):
     reasoning: NotRequired[str]
     """What the model thought or remarked before its answer."""
     usage: dict[str, float]
+    first_token_s: NotRequired[float]
+    """How long a `chat` system's streamed reply took to bring its first token."""
+    first_byte_s: NotRequired[float]
+    """How long a captured stream took to begin."""
+    fault: NotRequired[str]
+    """The kind of fault that a perturbation injected into it."""
 
 
 class ToolOutcome(TypedDict, total=False):
@@ -52,6 +58,10 @@ class ToolOutcome(TypedDict, total=False):
     result: Json
     error: Json
     duration_s: float
+    fault: str
+    """The kind of fault that a perturbation injected into it."""
+    unconfirmed: bool
+    """The model asked for it, and nothing that was captured shows that it ran."""
 
 
 class ToolCall(_Common, ToolOutcome, total=False):
@@ -64,8 +74,6 @@ class ToolCall(_Common, ToolOutcome, total=False):
     """What the model wrote, where that wasn't a JSON object."""
     rejected: str
     """Why it was asked for and never ran, as when a model's arguments are broken."""
-    fault: str
-    """The kind of fault that a perturbation injected into it."""
     by: str
     """`user`, where a simulated user made the call and not the system."""
 

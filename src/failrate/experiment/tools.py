@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 
 from failrate.events import ToolOutcome, tool_call
 from failrate.experiment.trial import ToolFault, Trial, active_trial
-from failrate.jsondata import as_text, to_json
+from failrate.jsondata import to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -107,19 +107,17 @@ class _Call:
 
     def finish(self, result: Any) -> Any:
         if fault := self.fault:
-            if fault.kind == "timeout":
-                raise TimeoutError(fault.message or f"{self.name} timed out")
-            if fault.kind == "error":
-                raise RuntimeError(fault.message or f"{self.name} is unavailable")
-            whole = '{"status": "ok"}' if result is None else as_text(to_json(result))
-            result = fault.message or whole[: len(whole) // 2] + "\ufffd"
+            told = fault.outcome(self.name, to_json(result))
+            if "error" in told:
+                raise (TimeoutError if fault.kind == "timeout" else RuntimeError)(told["error"])
+            result = told["result"]
         self.end({"result": result})
         return result
 
 
 def _due_fault(trial: Trial, name: str) -> ToolFault | None:
     fault = trial.fault
-    if fault is None or fault.tool not in (None, name):
+    if not isinstance(fault, ToolFault) or fault.tool not in (None, name):
         return None
     count = trial.tool_calls[fault.tool] = trial.tool_calls.get(fault.tool, 0) + 1
     return fault if count == fault.call else None

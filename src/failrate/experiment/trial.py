@@ -17,6 +17,7 @@ from failrate.events import Event, ToolOutcome, log, numbered_id
 from failrate.experiment.capture import Redirect
 from failrate.experiment.case import Case
 from failrate.experiment.exchange import Caller, Exchange, Send
+from failrate.experiment.model_fault import ModelFault
 from failrate.jsondata import MAX_SIZE, TRUNCATED, Json, JsonObject, as_text, to_json
 
 MAX_EVENTS = 10_000
@@ -42,6 +43,14 @@ class ToolFault:
     """Whether the tool does its work first, as when only the reply is lost."""
     message: str | None = None
 
+    def outcome(self, tool: str, result: Json) -> ToolOutcome:
+        """The error, or the malformed result, that takes the place of a call's real result."""
+        if self.kind != "malformed":
+            what = "timed out" if self.kind == "timeout" else "is unavailable"
+            return {"error": self.message or f"{tool} {what}"}
+        whole = '{"status": "ok"}' if result is None else as_text(result)
+        return {"result": self.message or whole[: len(whole) // 2] + "\ufffd"}
+
 
 class Trial:
     """Collects what happens in a trial. On its own it runs code in place and waits for nothing.
@@ -65,7 +74,7 @@ class Trial:
         self.repeat = repeat
         self.seed = seed
         self.folder = folder
-        self.fault: ToolFault | None = None
+        self.fault: ToolFault | ModelFault | None = None
         self.turn: int | None = None
         """Which turn of a scripted conversation is being answered, from 0."""
         self._events: dict[str, JsonObject] = {}
@@ -188,6 +197,12 @@ class Trial:
             if event := self._events.get(event_id):
                 cut = dict.fromkeys(fields.keys() & {"result", "error"}, TRUNCATED + "]")
                 event.update(fields if self._fits(fields) else cut)
+        elif what == "merge":  # One call was logged twice: keep the second event, with `fields`.
+            dropped, kept, fields = value
+            self._events.pop(dropped, None)
+            for event in self._events.values() if fields else ():
+                if event.get("event_id") == kept:
+                    event.update(fields)
         elif what == "usage":
             for name, amount in value.items():
                 self.used[name] = self.used.get(name, 0) + amount

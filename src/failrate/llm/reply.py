@@ -32,12 +32,13 @@ class ToolCall:
     """The arguments as the model wrote them."""
     arguments: JsonObject | None
     """None unless `raw` is a JSON object."""
+    id_is_ours: bool = False
 
     @classmethod
     def read(cls, id: Json, name: Json, arguments: Json, earlier: Iterable[ToolCall]) -> ToolCall:
         """Some servers give no ids, or the same one twice, and then results couldn't be matched."""
         taken = {call.id for call in earlier}
-        if not isinstance(id, str) or not id or id in taken:
+        if id_is_ours := not isinstance(id, str) or not id or id in taken:
             import uuid
 
             id = f"call_{uuid.uuid4().hex[:24]}"
@@ -46,7 +47,8 @@ class ToolCall:
             parsed = decode_json(raw.strip().encode() or b"{}")
         except ValueError:
             parsed = None
-        return cls(id, as_text(name or ""), raw, parsed if isinstance(parsed, dict) else None)
+        parsed = parsed if isinstance(parsed, dict) else None
+        return cls(id, as_text(name or ""), raw, parsed, id_is_ours)
 
     @property
     def safe_name(self) -> str:

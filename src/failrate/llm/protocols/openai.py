@@ -86,7 +86,10 @@ def read(body: Json, sent: JsonObject) -> Reply:
         entries = [{"function": given["function_call"]}]
     calls: list[ToolCall] = []
     for entry in entries:
-        name, arguments = entry["function"].get("name"), entry["function"].get("arguments")
+        if custom := entry.get("custom"):
+            name, arguments = custom.get("name"), {"input": custom.get("input")}
+        else:
+            name, arguments = entry["function"].get("name"), entry["function"].get("arguments")
         calls.append(ToolCall.read(entry.get("id"), name, arguments, calls))
     message = assistant_message(text, calls)
     message.update({key: given[key] for key in _REASONING if given.get(key) is not None})

@@ -1,0 +1,1 @@
+"""Capture: recording the model calls and tool calls of an application that is left unedited."""

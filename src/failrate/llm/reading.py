@@ -1,0 +1,60 @@
+"""Turn a reply's plain body, in any protocol, into a `Reply`, and report that to a trial."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import cast
+
+from failrate.events import ModelCall
+from failrate.experiment.trial import Trial
+from failrate.jsondata import Json, JsonObject, to_json
+from failrate.llm.protocols import PROTOCOLS, gemini, ollama
+from failrate.llm.reply import Reply
+
+WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading a body raises when it doesn't follow its protocol."""
+
+_READERS: dict[str, Callable[[Json, JsonObject], Reply]] = {
+    **{name: protocol.read for name, protocol in PROTOCOLS.items()},
+    "gemini": gemini.read,
+    "ollama": ollama.read,
+}
+
+
+def read_reply(
+    protocol: str,
+    body: Json,
+    sent: JsonObject,
+    headers: Mapping[str, str],
+    accept_finish: Collection[str] = (),
+) -> Reply:
+    """The reply in a body, or its first choice. `sent` is the request's body."""
+    reply = _READERS[protocol](body, sent)
+    if reply.finish == "other" and reply.reason in accept_finish:
+        reply.finish = "stop"
+    if reply.tool_calls and reply.finish == "stop":
+        reply.finish = "tool_calls"
+    reply.model = label(body.get("model") or body.get("modelVersion"))
+    reply.fingerprint = label(body.get("system_fingerprint"))
+    from_header = headers.get("x-request-id") or headers.get("request-id")
+    reply.request_id = label(from_header) or label(body.get("id") or body.get("responseId"))
+    return reply
+
+
+def report_reply(reply: Reply, trial: Trial) -> ModelCall:
+    """Add a reply's usage and facts to the trial, and give the event for the caller to add."""
+    facts = {"model": reply.model, "fingerprint": reply.fingerprint, "request_id": reply.request_id}
+    observed = {name: value for name, value in facts.items() if value is not None}
+    event: ModelCall = {"type": "model_call", "finish": reply.finish, "usage": reply.usage}
+    event.update(cast(ModelCall, observed))
+    if reply.reason != reply.finish:
+        event["reason"] = to_json(reply.reason)
+    if reply.reasoning:
+        event["reasoning"] = to_json(reply.reasoning)
+    trial.note("usage", reply.usage)
+    trial.note("observe", {**observed, "finish_reason": reply.finish})
+    return event
+
+
+def label(value: Json) -> str | None:
+    return to_json(value[:200]) or None if isinstance(value, str) else None
