@@ -28,6 +28,6 @@ class Redirect:
     traceparent: str
     """The W3C trace context, by which a service's calls are matched to this trial."""
     variables: Mapping[str, str]
-    """For a program: each base-URL variable, and what follows `url` in its value."""
+    """For a program: the environment variables to set."""
     addresses: Sequence[tuple[str, str, str]]
     """For a Python system: each base URL to capture, its provider, and what follows `url`."""

@@ -158,7 +158,7 @@ def parse_proxy(written: str) -> SplitResult:
 
 
 def _environment_proxy(url: SplitResult) -> str | None:
-    if _is_loopback(url.hostname or ""):
+    if is_loopback(url.hostname or ""):
         return None
     import urllib.request
 
@@ -168,7 +168,7 @@ def _environment_proxy(url: SplitResult) -> str | None:
     return proxies.get(url.scheme) or proxies.get("all")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

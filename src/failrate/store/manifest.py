@@ -48,6 +48,8 @@ def build_manifest(
         "seed": seed,
     }
     latent = design.system.latent()
+    if design.capture is not None:
+        latent = [*latent, "calls that the application's code makes without the model aren't seen"]
     if environment is None:
         latent = [*latent, "state that outlives a trial: no environment resets or verifies any"]
     home = Path(design.spec_path).parent if design.spec_path else Path.cwd()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from failrate.errors import BadInput
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.manifest import Manifest
 from failrate.records import Notice
 from failrate.redaction import masks, redact_json
@@ -52,23 +52,26 @@ def continue_manifest(
 
 def _with_system_of(current: Manifest, stored: Manifest) -> Manifest:
     hashes = stored.get("hashes", {})
+    chosen = {key: current["spec"].get(key) for key in ("system", "capture")}
     return {
         **stored,
         "controlled": current["controlled"],
         "latent": current["latent"],
-        "spec": {**stored.get("spec", {}), "system": current["spec"]["system"]},
+        "spec": {**stored.get("spec", {}), **chosen},
         "hashes": {**hashes, "code": {}},
     }
 
 
 def _settings(manifest: Manifest) -> JsonObject:
     shard = manifest.get("shard")
-    controlled = manifest.get("controlled", {})
+    controlled, capture = manifest.get("controlled", {}), manifest.get("spec", {}).get("capture")
     return {
         "experiment_id": manifest.get("experiment_id"),
         "seed": manifest.get("seed"),
         "shard": shard and f"{shard['index']}/{shard['count']}",
         "trial.timeout": controlled.get("timeout_s"),
+        "capture": bool(capture),
+        "capture.upstreams": mapping(capture).get("upstreams", {}),
         "the system's model": controlled.get("system", {}).get("model"),
     }
 

@@ -45,6 +45,8 @@ class CommandSystem(System):
         # Beside the trial's folder, not in it, where it would count as a change.
         events = f"{trial.workdir}.events.jsonl"
         names, variables = {"input": input}, {"FAILRATE_EVENTS": events}
+        if trial.redirect is not None:
+            variables.update(trial.redirect.variables)
         if isinstance(env, os.PathLike):
             names["env"] = variables["FAILRATE_ENV"] = os.fspath(env)
         try:

@@ -120,6 +120,8 @@ class HttpSystem(System):
             target, headers, body = self._fill(input, trial)
         except BadInput as error:
             raise InvalidTrial(f"no request could be made: {error.cause}") from None
+        if trial.redirect is not None:
+            headers = {**headers, "traceparent": trial.redirect.traceparent}
         url = self._transport.url(target)
         response = await self._transport.send(
             self.settings.method, url, body, trial, self._is_answer, headers
