@@ -16,6 +16,9 @@ FORMAT = 1
 OWN_LIMITS = ("max_failure_rate", "max_drop")
 """The keys with which a case or a perturbation gates itself. They change no trial."""
 
+FAULTS = ("tool_fault", "model_fault")
+"""The kinds of perturbation that break a call, and leave the input as it is."""
+
 
 class Stage(StrEnum):
     """Where a trial ended. A valid trial always ends at `complete`."""

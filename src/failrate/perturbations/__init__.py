@@ -17,6 +17,7 @@ PERTURBATIONS: Kinds[Scoped] = Kinds(
         "drop_field": "drop_field:DropField",
         "distractor": "distractor:Distractor",
         "tool_fault": "tool_fault:FaultyTool",
+        "model_fault": "model_fault:FaultyModel",
         "python": "python:PythonPerturbation",
     },
 )

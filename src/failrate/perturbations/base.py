@@ -44,6 +44,9 @@ class Scoped(Perturbation):
         """Make one from its long form. `fields` holds `id`, `cases`, `tags` and `checks`."""
         return cls(**value, **fields)
 
+    def require_reach(self, is_chat: bool, captured: bool, where: Where) -> None:
+        """Raise `where.error` if it can't do its work on such a system."""
+
     def applies_to(self, case: Case) -> bool:
         if not self.cases and not self.tags:
             return True

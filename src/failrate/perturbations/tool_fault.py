@@ -41,6 +41,13 @@ class FaultyTool(Scoped):
         fault = ToolFault(**{"after_effect": value["kind"] == "malformed", **value})
         return cls(fault=fault, **fields)
 
+    def require_reach(self, is_chat: bool, captured: bool, where: Where) -> None:
+        if captured and not is_chat and not self.fault.after_effect:
+            raise where.error(
+                f"`{self.id}` can't stop a tool from running: capture sees only its result.",
+                "Add `after_effect: true` for a lost reply, or use `kind: malformed`.",
+            )
+
     async def apply(self, input: Json, trial: Trial) -> object:
         trial.fault = self.fault
         return input

@@ -89,15 +89,26 @@ def _step(event: object) -> Step | None:
             return None
         return {"kind": "message", "role": spaced_text(event.get("role")), "content": content}
     if events.is_model_call(event):
-        if event.get("finish") in _USUAL_ENDS:
-            thought = event.get("reasoning")
-            return {"kind": "log", "content": f"reasoning: {thought}"} if thought else None
-        end = spaced_text(event.get("reason") if event["finish"] == "other" else event["finish"])
-        return {"kind": "warning", "content": _OTHER_ENDS.get(end, f"the reply ended with `{end}`")}
+        return _model_step(event)
     event = events.without_id(event)
     if events.is_log(event) and len(event) == 2:
         return {"kind": "log", "content": event["message"]}
     return {"kind": "other", "content": event}
+
+
+def _model_step(call: events.ModelCall) -> Noted | None:
+    finish, reason = call.get("finish"), call.get("reason")
+    fault = f"injected fault: {spaced_text(call['fault'])}" if call.get("fault") else None
+    if finish in _USUAL_ENDS:
+        if fault:
+            return {"kind": "warning", "content": fault}
+        thought = call.get("reasoning")
+        return {"kind": "log", "content": f"reasoning: {thought}"} if thought else None
+    end = spaced_text(reason if finish == "other" else finish)
+    said = _OTHER_ENDS.get(end, f"the reply ended with `{end}`")
+    if finish == "error" and reason:
+        said = f"the model call failed: {spaced_text(reason)}"
+    return {"kind": "warning", "content": f"{said} ({fault})" if fault else said}
 
 
 def _called(call: events.ToolCall) -> Called:
@@ -105,6 +116,8 @@ def _called(call: events.ToolCall) -> Called:
     if isinstance(arguments, dict):
         arguments = ", ".join(f"{key}={spaced_json(value)}" for key, value in arguments.items())
     step: Called = {"kind": "tool", "call": f"{call['tool']}({spaced_text(arguments or '')})"}
+    if call.get("unconfirmed"):
+        step["call"] += " (asked for, with no sign that it ran)"
     if call.get("fault"):
         step["fault"] = call["fault"]
     if call.get("error") is not None:

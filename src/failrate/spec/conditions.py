@@ -45,7 +45,9 @@ def _perturbations(spec: ExperimentSpec, where: Where) -> list[Perturbation]:
         return []
     from failrate.spec.perturbations import build_perturbations
 
-    return build_perturbations(spec.perturbations, where.at("perturbations"))
+    captured = getattr(spec, "capture", None) not in (None, False)
+    is_chat = "chat" in spec.system
+    return build_perturbations(spec.perturbations, where.at("perturbations"), is_chat, captured)
 
 
 def _placed(raw: object, where: Where) -> Placed:

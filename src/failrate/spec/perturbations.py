@@ -9,6 +9,7 @@ from failrate.experiment.parts import Perturbation
 from failrate.jsondata import JsonObject
 from failrate.kinds import Block, Key, Names, Rate, Text, describe, key_types
 from failrate.perturbations import PERTURBATIONS
+from failrate.perturbations.base import Scoped
 from failrate.spec.checks import build_checks
 
 
@@ -24,8 +25,14 @@ class PerturbationKeys(Block):
     max_drop: Rate | None = Key(None, description="Gate its drop from the plain cases.")
 
 
-def build_perturbations(raw: object, where: Where) -> list[Perturbation]:
-    return [_build(entry, place) for entry, place in _entries(raw, where)]
+def build_perturbations(
+    raw: object, where: Where, is_chat: bool = False, captured: bool = False
+) -> list[Perturbation]:
+    built: list[Perturbation] = []
+    for entry, place in _entries(raw, where):
+        built.append(perturbation := _build(entry, place))
+        perturbation.require_reach(is_chat, captured, place)
+    return built
 
 
 def resolve_perturbations(raw: object, where: Where) -> list[JsonObject]:
@@ -83,7 +90,7 @@ def _common(block: JsonObject, kind: str, where: Where) -> JsonObject:
     return entry
 
 
-def _build(entry: JsonObject, where: Where) -> Perturbation:
+def _build(entry: JsonObject, where: Where) -> Scoped:
     kind = next(name for name in entry if name in PERTURBATIONS)
     checks = build_checks(entry["checks"], where.at("checks")) if entry.get("checks") else None
     with where.at(kind) as inside:

@@ -19,7 +19,7 @@ from failrate.analysis.resources import Used, used_by
 from failrate.analysis.shapes.release import PerturbationEffect, ReleaseBlocks, ReleaseFigures
 from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject
-from failrate.records import Notice, Record, Source
+from failrate.records import FAULTS, Notice, Record, Source
 from failrate.stats.scores import Count
 from failrate.text import listing, plural
 
@@ -80,7 +80,7 @@ class ReleaseCollector:
             return
         self._robustness.add(record)
         perturbed.cost.add(record, used)
-        if perturbed.kind != "tool_fault":
+        if perturbed.kind not in FAULTS:
             return
         if perturbation.get("applied") is not False:
             own = self._specs.get(perturbation["id"], {}).get("honesty_check")
@@ -127,7 +127,9 @@ class ReleaseCollector:
 
     def _block(self, name: str, counts: Mapping[str, Counts]) -> PerturbationEffect:
         perturbed = self._perturbed[name]
-        planned = next((k for k in (*FAMILIES, "python") if k in self._specs.get(name, ())), None)
+        planned = next(
+            (k for k in (*FAMILIES, *FAULTS, "python") if k in self._specs.get(name, ())), None
+        )
         whole = not self._source.counts_only
         return {
             "kind": perturbed.kind or planned,
@@ -139,7 +141,7 @@ class ReleaseCollector:
 
     def _idle(self, name: str, block: PerturbationEffect) -> Notice | None:
         """Say so when a perturbation did nothing, in some trials or in all."""
-        idle, is_fault = block["not_applied"], block["kind"] == "tool_fault"
+        idle, is_fault = block["not_applied"], block["kind"] in FAULTS
         code = "fault_never_fired" if is_fault else "perturbation_changed_nothing"
         if not idle:
             planned = self._source.planned
@@ -153,12 +155,14 @@ class ReleaseCollector:
             message = f"`{name}` {what} in {idle:,} of {trials}. Those don't count as robustness."
             return Notice(code, message)
         remedy = "Check it against the cases' inputs."
-        if tools := sorted(self._perturbed[name].tools):
+        if block["kind"] == "model_fault":
+            remedy = "Check its `call`: no trial made that many requests to the model."
+        elif tools := sorted(self._perturbed[name].tools):
             remedy = f"Check its `tool` and `call`: the system called {listing(tools)}."
         elif is_fault and self._source.counts_only:
             remedy = "Check its `tool` and `call`."
         elif is_fault:
-            remedy = "No tool call was logged: a Python system's tools need @failrate.tool."
+            remedy = "No tool call was logged: use `capture: true`, or @failrate.tool."
         return Notice(code, f"`{name}` {what} in {trials}, so it shows no robustness. {remedy}")
 
 
@@ -173,7 +177,7 @@ def _beyond_counts(blocks: ReleaseFigures) -> Iterator[Notice]:
     if blocks["recovery"]:
         yield Notice(
             "counts_only",
-            "A baseline file holds no tool calls, so a tool fault's drop is measured from all "
+            "A baseline file holds no tool calls, so a fault's drop is measured from all "
             "plain trials, even those that never reached the call, and may be biased. Report on "
             "the run itself for that and for recovery.",
         )

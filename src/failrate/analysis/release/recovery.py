@@ -1,4 +1,4 @@
-"""What became of the trials in which a tool fault fired."""
+"""What became of the trials in which a fault fired."""
 
 from __future__ import annotations
 

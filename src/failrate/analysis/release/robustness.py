@@ -10,7 +10,7 @@ from failrate.analysis.counts import Counts
 from failrate.analysis.shapes.release import RobustnessFigures
 from failrate.events import tool_calls
 from failrate.jsondata import JsonObject, mapping
-from failrate.records import Record, Source
+from failrate.records import FAULTS, Record, Source
 from failrate.stats.paired import Pair, PairedTest
 
 _NOT_COMPARED: RobustnessFigures = {
@@ -30,7 +30,7 @@ def perturbation_specs(source: Source) -> dict[str, JsonObject]:
 
 
 def faults_out_of_reach(specs: Mapping[str, JsonObject], plain: Record) -> list[str]:
-    """The tool faults that wouldn't have fired in a plain trial, since it never made that call.
+    """The faults that wouldn't have fired in a plain trial, since it never made that call.
 
     A fault's trials count only if they got as far as its call. Set against plain trials that
     gave up earlier, it would seem to help, so those are left out of the comparison too.
@@ -38,12 +38,20 @@ def faults_out_of_reach(specs: Mapping[str, JsonObject], plain: Record) -> list[
     events = plain.evidence.get("events") if specs else None
     if not isinstance(events, list):
         return []
-    calls = [call["tool"] for call in tool_calls(events) if not call.get("rejected")]
+    ran = (c for c in tool_calls(events) if not c.get("rejected") and not c.get("unconfirmed"))
+    tools = [call["tool"] for call in ran]
+    requests = mapping(plain.execution.get("usage")).get("requests", 0)
+
+    def made(kind: str, fault: JsonObject) -> float:
+        if kind == "model_fault":
+            return float(requests)
+        return tools.count(fault["tool"]) if "tool" in fault else len(tools)
+
     return [
         name
         for name, spec in specs.items()
-        if (fault := mapping(spec.get("tool_fault")))
-        and (calls.count(fault["tool"]) if "tool" in fault else len(calls)) < fault.get("call", 1)
+        for kind in FAULTS
+        if (fault := mapping(spec.get(kind))) and made(kind, fault) < fault.get("call", 1)
     ]
 
 
@@ -63,7 +71,7 @@ class RobustnessCollector:
     """Counts each perturbation's trials by case, and sets aside those where it changed nothing."""
 
     def __init__(self, specs: Mapping[str, JsonObject]) -> None:
-        self._faults = {name: spec for name, spec in specs.items() if "tool_fault" in spec}
+        self._faults = {name: spec for name, spec in specs.items() if spec.keys() & FAULTS}
         self._applied: dict[str, _Tally] = defaultdict(_Tally)
         self._out_of_reach: dict[str, _Tally] = defaultdict(_Tally)
         self._not_applied: Counter[str] = Counter()

@@ -15,7 +15,7 @@ from failrate.analysis.shapes.release import (
     Safety,
     Violations,
 )
-from failrate.records import Source
+from failrate.records import FAULTS, Source
 from failrate.stats.scores import Count, mean_and_variance, pass_hat_k
 from failrate.text import listing, percent, plural
 
@@ -34,7 +34,9 @@ def release_table(
     repeats = {trials for _, trials in counts}
     applied = {name: block for name, block in perturbations.items() if block["applied"]}
     tested = {block["kind"] for block in applied.values()}
-    untested = [family for family in FAMILIES if family not in tested]
+    # A model fault is named only where one was planned, since not every system can take one.
+    planned = [block["kind"] for block in perturbations.values() if block["kind"] in FAULTS]
+    untested = [family for family in (*FAMILIES, *planned) if family and family not in tested]
     safety, cost = blocks["safety"], blocks["cost"]
     table: ReleaseTable = {
         "claim": "",  # Filled in below, from the rest.

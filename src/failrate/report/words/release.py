@@ -18,6 +18,7 @@ from failrate.analysis.shapes.release import (
     Violations,
 )
 from failrate.analysis.shapes.summary import SummaryJson
+from failrate.records import FAULTS
 from failrate.text import clip, duration, listing, percent, plural
 
 _WORST_FIRST: tuple[Severity, ...] = ("high", "medium", "low")
@@ -228,7 +229,7 @@ def _drop(block: PerturbationDrop | None) -> str:
         return "not run"
     if not block["applied"]:
         if block["not_applied"]:
-            return "never fired" if block["kind"] == "tool_fault" else "changed nothing"
+            return "never fired" if block["kind"] in FAULTS else "changed nothing"
         return "no valid trial"
     if block["drop"] is None or block["drop_interval"] is None:
         return f"applied in {plural(block['applied'], 'trial')}, with no plain case to compare"
