@@ -51,7 +51,10 @@ def _at_rates(usage: Mapping[str, float], rates: JsonObject) -> float:
     """The cost at the user's prices. Cached tokens are part of the input, unless priced apart."""
     cached = min(usage.get("cached_tokens") or 0, usage["input_tokens"])
     sent, cached_price = rates["input_per_million"], rates.get("cached_per_million")
-    amount = (usage["input_tokens"] - cached) * sent
+    stored = min(usage.get("cache_write_tokens") or 0, usage["input_tokens"] - cached)
+    stored_price = rates.get("cache_write_per_million")
+    amount = (usage["input_tokens"] - cached - stored) * sent
+    amount += stored * (sent if stored_price is None else stored_price)
     amount += cached * (sent if cached_price is None else cached_price)
     amount += usage["output_tokens"] * rates["output_per_million"]
     return float(round(amount / 1e6, 12))
@@ -88,6 +91,7 @@ def _at_list_price(usage: Mapping[str, float], model: str, provider: str) -> flo
     average = Usage(
         input_tokens=sent / requests,
         cache_read_tokens=cached / requests,
+        cache_write_tokens=min(usage.get("cache_write_tokens") or 0, sent - cached) / requests,
         output_tokens=written / requests,
     )
     try:
@@ -100,7 +104,7 @@ def _at_list_price(usage: Mapping[str, float], model: str, provider: str) -> flo
 def judge_pricer(prices: JsonObject | None) -> Callable[[JsonObject], None]:
     """A function that fills in a measurement's `usage.cost`, if every judge's price is known.
 
-    Prices that name no model are the system's, and say nothing of a judge's.
+    If not, it sets `unpriced`. Prices that name no model are the system's, not a judge's.
     """
     by_model = {
         key: value for key, value in (prices or {}).items() if key in ("models", "currency")
@@ -118,7 +122,9 @@ def judge_pricer(prices: JsonObject | None) -> Callable[[JsonObject], None]:
         details = [check.get("details") for check in measurement["checks"]]
         judges = [each for each in details if isinstance(each, dict) and _is_a_judge(each)]
         costs = [cost_of(judge) for judge in judges]
-        if costs and None not in costs:
+        if None in costs:
+            measurement["unpriced"] = True
+        elif costs:
             counted = sum(judge["usage"].get("cost", 0) for judge in judges)
             usage["cost"] = round(usage.get("cost", 0) - counted + sum(filter(None, costs)), 12)
 

@@ -1,11 +1,14 @@
 """Whose fault each kind of error is, and how many requests it costs."""
 
 import gzip
+import json
 import socket
+import time
 
 import pytest
 
-from failrate.errors import InvalidTrial, RunAborted, SystemFailure
+from failrate.errors import InvalidTrial, RunAborted
+from failrate.net import transport
 from support.asking import ask, chat
 from support.mock_llm import HANG_UP, PROTOCOLS, MockLLM, Raw, error, rate_limited
 
@@ -16,6 +19,18 @@ def anthropic_error(status, kind, message, **more):
     return Raw(status, {"type": "error", "error": {"type": kind, "message": message, **more}})
 
 
+def gemini_error(status, *details, message="You exceeded your current quota"):
+    word = {429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}[status]
+    inner = {"code": status, "message": message, "status": word, "details": details}
+    return Raw(status, [{"error": inner}])
+
+
+def wrapped(status, inner):
+    return error(
+        status, "Provider returned error", code=status, metadata={"raw": json.dumps(inner)}
+    )
+
+
 def spend_limit(code):
     return anthropic_error(429, "rate_limit_error", "Limit", details={"error_code": code})
 
@@ -24,7 +39,12 @@ def spend_limit(code):
     ("response", "code"),
     [
         (error(401, "Incorrect API key provided", code="invalid_api_key"), "auth"),
-        (anthropic_error(403, "permission_error", "No"), "auth"),
+        (error(403, "No", code="invalid_api_key"), "auth"),
+        (error(422, "Over", type="budget_exceeded"), "quota"),
+        (error(400, "Budget has been exceeded! Current cost: 5"), "quota"),
+        (error(402, headers={"retry-after": "86400"}), "quota"),
+        (gemini_error(429, {"violations": [{"quotaId": "RequestsPerDayPerModel"}]}), "quota"),
+        (wrapped(429, {"error": {"code": "insufficient_quota"}}), "quota"),
         (Raw(400, [{"error": {"message": "API key not valid."}}]), "auth"),
         (error(429, type="insufficient_quota"), "quota"),
         (error(429, code="insufficient_quota"), "quota"),
@@ -61,6 +81,10 @@ def test_what_no_trial_can_get_past_stops_the_run_at_once(response, code):
         (Raw(400, {"object": "error", "message": "maximum context length"}), "context_overflow"),
         (error(400, "max_tokens must be at least 1, got -52.", code=400), "context_overflow"),
         (error(400, "Long", type="exceed_context_size_error"), "context_overflow"),
+        (wrapped(400, {"error": {"message": "prompt is too long"}}), "context_overflow"),
+        (anthropic_error(403, "permission_error", "No"), "refused"),
+        (error(400, "max_tokens or model output limit was reached"), "truncated"),
+        (error(400, "Failed to call a function", code="tool_use_failed"), "malformed_output"),
         (Raw(413, b"<html>Too large</html>"), "context_overflow"),
         (Raw(200, b"<html>Welcome</html>"), "malformed_reply"),
         (Raw(200, b""), "malformed_reply"),
@@ -108,10 +132,24 @@ def test_retries_are_bounded_and_the_exact_status_can_be_named():
 
 LOADING = error(503, "Loading model", type="unavailable_error")
 OVERLOADED = anthropic_error(529, "overloaded_error", "Overloaded")
+GEMINI_OVERLOADED = gemini_error(503, message="The model is overloaded. Please try again later.")
+TOO_MANY_TOKENS = error(413, "Request too large", code="rate_limit_exceeded")
+PAY_SOON = error(402, "Too much is in flight", {"retry-after": "0"})
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("busy", [rate_limited(), error(200, code=429), LOADING, OVERLOADED])
+@pytest.mark.parametrize(
+    "busy",
+    [
+        rate_limited(),
+        error(200, code=429),
+        LOADING,
+        OVERLOADED,
+        GEMINI_OVERLOADED,
+        TOO_MANY_TOKENS,
+        PAY_SOON,
+    ],
+)
 def test_a_busy_server_is_waited_for(protocol, busy):
     with MockLLM(busy, busy, "Fine") as mock:
         assert ask(chat(mock, protocol=protocol)).output == "Fine"
@@ -120,7 +158,13 @@ def test_a_busy_server_is_waited_for(protocol, busy):
 
 @pytest.mark.parametrize(
     ("busy", "outcome"),
-    [(rate_limited(), InvalidTrial), (LOADING, RunAborted), (OVERLOADED, SystemFailure)],
+    [
+        (rate_limited(), InvalidTrial),
+        (LOADING, RunAborted),
+        (OVERLOADED, InvalidTrial),
+        (TOO_MANY_TOKENS, InvalidTrial),
+        (PAY_SOON, RunAborted),
+    ],
 )
 def test_waiting_is_bounded(busy, outcome):
     with MockLLM(busy) as mock:
@@ -134,7 +178,7 @@ def test_a_rate_limit_that_says_not_to_retry_is_invalid_at_once():
     assert len(mock.requests) == 1
 
 
-def test_no_connection_stops_the_run_only_before_any_reply():
+def test_no_connection_stops_the_run():
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         stopped = ask(chat(f"http://127.0.0.1:{silent.getsockname()[1]}/v1")).error
@@ -143,7 +187,28 @@ def test_no_connection_stops_the_run_only_before_any_reply():
     with MockLLM() as mock:
         system = chat(mock)
         ask(system)
-    assert ask(system).error.kind == "connection"
+    assert ask(system).error.code == "no_connection"
+
+
+def test_a_delay_that_is_given_in_the_body_is_followed():
+    began = time.monotonic()
+    with MockLLM(gemini_error(429, {"retryDelay": "0.3s"}), "Fine") as mock:
+        assert ask(chat(mock)).output == "Fine"
+    assert time.monotonic() - began >= 0.3
+
+
+def test_connections_have_tcp_keep_alive(monkeypatch):
+    found, plain = [], transport.open_socket
+
+    def watched(address):
+        opened = plain(address)
+        found.append(opened.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+        return opened
+
+    monkeypatch.setattr(transport, "open_socket", watched)
+    with MockLLM() as mock:
+        ask(chat(mock))
+    assert found and all(found)
 
 
 def test_a_reply_that_unpacks_past_the_limit_is_cut_off(monkeypatch):

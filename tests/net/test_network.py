@@ -124,7 +124,8 @@ def test_a_pickle_holds_the_variables_name_and_not_its_value():
 def test_a_redirect_is_not_followed():
     with MockLLM() as other, MockLLM(Raw(307, b"", {"location": other.url})) as mock:
         stopped = ask(chat(mock, protocol="anthropic", api_key_env="THE_KEY")).error
-    assert (stopped.code, other.requests) == ("redirect", [])
+    assert (stopped.kind, other.requests) == ("http_3xx", [])
+    assert f"redirects to {other.url}" in stopped.message
 
 
 def test_a_proxy_gets_the_request_and_its_own_login(monkeypatch):

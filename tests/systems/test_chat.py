@@ -172,7 +172,7 @@ def test_provenance_separates_what_was_set_from_what_was_not():
         "model": "m",
         "protocol": "anthropic",
         "temperature": 0,
-        "max_tokens": 4096,
+        "max_tokens": 16384,
         "max_steps": 10,
         "retries": 0,
     }

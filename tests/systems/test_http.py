@@ -111,14 +111,10 @@ def test_failures(response, kind):
     assert (asked.error.kind, len(requests)) == (kind, 1)
 
 
-def test_a_refusal_is_a_bad_key_until_the_service_has_answered_or_if_not_accepted():
+def test_a_401_is_a_bad_key_and_a_403_a_failure_unless_accepted():
     assert call(response=error(401))[0].error.code == "auth"
-    assert call(response=error(403))[0].error.code == "auth"
+    assert call(response=error(403))[0].error.kind == "http_4xx"
     assert call(response=Raw(403, {"a": 1}), accept=[403])[0].output == {"a": 1}
-    with MockLLM(OK, error(403)) as mock:
-        system = http(mock.url)
-        ask(system)
-        assert ask(system).error.kind == "http_4xx"
 
 
 def test_a_rate_limit_is_waited_out():

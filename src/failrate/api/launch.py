@@ -22,6 +22,7 @@ from failrate.manifest import Ended, LaunchEntry, Manifest, StoredNotice
 from failrate.net.variables import keys_elsewhere
 from failrate.records import Notice, Record, Source
 from failrate.redaction import redact
+from failrate.runner.blame import Blame
 from failrate.runner.blocking import run_blocking
 from failrate.runner.engine import Engine, Stop
 from failrate.runner.limits import Limits, Spending
@@ -137,15 +138,16 @@ class Launch:
         options, schedule, rule = self.options, self.plan.schedule, self.plan.stop_rule
         self._spending = Spending(Limits(options.max_cost, options.max_tokens, options.max_time))
         self._observations = Observations()
-        settled = None
+        settled, blame = None, Blame()
         for record in store.records_in(self.path):
             schedule.add(record)
+            blame.recall(record)
             self._observations.add(record)
             self._spending.add(record, stored=True)
             settled = rule.observe(record) if rule else None
         limited = options.max_cost or options.max_tokens or options.max_time
         self._engine = Engine(
-            schedule, self._store, self._spending.reached if limited else None, rule
+            schedule, self._store, self._spending.reached if limited else None, rule, blame
         )
         if settled:
             self._engine.stop = Stop("early_stop", settled)

@@ -12,7 +12,7 @@ import aiohttp
 from failrate.errors import RunAborted, SystemFailure
 from failrate.events import ModelCall
 from failrate.experiment.trial import Trial
-from failrate.jsondata import Json, JsonObject, dump_json, to_json
+from failrate.jsondata import Json, JsonObject, dump_json, mapping, to_json
 from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
 from failrate.llm.diagnosis import diagnose_model
 from failrate.llm.protocols import PROTOCOLS
@@ -25,6 +25,8 @@ from failrate.net.transport import Transport, succeeded
 from failrate.net.variables import protect_named, read_variable
 
 _GET_TIMEOUT = 10
+_ANY_MODELS_LIMIT = 4096
+_ABOUT_THE_LIMIT = re.compile("max_tokens|output tokens|in the completion")
 _NOT_TAKEN = re.compile(
     "unsupported|not supported|n[o']t support|not permitted|not allowed|unknown|unrecogni[sz]ed"
     "|deprecated|must be|should be|range",
@@ -68,9 +70,10 @@ class ChatClient:
         self._url = self._transport.url(with_query(path, base))
         self._limit_name = protocol.LIMIT
         self._takes_schemas = True
+        self._accepted: set[str] = set()
         chosen = {"temperature": settings.temperature, "top_p": settings.top_p}
         self._parameters = {
-            **protocol.DEFAULTS,
+            **defaults_for(settings),
             **{name: value for name, value in chosen.items() if value is not None},
         }
 
@@ -96,17 +99,23 @@ class ChatClient:
         conversation = self._protocol.request(messages, tools)
         if seed is None:
             seed = trial.seed if self.settings.seed == "per_trial" else self.settings.seed
+        max_tokens, ours = max_tokens or self.settings.max_tokens, None
         while True:
-            options = self._options(seed, max_tokens or self.settings.max_tokens, response_schema)
+            options = self._options(seed, max_tokens or ours, response_schema)
             body = {"model": self.settings.model, **conversation, **options}
             try:
                 response = await self._transport.send(
                     "POST", self._url, _encode(body), trial, _holds_a_reply
                 )
             except Rejected as error:
-                if not self._adapt(error.complaint, options, response_schema is not None):
+                if lower := self._lower_limit(error.complaint, options, max_tokens):
+                    ours = lower
+                elif error.kind != "http_4xx" or not self._adapt(
+                    error.complaint, options, response_schema is not None
+                ):
                     raise
             else:
+                self._accepted.update(options)
                 reply = self._read(response, body)
                 _report(reply, trial)
                 return reply
@@ -141,6 +150,17 @@ class ChatClient:
             options[key] = {**self._protocol.schema_format(schema), **options.get(key, {})}
         return options
 
+    def _lower_limit(self, complaint: Complaint, sent: JsonObject, given: int | None) -> int | None:
+        """Half of a default token limit that is too high for this model, or for this prompt."""
+        limit = sent.get("max_tokens", 0)
+        if given or "max_tokens" in self.settings.extra or limit <= _ANY_MODELS_LIMIT:
+            return None
+        if complaint.status not in (400, 422) or not _ABOUT_THE_LIMIT.search(complaint.message):
+            return None
+        if "context" not in complaint.message:
+            self._parameters["max_tokens"] = min(self._parameters["max_tokens"], limit // 2)
+        return int(limit // 2)
+
     def _adapt(self, complaint: Complaint, sent: JsonObject, has_schema: bool) -> bool:
         """Change what we chose ourselves and the server rejects; say whether to ask again."""
         if complaint.status not in (400, 422):
@@ -157,7 +177,8 @@ class ChatClient:
         if with_schema and _ABOUT_A_SCHEMA.search(said):
             self._takes_schemas = False
             return True
-        for name in sent:
+        # Settings that were served before can't be the cause: this request is.
+        for name in (name for name in sent if name not in self._accepted):
             named = re.search(rf"\b{re.escape(name)}\b", complaint.message)
             if name == complaint.parameter or (named and _NOT_TAKEN.search(complaint.message)):
                 raise ParameterRejected(name, complaint)
@@ -178,6 +199,15 @@ class ChatClient:
         reply.fingerprint = _label(body.get("system_fingerprint"))
         reply.request_id = _label(response.request_id) or _label(body.get("id"))
         return reply
+
+
+def defaults_for(settings: ChatSettings) -> JsonObject:
+    """What the protocol requires and the spec may leave out. A thinking budget adds to a limit."""
+    defaults = PROTOCOLS[settings.protocol].DEFAULTS
+    budget = mapping(settings.extra.get("thinking")).get("budget_tokens")
+    if "max_tokens" in defaults and type(budget) is int:
+        return {**defaults, "max_tokens": max(defaults["max_tokens"], budget + _ANY_MODELS_LIMIT)}
+    return defaults
 
 
 def _encode(body: JsonObject) -> bytes:

@@ -20,6 +20,7 @@ from failrate.net.network import (
     parse_url,
 )
 from failrate.net.variables import expand, read_variable
+from failrate.redaction import MASK
 
 if TYPE_CHECKING:
     from failrate.blocks import Where
@@ -104,6 +105,7 @@ def parse_chat(raw: object, where: Where) -> ChatSpec:
 def build_settings(spec: ChatSpec, where: Where) -> ChatSettings:
     """The model that a `chat` block names. A variable that it needs must be set by now."""
     headers = build_headers(spec, where)
+    _refuse_masked({**headers, **spec.extra, "base_url": spec.base_url, "proxy": spec.proxy}, where)
     with where.at("base_url"):
         parse_url(spec.base_url)
     with where.at("headers"):
@@ -127,6 +129,15 @@ def build_settings(spec: ChatSpec, where: Where) -> ChatSettings:
         accept_finish=tuple(spec.accept_finish),
         connection=build_connection(spec, where),
     )
+
+
+def _refuse_masked(settings: Mapping[str, object], where: Where) -> None:
+    """A run stores a key that was written out as a mask, which must not be sent in its place."""
+    if masked := [name for name, value in settings.items() if MASK in str(value)]:
+        raise where.error(
+            f"the key in `{masked[0]}` is {MASK}, since a run doesn't store keys.",
+            "Keep the key in a variable, and name it with `api_key_env` or ${NAME}.",
+        )
 
 
 def _key_variable(written: str, where: Where) -> str:

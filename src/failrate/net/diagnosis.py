@@ -8,8 +8,9 @@ import re
 from dataclasses import dataclass
 
 from failrate.errors import FailrateError, InvalidTrial, RunAborted, SystemFailure
-from failrate.jsondata import Json, JsonObject, as_text
+from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.net.response import Response, decode_json
+from failrate.net.waiting import gives_a_delay
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -24,8 +25,11 @@ _NO_QUOTA = any_of(
     "spend_limit_(exceeded|reached)",
     "billing_(error|hard_limit_reached|not_active)",
     "credit balance is too low",
+    "budget_exceeded|budget has been exceeded",
     r"reached your specified .{0,20}usage limits?",
 )
+_A_RATE_LIMIT = any_of("rate_limit", "RESOURCE_EXHAUSTED")
+_DELAY = re.compile(r'"retryDelay":"(\d+(?:\.\d+)?)s"')
 
 
 class Recourse(enum.Enum):
@@ -36,6 +40,8 @@ class Recourse(enum.Enum):
     """Ask again, but only if the user set `retries`."""
     WAIT = enum.auto()
     """The request never reached a model, so waiting for one can't hide a failure."""
+    RECONNECT = enum.auto()
+    """The request reached nothing. The server may be starting, so it is given a short while."""
 
 
 @dataclass(frozen=True)
@@ -45,19 +51,20 @@ class Diagnosis:
     error: FailrateError
     """What to raise when there is no recourse, or it has been used up."""
     recourse: Recourse = Recourse.NONE
+    delay: str | None = None
+    """The seconds to wait, where the body gives them and not a header."""
 
 
 class Rejected(SystemFailure):
-    """An error status with no more particular meaning."""
+    """An error reply as a failure. Without `kinds`, they are named after its status.
 
-    def __init__(self, complaint: Complaint) -> None:
-        status = complaint.status
-        super().__init__(
-            f"http_{status // 100}xx",
-            str(complaint),
-            detail=complaint.detail,
-            also=[f"http_{status}"],
-        )
+    Whether it comes from a wrong set-up is for `runner/blame.py`, which sees every trial.
+    """
+
+    def __init__(self, complaint: Complaint, *kinds: str, what: str = "") -> None:
+        first, *also = kinds or (f"http_{complaint.status // 100}xx", f"http_{complaint.status}")
+        message = f"{what} ({complaint})" if what else str(complaint)
+        super().__init__(first, message, detail=complaint.detail, also=also)
         self.complaint = complaint
 
 
@@ -71,7 +78,7 @@ class Complaint:
     parameter: str | None
     detail: str
     http_status: int
-    """It differs from `status` when a 200 holds an error."""
+    """It differs from `status` when a 200 holds an error, or the body names a rate limit."""
 
     @classmethod
     def read(cls, response: Response) -> Complaint:
@@ -80,12 +87,22 @@ class Complaint:
             body = decode_json(response.body)
         error = _error_object(body)
         message = error.get("message") or error.get("detail") or response.text
-        codes = " ".join(as_text(error.get(key) or "") for key in ("type", "code", "details"))
+        codes = _codes(error)
+        if raw := mapping(error.get("metadata")).get("raw"):
+            # A gateway's own message is vague, and the provider's is wrapped in it.
+            with contextlib.suppress(ValueError):
+                raw = decode_json(as_text(raw).encode())
+            inner = _error_object(raw)
+            message = f"{as_text(message)}: {as_text(inner.get('message') or raw)}"
+            error, codes = {**inner, **error}, f"{codes} {_codes(inner)}"
         status, code, parameter = response.status, error.get("code"), error.get("param")
+        limited = _A_RATE_LIMIT.search(_codes({**error, "details": None}))
         if status < 300:
             # An error that arose after the headers were sent carries its status inside.
             known = code if isinstance(code, int) and 400 <= code < 600 else None
-            status = known or (429 if "rate_limit" in codes else 502)
+            status = known or (429 if limited else 502)
+        elif limited and 402 < status < 500:
+            status = 429
         text = clip(redact(as_text(message)), 400)
         parameter = as_text(parameter) if parameter else None
         return cls(status, text, codes, parameter, response.excerpt, response.status)
@@ -94,11 +111,24 @@ class Complaint:
         return bool(words.search(self.message) or words.search(self.codes))
 
     def failure(self, kind: str, what: str) -> Diagnosis:
-        return Diagnosis(SystemFailure(kind, f"{what} ({self})", detail=self.detail))
+        return Diagnosis(Rejected(self, kind, what=what))
+
+    def wait_out(self, response: Response, what: str) -> Diagnosis:
+        """Wait and ask again. If it lasts, the trial is invalid, since no model was reached."""
+        error = InvalidTrial(f"{what} ({self})", stage="rate_limit", detail=self.detail)
+        if response.headers.get("x-should-retry") == "false":
+            return Diagnosis(error)
+        return Diagnosis(
+            error, Recourse.WAIT, found[1] if (found := _DELAY.search(self.codes)) else None
+        )
 
     def __str__(self) -> str:
         status = f"HTTP {self.http_status}{' with an error' if self.http_status < 300 else ''}"
         return f"{status}: {self.message}" if self.message else status
+
+
+def _codes(error: JsonObject) -> str:
+    return " ".join(as_text(error.get(key) or "") for key in ("type", "code", "status", "details"))
 
 
 def _error_object(body: Json) -> JsonObject:
@@ -112,33 +142,40 @@ def _error_object(body: Json) -> JsonObject:
     return {**body, "message": error} if error and "message" not in body else body
 
 
-def diagnose_service(response: Response, address: str, served: bool) -> Diagnosis:
-    """The diagnosis of any HTTP error. `served` is whether the service has ever answered well."""
-    return diagnose_status(response, Complaint.read(response), address, served)
+def diagnose_service(response: Response, address: str) -> Diagnosis:
+    """The diagnosis of any HTTP error."""
+    complaint = Complaint.read(response)
+    return diagnose_account(response, complaint, address) or diagnose_status(response, complaint)
 
 
-def diagnose_status(
-    response: Response, complaint: Complaint, address: str, served: bool
-) -> Diagnosis:
-    """The diagnosis that follows from the status and headers, and from a spent quota."""
+def diagnose_account(response: Response, complaint: Complaint, address: str) -> Diagnosis | None:
+    """The diagnosis of a bad key, a spent quota or a rate limit, and None for anything else."""
     status = complaint.status
     if status == 402 or (complaint.says(_NO_QUOTA) and (status < 500 or response.status < 300)):
-        cause = f"the quota or credit at {address} is spent ({complaint})."
-        return Diagnosis(RunAborted("quota", cause, "Add credit, or raise the spending limit."))
-    if status in (401, 407) or (status == 403 and not served):
+        passing = status == 402 and gives_a_delay(response.headers)
+        return Diagnosis(no_quota(complaint, address), Recourse.WAIT if passing else Recourse.NONE)
+    if status in (401, 407):
         return bad_key(complaint, address)
-    if 300 <= status < 400 and not served:
-        target = clip(redact(response.headers.get("location", "another address")))
-        cause = f"{address} redirects to {target} (HTTP {status})."
-        remedy = "Redirects aren't followed, as keys would travel too. Use the final address."
-        return Diagnosis(RunAborted("redirect", cause, remedy))
-    advice = response.headers.get("x-should-retry")
     if status == 429:
-        message = f"still rate limited after waiting ({complaint})"
-        limited = InvalidTrial(message, stage="rate_limit", detail=complaint.detail)
-        return Diagnosis(limited, Recourse.NONE if advice == "false" else Recourse.WAIT)
+        return complaint.wait_out(response, "still rate limited after waiting")
+    return None
+
+
+def diagnose_status(response: Response, complaint: Complaint) -> Diagnosis:
+    """The diagnosis that follows from the status and headers alone."""
+    status = complaint.status
+    if 300 <= status < 400:
+        target = clip(redact(response.headers.get("location", "another address")))
+        what = f"the server redirects to {target}, which isn't followed, as keys would travel too"
+        return Diagnosis(Rejected(complaint, what=what))
+    advice = response.headers.get("x-should-retry")
     passing = advice == "true" or (advice != "false" and (status >= 500 or status in (408, 409)))
     return Diagnosis(Rejected(complaint), Recourse.RETRY if passing else Recourse.NONE)
+
+
+def no_quota(complaint: Complaint, address: str) -> RunAborted:
+    cause = f"the quota or credit at {address} is spent ({complaint})."
+    return RunAborted("quota", cause, "Add credit, or raise the spending limit.")
 
 
 def bad_key(complaint: Complaint, address: str) -> Diagnosis:

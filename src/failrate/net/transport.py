@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import socket
 import time
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import SplitResult
 
@@ -40,7 +43,11 @@ _NO_CONNECTION = (
     aiohttp.ConnectionTimeoutError,
 )
 
-Diagnose = Callable[[Response, str, bool], Diagnosis]
+# Seconds of silence before the first probe and between probes, and how many may go unanswered.
+_TCP_KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
+_CONNECTING = ContextVar("failrate_connecting", default=False)
+
+Diagnose = Callable[[Response, str], Diagnosis]
 
 
 def succeeded(response: Response) -> bool:
@@ -49,6 +56,23 @@ def succeeded(response: Response) -> bool:
 
 class OwnConnector(aiohttp.TCPConnector):
     """Marks failrate's own sessions, whose calls capture must not take for the system's."""
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Any:
+        _CONNECTING.set(True)
+        connection = await super().connect(*args, **kwargs)
+        _CONNECTING.set(False)
+        return connection
+
+
+def open_socket(address: tuple[Any, ...]) -> socket.socket:
+    """A socket with TCP keep-alive, since routers drop one that is silent while a model thinks."""
+    opened = socket.socket(*address[:3])
+    with contextlib.suppress(OSError):
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _TCP_KEEP_ALIVE.items():
+            if hasattr(socket, name):
+                opened.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return opened
 
 
 class Transport:
@@ -106,25 +130,34 @@ class Transport:
         while True:
             trial.note("usage", {"requests": 1})
             advice: Mapping[str, str] = {}
+            began = time.monotonic()
             try:
                 response = await self._exchange_in(trial, method, url, body, headers)
             except (aiohttp.ClientError, OSError) as error:
-                diagnosis = Diagnosis(self.lost(error), Recourse.RETRY)
+                diagnosis = Diagnosis(self.lost(error), _recourse(error))
+            except asyncio.CancelledError:
+                if _CONNECTING.get():
+                    trial.observe(connected=False)
+                raise
             else:
                 if accept(response):
                     self._served += 1
                     return response
                 if request_id := response.request_id:
                     trial.observe(request_id=request_id)
-                diagnosis = self._diagnose(response, self._address, self._served > 0)
-                advice = response.headers
+                diagnosis = self._diagnose(response, self._address)
+                advice = {"retry-after": diagnosis.delay} if diagnosis.delay else response.headers
             if diagnosis.recourse is Recourse.RETRY and retries < self._retries:
                 # The user's retries are part of the system, so their pauses count as its time.
                 await asyncio.sleep(pause(retries, advice))
                 await trial.wait_turn(self._origin)
                 retries += 1
-            elif diagnosis.recourse is Recourse.WAIT and (
-                seconds := budget.next_pause(advice, self._served)
+            elif (
+                diagnosis.recourse is Recourse.WAIT
+                and (seconds := budget.next_pause(advice, self._served))
+            ) or (
+                diagnosis.recourse is Recourse.RECONNECT
+                and (seconds := budget.next_reconnect(self._reached, time.monotonic() - began))
             ):
                 await self._hold(trial, seconds)
             else:
@@ -202,7 +235,10 @@ class Transport:
             self._sessions[loop] = aiohttp.ClientSession(
                 # The runner bounds concurrency and time. A cookie would leak between trials.
                 connector=OwnConnector(
-                    limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self._certificates or True
+                    limit=0,
+                    keepalive_timeout=_KEEP_ALIVE,
+                    ssl=self._certificates or True,
+                    socket_factory=open_socket,
                 ),
                 timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -219,18 +255,26 @@ class Transport:
     def lost(self, error: Exception) -> SystemFailure | RunAborted:
         """What it means that a request got no whole reply."""
         why = clip(redact(_explain(error)), 300)
-        if self._reached or not isinstance(error, _NO_CONNECTION):
+        if not isinstance(error, _NO_CONNECTION):
             return SystemFailure(
                 "connection",
                 f"the connection to {self._address} failed: {why}",
                 also=[type(error).__name__, "ConnectionError"],
             )
         remedy = "Check the address, and that the server is running."
+        if self._reached:
+            remedy = "It answered earlier, so it has stopped or the network is down."
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             remedy = "If the server has a private authority, name its PEM file under `ca_file:`."
         through = f" through the proxy {self._proxy}" if self._proxy else ""
         cause = f"can't connect to {self._address}{through}: {why}."
         return RunAborted("no_connection", cause, remedy)
+
+
+def _recourse(error: Exception) -> Recourse:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return Recourse.NONE
+    return Recourse.RECONNECT if isinstance(error, _NO_CONNECTION) else Recourse.RETRY
 
 
 def _explain(error: Exception) -> str:

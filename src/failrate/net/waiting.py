@@ -14,6 +14,10 @@ LONGEST_ADVICE = 120.0
 MAX_WAITS_IN_VAIN = 6
 MAX_WAITS = 100
 MAX_WAITED = 600.0
+MAX_RECONNECTS = 5
+MAX_FIRST_CONNECTS = 3
+"""Fewer for a server that has never answered, since its address may just be wrong."""
+LONGEST_OUTAGE = 20.0
 
 # Not the module's own generator, which the user's code may have seeded.
 _jitter = random.Random()
@@ -28,6 +32,12 @@ def pause(attempt: int, headers: Mapping[str, str]) -> float:
         return usual
     # A server that keeps saying "now" is still given a little longer each time.
     return max(advised, usual / 20)
+
+
+def gives_a_delay(headers: Mapping[str, str]) -> bool:
+    """Whether the server says when to ask again, and that is soon enough to wait for."""
+    advised = _advice(headers)
+    return advised is not None and 0 <= advised <= LONGEST_ADVICE
 
 
 def _advice(headers: Mapping[str, str]) -> float | None:
@@ -47,7 +57,7 @@ def _advice(headers: Mapping[str, str]) -> float | None:
 
 @dataclass
 class WaitBudget:
-    """The limit on how long one request waits out a rate limit.
+    """The limit on how long one request waits out a rate limit, or for a server to come back.
 
     While other requests get through, the limit is merely busy, so the back-off starts again.
     Otherwise high concurrency would turn unlucky trials invalid.
@@ -57,6 +67,16 @@ class WaitBudget:
     waits: int = 0
     in_vain: int = 0
     waited: float = 0.0
+    reconnects: int = 0
+    _down_for: float = 0.0
+
+    def next_reconnect(self, reached: bool, tried_for: float) -> float | None:
+        """Seconds to wait for a server that takes no connection, or None to give up."""
+        seconds = pause(self.reconnects, {})
+        self.reconnects += 1
+        self._down_for += tried_for + seconds
+        most = MAX_RECONNECTS if reached else MAX_FIRST_CONNECTS
+        return None if self.reconnects > most or self._down_for > LONGEST_OUTAGE else seconds
 
     def next_pause(self, headers: Mapping[str, str], served: int) -> float | None:
         """Seconds to wait, or None to give up. `served` counts the service's proper replies."""

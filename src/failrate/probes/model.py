@@ -87,6 +87,10 @@ class ProbedModel(System):
         seed = zlib.crc32(trial.case_id.encode()) >> 1
         try:
             reply = await self.complete({**request, "max_tokens": limit}, seed, trial)
+        except SystemFailure as failure:
+            if failure.kind != "truncated":
+                raise
+            return Answer("", [], cut=True, input_tokens=None)
         finally:
             if self.unpinned:
                 trial.observe(unpinned=self.unpinned)

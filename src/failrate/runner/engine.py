@@ -10,6 +10,7 @@ from typing import Protocol
 from failrate.errors import InvalidTrial, RunAborted
 from failrate.manifest import Ended
 from failrate.records import Record, Stage
+from failrate.runner.blame import Blame
 from failrate.runner.slots import Schedule, Slot
 from failrate.runner.trial_loop import Lane
 
@@ -47,7 +48,9 @@ class Engine:
         keep: Callable[[Record], None],
         limit_reached: Callable[[], str | None] | None = None,
         rule: StopRule | None = None,
+        blame: Blame | None = None,
     ) -> None:
+        self._blame = blame or Blame()
         self.keep = keep
         self.limit_reached = limit_reached
         self.rule = rule
@@ -58,7 +61,7 @@ class Engine:
         self._lanes: Sequence[Lane] = ()
         self._round = 0
         self._under_way = 0
-        self._idle = asyncio.Event()
+        self._trial_ended = asyncio.Event()
         self._dealing = asyncio.Lock()
 
     async def run(self, lanes: Sequence[Lane], tick: Callable[[], None]) -> None:
@@ -80,6 +83,8 @@ class Engine:
             self.interrupt(force=True)
             await asyncio.gather(*working, return_exceptions=True)
             raise
+        finally:
+            self._settle(cut_short=self.stop is not None)
 
     def interrupt(self, force: bool = False) -> None:
         if self.stop is None or self.stop.how != "aborted":
@@ -101,22 +106,39 @@ class Engine:
                     await self._run_trial(lane, slot)
                 finally:
                     self._under_way -= 1
-                    if not self._under_way:
-                        self._idle.set()
+                    self._trial_ended.set()
+                while self._blame.is_due and not self.stop:
+                    if self._under_way:
+                        self._trial_ended.clear()
+                        await self._trial_ended.wait()
+                    else:
+                        self._settle(cut_short=False)
         finally:
             await lane.close()
 
     async def _run_trial(self, lane: Lane, slot: Slot) -> None:
         self._schedule.last_trial_id += 1
         record, aborted = await lane.run(slot, self._schedule.last_trial_id)
-        try:
-            self.keep(record)
-        except RunAborted as error:
-            aborted = error
+        self._store(self._blame.admit(record, self._schedule.last_trial_id), aborted)
+
+    def _settle(self, *, cut_short: bool) -> None:
+        """Store the records that were held back. An earlier reason to stop is the one given."""
+        records, aborted = self._blame.settle(cut_short=cut_short)
+        self._store(records, None if cut_short else aborted)
+
+    def _store(self, records: Sequence[Record], aborted: RunAborted | None) -> None:
+        settled = None
+        for record in records:
+            try:
+                self.keep(record)
+            except RunAborted as error:
+                aborted = error
+            if self.rule and aborted is None:
+                settled = self.rule.observe(record)
         if aborted is not None:
             self._abort(aborted)
-        elif self.rule and (reason := self.rule.observe(record)) and self.stop is None:
-            self.stop = Stop("early_stop", reason)
+        elif settled and self.stop is None:
+            self.stop = Stop("early_stop", settled)
 
     def _next(self) -> Slot | None:
         slot = None if self.stop else next(self._slots, None)
@@ -132,6 +154,6 @@ class Engine:
             if slot and slot.repeat > self._round:
                 self._round = slot.repeat
                 while slot.repeat in self.rule.barriers and self._under_way:
-                    self._idle.clear()
-                    await self._idle.wait()
+                    self._trial_ended.clear()
+                    await self._trial_ended.wait()
             return None if self.stop else slot

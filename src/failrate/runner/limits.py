@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 
+from failrate.jsondata import JsonObject
 from failrate.records import Record
 from failrate.text import duration
 
@@ -27,6 +28,8 @@ class Spending:
         self.cost: float | None = None
         self.tokens: float | None = None
         self._answered = False
+        self._unknown: dict[str, str] = {}
+        """By flag, a part of this launch's spending that can't be counted, and the remedy."""
         self._started = time.monotonic()
 
     def add(self, record: Record, *, stored: bool = False) -> None:
@@ -35,12 +38,29 @@ class Spending:
         reported = execution.get("usage") or not execution.get("error")
         if not stored and execution.get("executed") and reported:
             self._answered = True
+        if not stored:
+            self._note_unknown(execution.get("usage") or {}, record.measurement)
         for usage in (execution.get("usage"), record.measurement.get("usage")):
             if usage and "cost" in usage:
                 self.cost = (self.cost or 0) + usage["cost"]
-            if usage and ("input_tokens" in usage or "output_tokens" in usage):
+            if usage and _has_tokens(usage):
                 spent = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
                 self.tokens = (self.tokens or 0) + spent
+
+    def _note_unknown(self, system: JsonObject, measurement: JsonObject) -> None:
+        """One part's known spending must not hide that another's is unknown."""
+        checks = measurement.get("usage") or {}
+        if measurement.get("unpriced") or (_has_tokens(checks) and "cost" not in checks):
+            self._unknown["--max-cost"] = (
+                "what a judge spends is unknown: give its price under `prices.models`"
+            )
+            if not _has_tokens(checks):
+                self._unknown["--max-tokens"] = "a judge's server reports no tokens"
+        if _has_tokens(system) and "cost" not in system:
+            self._unknown["--max-cost"] = (
+                "what a trial spends is unknown: set `prices:` or report the cost with "
+                "current_trial().usage()"
+            )
 
     def reached(self) -> str | None:
         """Why no further trial may start. A limit on something unknown protects nobody."""
@@ -51,6 +71,8 @@ class Spending:
         ):
             if limit is None:
                 continue
+            if flag in self._unknown:
+                return f"{flag} can't be kept, because {self._unknown[flag]}"
             if spent is None and self._answered:
                 return (
                     f"{flag} can't be kept, because what a trial spends is unknown: "
@@ -61,3 +83,7 @@ class Spending:
         if limits.max_time is not None and time.monotonic() - self._started >= limits.max_time:
             return f"--max-time {duration(limits.max_time)} was reached"
         return None
+
+
+def _has_tokens(usage: JsonObject) -> bool:
+    return "input_tokens" in usage or "output_tokens" in usage

@@ -59,6 +59,7 @@ class _ModelPrices(Model):
     input_per_million: _Price = Field(None, description="The price of a million input tokens.")
     output_per_million: _Price = Field(None, description="The price of a million output tokens.")
     cached_per_million: _Price = Field(None, description="For input that was read from a cache.")
+    cache_write_per_million: _Price = Field(None, description="For input written to a cache.")
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> _ModelPrices:

@@ -13,7 +13,7 @@ from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.kinds import Block
-from failrate.llm.client import ChatClient
+from failrate.llm.client import ChatClient, defaults_for
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings, ChatSpec, build_opening, build_settings, parse_chat
@@ -130,7 +130,7 @@ class ChatSystem(System):
             "extra": dict(settings.extra) or None,
         }
         set_ones = {name: value for name, value in chosen.items() if value is not None}
-        return dict(redact_json({**PROTOCOLS[settings.protocol].DEFAULTS, **set_ones}))
+        return dict(redact_json({**defaults_for(settings), **set_ones}))
 
     def latent(self) -> list[str]:
         settings, controlled = self.client.settings, self.controlled()

@@ -23,7 +23,8 @@ PATH = "/messages"
 LIMIT = "max_tokens"
 SCHEMA = "output_config"
 SEEDED = False
-DEFAULTS: JsonObject = {"max_tokens": 4096}
+# The limit counts thinking too. The client lowers it for a model that takes less.
+DEFAULTS: JsonObject = {"max_tokens": 16384}
 
 # The last version that takes a temperature. Later ones take the key as a bearer token.
 _VERSION = "2023-06-01"

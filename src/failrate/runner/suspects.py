@@ -1,0 +1,87 @@
+"""Recognise a failed trial that may be the fault of the set-up or an outage, not of the system.
+
+No one trial can settle that. `runner/blame.py` does, from the trials around it.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+
+from failrate.events import is_message, is_model_call
+from failrate.llm.diagnosis import FILTERED, TOO_LONG
+from failrate.net.diagnosis import any_of
+from failrate.records import Record
+
+
+class Suspect(enum.Enum):
+    """What else might explain a failure."""
+
+    SET_UP = enum.auto()
+    """The request was turned down, as a wrong address or setting would make all of them be."""
+    OUTAGE = enum.auto()
+    """Something that every trial needs was missing, which can also begin in mid-run."""
+    HANG_UP = enum.auto()
+    """The connection was dropped, by a server that broke or by a proxy with none behind it."""
+
+
+_STATUS = re.compile(r"\bHTTP (\d{3})")
+_AN_ERROR = re.compile(r"""\s*\{.*"errors?"\s*:\s*["{[]""", re.DOTALL)
+# How operating systems, shells and providers' SDKs say that something isn't there.
+_MISSING = any_of(
+    r"connection ?refused|ECONNREFUSED|connect call failed|(failed to|couldn't) connect to",
+    r"\bAPIConnectionError|\bConnectError|\bgaierror|ENOTFOUND|EAI_AGAIN|could not resolve host",
+    r"(network|host) is unreachable|no route to host",
+    r"\bModuleNotFoundError|MODULE_NOT_FOUND|exited with code 12[67]\b|in _execute_child",
+    r"\b(AuthenticationError|PermissionDeniedError)\b",
+    r"(error code|status[ _]code|HTTP Error|Client error)\W{1,3}(40[123]|429)\b",
+)
+_NO_KEY = re.compile(r"(?i:api[_ -]?key)|KeyError: '[A-Z\d]+_[A-Z\d_]+'")
+_TURNED_DOWN = any_of(r"(error code|status[ _]code|HTTP Error|Client error)\W{1,3}4\d\d\b")
+
+
+def suspect_of(record: Record) -> Suspect | None:
+    """None unless the system crashed in a way that says nothing of it on its own."""
+    error = record.execution.get("error")
+    if not error or not record.valid or was_served(record):
+        return None
+    kind, message, detail = error.get("kind"), error["message"], error.get("detail") or ""
+    if kind == "connection":
+        return Suspect.HANG_UP
+    if kind == "timeout":
+        return Suspect.OUTAGE if _observed(record, "connected") is False else None
+    if kind == "malformed_reply":
+        from_a_model = _observed(record, "status") is None  # Only `http` notes a status.
+        return Suspect.SET_UP if from_a_model or _AN_ERROR.match(detail) else None
+    if kind in ("http_3xx", "http_4xx", "http_5xx", "refused"):
+        status = int(found[1]) if (found := _STATUS.search(message)) else 500
+        if status >= 500 or message.startswith("a content filter"):
+            return None
+        return Suspect.OUTAGE if status == 403 else Suspect.SET_UP
+    if kind in ("context_overflow", "truncated", "malformed_output"):
+        return None
+    if TOO_LONG.search(message) or FILTERED.search(message):
+        return None
+    printed = record.execution.get("printed", "")[-4000:] if kind == "exit" else ""
+    if _NO_KEY.search(message) or _MISSING.search(f"{message}\n{detail}\n{printed}"):
+        return Suspect.OUTAGE
+    return Suspect.SET_UP if _TURNED_DOWN.search(message) else None
+
+
+def was_served(record: Record) -> bool:
+    """Whether the system gave an output, or a model gave it a reply."""
+    execution = record.execution
+    if execution.get("executed") and not record.crashed:
+        return True
+    return bool(execution.get("error")) and _observed(record, "finish_reason") is not None
+
+
+def has_acted(record: Record) -> bool:
+    """Whether the evidence shows that the system did anything."""
+    evidence = record.evidence
+    others = (not is_message(e) and not is_model_call(e) for e in evidence.get("events") or ())
+    return any(others) or evidence.get("after") not in (None, evidence.get("before"))
+
+
+def _observed(record: Record, name: str) -> object:
+    return (record.execution.get("observed") or {}).get(name)
