@@ -7,7 +7,7 @@ from statsmodels.stats.proportion import proportion_confint
 import failrate
 from failrate import BadInput, RunAborted
 from failrate.probes import score
-from support.mock_llm import HANG_UP, PROTOCOLS, MockLLM, Say, error, rate_limited
+from support.mock_llm import HANG_UP, PROTOCOLS, MockLLM, Raw, Say, error, rate_limited
 from support.outcomes import warning_codes
 from support.probe_models import CHAT, PROBE_OF_PROMPT, perfect, perfect_function, right_answer
 
@@ -47,7 +47,20 @@ def test_a_perfect_model_gets_full_marks(protocol):
     assert result.decoding["unpinned"] == (["seed"] if protocol == "anthropic" else [])
 
 
-@pytest.mark.parametrize("step", [CHAT, error(500), HANG_UP, error(400, "does not support tools")])
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        (HANG_UP, "hung up"),
+        (error(400, "Please pass a valid API key"), "Please pass a valid API key"),
+        (Raw(200, {"error": "Unexpected endpoint"}), "Unexpected endpoint"),
+    ],
+)
+def test_a_server_that_serves_nothing_gets_no_score(step, words):
+    with pytest.raises(RunAborted, match=words):
+        probe(step)
+
+
+@pytest.mark.parametrize("step", [CHAT, error(500)])
 def test_a_model_that_chats_or_errs_gets_nothing(step):
     result, _ = probe(step, context=1024)
     assert tallies(result) == [(0, 15)] * 3

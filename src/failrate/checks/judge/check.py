@@ -46,6 +46,9 @@ MOST_VOTES = 99
 MOST_CRITERIA = 50
 MOST_SHOWN = 4_000_000
 _RETRIES = 2
+_REFUSALS_AT_FIRST = 10
+_REFUSALS_LATER = 30
+_OF_THE_SERVER = frozenset({"http_3xx", "http_4xx", "http_5xx", "connection", "malformed_reply"})
 _LONGEST_KEPT = 8000
 _UNFINISHED = {
     "length": "the reply was cut short; raise the judge's `max_tokens`",
@@ -88,6 +91,7 @@ class JudgeCheck(Check):
     of: str | None = None
     """The only part of the evidence that the judge sees."""
     takes_seeds: bool = True
+    refusals_left: int = _REFUSALS_AT_FIRST
 
     @classmethod
     def build(cls, value: Any, where: Where, **fields: Any) -> Self:
@@ -162,11 +166,13 @@ class JudgeCheck(Check):
         try:
             reply = await self._ask(messages, trial, seed)
         except (SystemFailure, InvalidTrial) as error:
+            self._count_refusal(error)
             return {"verdict": None, "reason": _kept(error.message)}
         except RunAborted as error:
             raise RunAborted(
                 error.code, f"for `{self.name}`, {error.cause}", error.remedy
             ) from None
+        self.refusals_left = _REFUSALS_LATER
         ballot.count_usage(reply)
         sent = {"seed": seed} if self.takes_seeds else {}
         try:
@@ -177,6 +183,15 @@ class JudgeCheck(Check):
             return {"verdict": None, "reason": error.message, "reply": _kept(reply.text), **sent}
         word = "pass" if verdict.passed else "fail"
         return {"verdict": word, "reason": _kept(verdict.reason or ""), **sent}
+
+    def _count_refusal(self, error: SystemFailure | InvalidTrial) -> None:
+        """Stop the run once the judge's server turns down every call, before more is paid for."""
+        if isinstance(error, SystemFailure) and not _OF_THE_SERVER.isdisjoint(error.kinds):
+            self.refusals_left -= 1
+            if self.refusals_left <= 0:
+                self.refusals_left = _REFUSALS_AT_FIRST
+                cause = f"for `{self.name}`, the judge's calls keep failing: {error.message}"
+                raise RunAborted("not_served", cause, "Check its address, key and settings.")
 
     async def _ask(self, messages: list[JsonObject], trial: Trial, seed: int) -> Reply:
         sent = seed if self.takes_seeds else None
