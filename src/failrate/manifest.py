@@ -109,8 +109,12 @@ class Imported(TypedDict, total=False):
     suite: str
     never_ran: int
     """Trials that were planned and have no record."""
-    retry_of: str | None
-    """The id of an Inspect task, which its retries share."""
+    execution: str | None
+    """An id that stays the same when the run is retried, scored again or saved in another form."""
+    whole_folder: bool
+    """Whether the file also holds the trials that have files of their own below its folder."""
+    read_as: str
+    """How the file was read, in one line, where it could have been read otherwise."""
     created: str | None
 
 

@@ -33,11 +33,22 @@ def test_tau_bench_crash_is_a_failure_unless_errors_are_invalid(file):
     assert "1 trial" in warnings(moved)["errors_invalid"]
 
 
-def test_tau_bench_systems_come_from_file_names(file):
-    names = ["gpt-4o-airline.json", "gpt-4o-airline-run2.json", "sonnet-airline.json"]
+def test_tau_bench_systems_come_only_from_the_names_that_it_gives_its_files(file):
+    names = [
+        f"tool-calling-{model}-0.0_range_0--1_user-u_{n}.json" for n, model in enumerate("aab")
+    ]
     paths = [file(make.tau_bench(*[1] * count), name) for count, name in enumerate(names, 1)]
     found = {source.system: outcomes(source) for source in systems(*paths)}
-    assert found == {"gpt-4o": {"0": "PPP"}, "sonnet": {"0": "PPP"}}
+    assert found == {"tool-calling-a-0.0": {"0": "PPP"}, "tool-calling-b-0.0": {"0": "PPP"}}
+
+
+@pytest.mark.parametrize("content", [make.tau_bench, make.terminal_bench])
+def test_no_system_is_guessed_from_a_name(file, tmp_path, content):
+    for count, name in enumerate(["agent-sonnet", "agent-sonnet2", "agent-sonnet3"], 1):
+        file(content(*[True] * count), f"{name}/{name}.json")
+    source = one(tmp_path)
+    assert (source.system, list(outcomes(source).values())) == (None, ["P" * 6])
+    assert "system_assumed" in warnings(source)
 
 
 THROTTLED = "429: rate limit in set-up"

@@ -33,15 +33,20 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "errors": {
         "metavar": "failure|invalid",
         "callback": _errors,
-        "help": "How to count a trial in which the system crashed.  [default: failure]",
+        "help": "How to count a trial in which the system crashed. By default it is a failure, but "
+        "a JUnit <error> is invalid.",
     },
     "threshold": {"metavar": "SCORE", "callback": _score, "help": "The lowest passing score."},
     "scorer": {"metavar": "NAME", "help": "The scorer that decides, of several."},
     "case_column": {"metavar": "C", "help": "A table's column of case ids (or several: A,B)."},
     "outcome_column": {"metavar": "C", "help": "A table's column of outcomes or scores."},
-    "repeat_column": {"metavar": "C", "help": "A table's column of repeat numbers."},
+    "repeat_column": {"metavar": "C", "help": "A table's column of repeat numbers, or `none`."},
     "system_column": {"metavar": "C", "help": "A table's column of system names, or `none`."},
     "sheet": {"metavar": "NAME", "help": "The sheet of a workbook."},
+    "decimal": {
+        "metavar": "point|comma",
+        "help": "A table's decimal mark, where 1,200 is unclear.",
+    },
     "measurement": {"metavar": "NAME", "help": "Use verdicts that `remeasure` stored."},
 }
 

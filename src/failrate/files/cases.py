@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from failrate.errors import BadInput
@@ -12,18 +13,19 @@ from failrate.files.json_text import parse_json
 from failrate.files.tables.cells import (
     column_key,
     is_blank,
+    is_formula_error,
     names_a_total,
-    read_number,
     read_tags,
     read_truth,
-    read_whole,
     trim,
 )
 from failrate.files.tables.datafile import DataFile
+from failrate.files.tables.numbers import NumberColumn
+from failrate.files.tables.table import Table
 from failrate.files.text import log_encoding
 from failrate.files.yaml import read_yaml
 from failrate.jsondata import Json, JsonObject, as_text, digest
-from failrate.text import clip, listing
+from failrate.text import clip, inert, listing
 
 RESULT_COLUMNS = ("valid", "invalid", "failed", "failure_rate", "success_low", "success_high")
 """What `export` adds to each case, beside `state` and `system`. It is no part of the case."""
@@ -40,11 +42,6 @@ _NAMES = {
     **{key: key for key in ("rewordings", "max_failure_rate")},
 }
 _KNOWN = [name for names in _NAMES.values() for name in names.split()]
-_READERS: dict[str, Callable[[str], Json]] = {
-    "trials": read_whole,
-    "weight": read_number,
-    "advisory": read_truth,
-}
 _EASILY_MISSPELT = ("expected", "input", "advisory", "rewordings", "checks")
 _LONGEST_ID = 40
 
@@ -66,10 +63,15 @@ def read_cases(path: Path) -> list[Located]:
             cause = error.cause if line else f"in case {number}, {error.cause}"
             raise BadInput(cause, error.remedy, file=path, line=line) from None
     if len(cases) > 1 and _sums_up(cases[-1][0], cases[-2][0]):
+        _note(f"The last row of {path} looks like a row of totals, and is left out.")
         cases.pop()
     if not cases:
         raise BadInput("it holds no cases.", "Give each case an id and an input.", file=path)
     return cases
+
+
+def _note(message: str) -> None:
+    logging.getLogger("failrate").warning("Note: %s", inert(message))
 
 
 def _sums_up(last: JsonObject, above: JsonObject) -> bool:
@@ -103,16 +105,50 @@ def _table_rows(path: Path) -> Iterator[_Row]:
     log_encoding(path, file.encoding)
     if file.kind in ("json", "jsonl"):
         yield from _json_rows(file)
+        notices = file.notices
     else:
         table = file.table(_KNOWN)
         for key in _NAMES:
             if len(twins := table.find(key)) > 1:
                 cause = f"it has {len(twins)} columns named `{key}`."
                 raise table.error(cause, "Rename or delete all but one.")
-        for line, row in table.as_exported() if is_export(table.columns) else table:
-            yield line, row, True
-    for notice in file.notices:
-        raise BadInput(notice.message.replace(", and left out", ""), "Complete it.", file=path)
+        notices = table.notices
+        yield from _cell_rows(table.as_exported() if is_export(table.columns) else table)
+    for notice in notices:
+        if notice.code == "torn_line":
+            raise BadInput(notice.message.replace(", and left out", ""), "Complete it.", file=path)
+        _note(notice.message)
+
+
+def _cell_rows(table: Table) -> Iterator[_Row]:
+    """Numbers are read here, where the rest of their column shows how they are written."""
+    found = {key: index for key in ("trials", "weight") for index in table.find(key)}
+    sample = table.sample() if found else []
+    columns = {
+        table.columns[index]: (key, NumberColumn(table, sample, index, whole=key == "trials"))
+        for key, index in found.items()
+    }
+    formulas: dict[str, str] = {}
+    for line, row in table:
+        for name, (key, column) in columns.items():
+            cell = trim(row[name])
+            row[name] = column.count(cell) if key == "trials" else column.read(cell)
+            # A weight of `n/a` or `-` may mean none or the usual one.
+            absent = is_blank(cell) and not is_formula_error(cell) if key == "trials" else not cell
+            if row[name] is None and not absent:
+                cause, _ = column.problem(cell, "", "")
+                raise table.error(
+                    f"`{key}` can't be `{clip(cell, 40)}`{cause and f', {cause}'}.",
+                    "Write it without a separator, as 1200, or as 1.2."
+                    if cause
+                    else "Write a number, or nothing.",
+                    line,
+                )
+        if broken := [name for name, cell in row.items() if is_formula_error(as_text(cell))]:
+            formulas.setdefault(broken[0], f"`{row[broken[0]]}` on line {line}")
+        yield line, row, True
+    for name, example in formulas.items():
+        _note(f"`{name}` in {table.path} holds a spreadsheet's error, such as {example}.")
 
 
 def _json_rows(file: DataFile) -> Iterator[_Row]:
@@ -183,13 +219,13 @@ def _case(row: JsonObject, keys: dict[str, str], as_cells: bool) -> JsonObject:
         else:
             cause = f"`{clip(name, 40)}` can't be added to `{key}`, which isn't a mapping."
             raise BadInput(cause, f"Write `{key}` as a JSON object, or leave it empty.")
-    id = case.get("id") if "id" in keys.values() else _id_from(case.get("turns", case.get("input")))
+    id = case.get("id") if "id" in keys.values() else id_from(case.get("turns", case.get("input")))
     if id is None or isinstance(id, (dict, list)):
         raise BadInput("this case has no id." if id is None else "an id must be text.", "Name it.")
     return {**case, "id": as_text(id)}
 
 
-def _id_from(given: Json) -> str:
+def id_from(given: Json) -> str:
     """The input names its case. A row number would pair the wrong cases once a row is added."""
     if given is None:
         raise BadInput("this case has no input.", "Fill it in, or delete the case.")
@@ -198,15 +234,18 @@ def _id_from(given: Json) -> str:
     return short if short == whole else f"{short} #{digest(given)[:6]}"
 
 
-def _from_cell(key: str, cell: str) -> Json:
+def _from_cell(key: str, cell: Json) -> Json:
     """Text stays text, as `007` must, unless it is a JSON object or list or its key says more."""
+    if not isinstance(cell, str):
+        return cell
     text = trim(cell)
     if not text or key == "id":
         return text or None
-    if key in _READERS:
-        if (value := _READERS[key](text)) is None and not is_blank(text):
-            wanted = "yes or no" if key == "advisory" else "a number"
-            raise BadInput(f"`{key}` can't be `{clip(text, 40)}`.", f"Write {wanted}, or nothing.")
+    if is_formula_error(text) and key in ("advisory", "max_failure_rate"):
+        raise BadInput(f"`{key}` can't be `{text}`.", "Correct the formula in that cell.")
+    if key == "advisory":
+        if (value := read_truth(text)) is None and not is_blank(text):
+            raise BadInput(f"`{key}` can't be `{clip(text, 40)}`.", "Write yes or no, or nothing.")
         return value
     if key == "max_failure_rate":
         return None if is_blank(text) else text.replace(",", ".")

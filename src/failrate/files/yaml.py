@@ -30,6 +30,14 @@ _WORDS = {
 }
 _TOO_MANY = f"it has over {MAX_VALUES:,} values, which is the limit for a YAML file."
 _USE_JSON_LINES = "Move the cases to a JSON Lines file."
+_ODD = "[\xa0\u2007\u202f\u3000]"
+_ODD_SPACE_AT_KEY = re.compile(rf" *(- +)?(-?{_ODD}\s*(- )?[\w.-]+:|[\w.-]+ ?:{_ODD})")
+_ODD_SPACE_IN_KEY = re.compile(rf"^-?{_ODD}|{_ODD}$|^[\w.-]+:{_ODD}")
+_ODD_SPACE = (
+    "this line has a no-break space beside a key, where YAML needs an ordinary one.",
+    "Type the spaces again: they often come from a web page. If it is text, put it in quotes.",
+)
+_LINE_END = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
 
@@ -58,11 +66,17 @@ def read_yaml(path: Path) -> Document:
     text = read_text(path, MAX_BYTES)
     if surely_more_values(text, MAX_VALUES):
         raise BadInput(_TOO_MANY, _USE_JSON_LINES, file=path)
-    reader = _Reader(Document(path=path))
+    reader = _Reader(Document(path=path), text)
     try:
         reader.read(iter(YAML(typ="safe", pure=True).parse(text)))
     except YAMLError as error:
-        raise _syntax_error(error, text, path) from None
+        problem = _syntax_error(error, text, path)
+        above = text.split("\n")[: problem.line]
+        # YAML takes such a line for text, and stumbles only on a later one.
+        for line in range(len(above), max(len(above) - 3, 0), -1):
+            if _ODD_SPACE_AT_KEY.match(above[line - 1]):
+                problem = BadInput(*_ODD_SPACE, file=path, line=line)
+        raise problem from None
     return reader.document
 
 
@@ -92,8 +106,8 @@ class _Anchor(NamedTuple):
 class _Reader:
     """Builds data from parser events, so that limits apply before anything is expanded."""
 
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, text: str) -> None:
+        self.document, self.lines = document, _LINE_END.split(text)
         self.anchors: dict[str, _Anchor] = {}
         self.deepest = 0
         self.values = 0
@@ -161,6 +175,8 @@ class _Reader:
         kind = type(event).__name__
         if kind == "ScalarEvent":
             plain = not event.style and tag != _TAG + "str"
+            if plain and not event.value.isascii():
+                self.check_spaces(event)
             return self.scalar(event.value, keys) if plain else to_json(event.value, MAX_BYTES)
         if kind == "MappingStartEvent":
             return self.mapping(keys)
@@ -168,6 +184,13 @@ class _Reader:
         while type(item := next(self.events)).__name__ != "SequenceEndEvent":
             items.append(self.value(item, (*keys, len(items))))
         return items
+
+    def check_spaces(self, event: Any) -> None:
+        """Refuse `key:<no-break space>value` at the start of a line, which YAML reads as text."""
+        if _ODD_SPACE_AT_KEY.match(event.value):
+            mark = event.start_mark
+            if not "".join(self.lines[mark.line : mark.line + 1])[: mark.column].strip(" -"):
+                raise self.refuse(event, *_ODD_SPACE)
 
     def scalar(self, text: str, keys: KeyPath) -> Json:
         value: Json
@@ -192,6 +215,8 @@ class _Reader:
                     'If this is a template, quote it: "{{ case.expected }}".',
                 )
             key = to_json(event.value)
+            if not key.isascii() and not event.style and _ODD_SPACE_IN_KEY.search(key):
+                raise self.refuse(event, *_ODD_SPACE)
             self.characters += len(key)
             if key in own:
                 raise self.refuse(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,12 +10,6 @@ from failrate.errors import BadInput
 from failrate.files.tables.cells import read_number, read_whole
 from failrate.jsondata import Json, JsonObject, as_text
 from failrate.text import clip
-
-_MODEL = re.compile(r"gpt|claude|sonnet|opus|haiku|gemini|llama|mistral|qwen|grok|deepseek|^o\d")
-_DOMAIN = re.compile(r"[-_. ]*(airline|retail).*")
-_WHICH_RUN = re.compile(
-    r"([-_. ]+(copy|run|trial|part|repeat)[-_ ]?\d*| ?\(\d+\)|_\d\d?|_\d{10,})+$"
-)
 
 
 def text(value: Json) -> str | None:
@@ -74,12 +67,3 @@ def checked(row: Json, path: Path, name: str, *needed: str, line: int | None = N
         if text(row.get(key)) is None:
             raise BadInput(f"{name} has no `{key}`.", remedy, file=path, line=line)
     return row
-
-
-def system_in(name: str) -> str | None:
-    """The system that a file or folder is named after, for tools that record it nowhere else.
-
-    Only a name with a well-known model in it counts, as `run2` or `monday` is no system.
-    """
-    name = _WHICH_RUN.sub("", _DOMAIN.sub("", name))
-    return name if _MODEL.search(name.lower()) else None

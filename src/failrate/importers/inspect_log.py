@@ -12,17 +12,18 @@ from failrate.files.tables.datafile import DataFile
 from failrate.importers import inspect_archive
 from failrate.importers.fields import amount, checked, error, present, text, total
 from failrate.importers.options import ImportOptions
-from failrate.importers.scores import choose_scorer, fails, read_score
+from failrate.importers.scores import choose_scorer, fails, read_score, rewarded
 from failrate.importers.spool import Spool
 from failrate.importers.transcript import content_of, events_of
 from failrate.importers.trials import Trials
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import Record, Source, Stage, outcome_record
-from failrate.text import plural
+from failrate.text import clip, plural
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _GRADERS_FAULT = ("grader_failed", "scoring_failed", "excluded")
-_SETTINGS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "reasoning_tokens")
+# These say how requests were sent, and not what was asked.
+_NOT_SETTINGS = re.compile(r"retries|timeout|connections|^cache|^batch|^seed$")
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
 _KEPT = ("id", "epoch", "target", "scores", "error", "invalidation", "limit", "model_usage")
 _TIMES = ("started_at", "total_time", "working_time")
@@ -50,12 +51,20 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         cause = "this log holds no samples."
         raise BadInput(cause, "Run Inspect without --no-log-samples.", file=file.path)
     scorer = choose_scorer(scorers, options.scorer or _headline(header, scorers), file.path)
-    partial = 0
+    partial, cached = 0, 0
+    retried: list[str] = []
     for sample in map(waiting.get, range(count)):
         score = mapping(_scores(sample).get(scorer or ""))
         partial += score.get("value") == "P"
-        record = _record(sample, score, _failed(sample, score, options, file.path), trials.system)
+        cached += sample["cached"]
+        retried += sample["retried"]
+        number, failed = _graded(sample, score, options, file.path)
+        record = _record(sample, score, failed, trials.system)
+        record.measurement["checks"] = rewarded(
+            number, failed, record.reason, crashed=record.crashed, name=scorer or "score"
+        )
         trials.add(record, input=sample["input"], expected=sample["target"])
+    _warn(trials, cached, retried)
     _finish(trials, header, scorer, partial, options)
     return [trials.source()]
 
@@ -69,15 +78,23 @@ def _trials(path: Path, format: str, header: JsonObject) -> Trials:
     about = mapping(header.get("eval"))
     task = text(about.get("task")) or path.stem
     config = mapping(dig(header, "plan", "config")) | mapping(about.get("model_generate_config"))
-    settings = present(
-        **{name: config.get(name) for name in _SETTINGS},
-        solvers=[step.get("solver") for step in objects(dig(header, "plan", "steps"))],
+    steps = objects(dig(header, "plan", "steps"))
+    settings = _settings(config) | present(
+        solvers=[step.get("solver") for step in steps],
+        solver_args=[args for step in steps if (args := _settings(step.get("params_passed")))],
+        model_args=_settings(about.get("model_args")),
+        task_version=about.get("task_version") or None,
         task_args=about.get("task_args"),
     )
     trials = Trials(path, format, task, text(about.get("model")), settings, task)
-    trials.run_id = text(about.get("task_id"))
-    trials.facts = {"retry_of": trials.run_id, "created": text(about.get("created"))}
+    trials.run_id, created = text(about.get("task_id")), text(about.get("created"))
+    trials.facts = {"execution": trials.run_id, "created": created}
+    trials.commit = text(dig(about, "revision", "commit"))
     return trials
+
+
+def _settings(given: Json) -> JsonObject:
+    return present(**{k: v for k, v in mapping(given).items() if not _NOT_SETTINGS.search(k)})
 
 
 def _scores(sample: JsonObject) -> JsonObject:
@@ -127,23 +144,57 @@ def _essentials(sample: JsonObject) -> JsonObject:
         or given,
         "output": content_of(resolve(dig(sample, "output", "completion") or reply)),
         "events": events_of(resolve(sample.get("messages"))),
+        "retried": [as_text(each.get("message")) for each in objects(sample.get("error_retries"))],
+        **_from_events(objects(sample.get("events"))),
     }
 
 
-def _failed(
+def _from_events(events: list[JsonObject]) -> JsonObject:
+    """Whether a reply came from the cache, and whether the sample's error was a scorer's."""
+    scoring = cached = False
+    scorer_raised = None
+    for event in events:
+        kind = event.get("event")
+        if kind in ("span_begin", "step") and event.get("type") == "scorer":
+            scoring = True
+        elif kind == "model" and not scoring:
+            cached = cached or event.get("cache") == "read"
+        elif kind == "error" and scorer_raised is None:
+            scorer_raised = scoring
+    return {"cached": cached, "scorer_raised": bool(scorer_raised)}
+
+
+def _warn(trials: Trials, cached: int, retried: list[str]) -> None:
+    if cached:
+        trials.notify(
+            "cached",
+            f"{cached:,} of {trials.attempts.total():,} samples used cached replies, and aren't "
+            "fresh trials. They are counted, but repeat an earlier run. Run without `cache`.",
+        )
+    if retried:
+        trials.notify(
+            "retried",
+            f"Inspect retried after {plural(len(retried), 'error')} (retry_on_error), such as "
+            f"{clip(retried[0], 80)}. Only each sample's last attempt is counted, so the failure "
+            "rate is too low if those were the system's own crashes.",
+        )
+
+
+def _graded(
     sample: JsonObject, score: JsonObject, options: ImportOptions, path: Path
-) -> bool | None:
+) -> tuple[float | None, bool | None]:
+    """The sample's score, and whether it failed."""
     if sample["invalidation"] or _was_cancelled(sample):
-        return None
+        return None, None
     value = score.get("value")
     what = f"the score of sample {as_text(sample['id'])}"
     letter = _LETTERS.get(value) if isinstance(value, str) else None
     number = read_score(value, path, what) if letter is None else letter
     if number is None or score.get("reason") in _GRADERS_FAULT:
-        return True if sample["error"] else None
+        return None, True if sample["error"] and not sample["scorer_raised"] else None
     if letter is not None and options.threshold is None:
-        return letter < 1
-    return fails(number, options.threshold, path, what)
+        return number, letter < 1
+    return number, fails(number, options.threshold, path, what)
 
 
 def _was_cancelled(sample: JsonObject) -> bool:
@@ -178,7 +229,8 @@ def _record(sample: JsonObject, score: JsonObject, failed: bool | None, model: J
         ),
         started_at=text(sample["started_at"]),
         duration_s=amount(sample["total_time"]) if seconds is None else seconds,
-        error=problem if crash else None,
+        error=problem if crash and (failed is None or not sample["scorer_raised"]) else None,
+        observed={"cached": True} if sample["cached"] else None,
         usage=_usage(mapping(sample["model_usage"]), model),
     )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
@@ -28,6 +28,9 @@ _RERUNS = {
 _KEPT = ("failure", "error", "skipped", "system-out", *_RERUNS)
 _MOST_TEXT = 20_000
 _REPEAT = re.compile(r"([^\[]*)\[(?:(.*)-)?(\d{1,7})-(\d{1,7})\]", re.DOTALL)
+_TIMESTAMP = re.compile(r"-\d{14}$")
+_GO_SUBTEST = re.compile(r"(Test|Fuzz|Benchmark)\w*/")
+_PYTEST_FIXTURE = ("failed on setup", "failed on teardown")
 _EXCEPTION = re.compile(r"[\w.]*?(\w*(?:Error|Exception))\b")
 # Test runners copy colour codes and the like into their reports, although XML forbids them.
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:x1[bB]|27|x?0+);")
@@ -45,10 +48,16 @@ class _Test:
     group: str
     name: str
     seconds: float | None
+    place: str = ""
+    """Its file and the suites round it, which tell it from another test of its name."""
     children: list[_Child] = field(default_factory=list)
 
     def child(self, tag: str) -> _Child | None:
         return next((child for child in self.children if child.tag == tag), None)
+
+    @property
+    def problem(self) -> _Child | None:
+        return self.child("failure") or self.child("error")
 
 
 def recognises(file: DataFile) -> bool:
@@ -58,18 +67,21 @@ def recognises(file: DataFile) -> bool:
 def read(file: DataFile, options: ImportOptions) -> list[Source]:
     report = _Report(file)
     trials = Trials(file.path, "junit", file.path.stem)
-    repeats = _repeat_counts(report.tests)
+    _tell_namesakes_apart(report.tests)
+    tests = _without_go_parents(report.tests, trials)
+    repeats = _repeats(tests, options, trials)
+    errors_fail = options.errors not in (None, "invalid")
     skipped: list[str] = []
     planned: dict[str, int] = {}
     previous: _Test | None = None
-    for test in report.tests:
+    for test in tests:
         case_id, repeat, count = _slot(test, repeats)
-        if test.child("skipped") and not (test.child("failure") or test.child("error")):
+        if _is_skipped(test):
             skipped.append(case_id)
         elif not _is_teardown_of(previous, test):
             for rerun in (child for child in test.children if child.tag in _RERUNS):
-                trials.add(_record(case_id, None, test, rerun))
-            trials.add(_record(case_id, repeat, test, test.child("failure") or test.child("error")))
+                trials.add(_record(case_id, None, test, rerun, errors_fail))
+            trials.add(_record(case_id, repeat, test, test.problem, errors_fail))
             planned[case_id] = count
         previous = test
     for case_id in skipped:
@@ -77,7 +89,7 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
             planned[case_id] -= 1
     if repeats:
         trials.planned = planned
-    _warn(trials, report, skipped)
+    _warn(trials, report, skipped, errors_fail)
     return [trials.source()]
 
 
@@ -90,6 +102,7 @@ class _Report:
         self.declared: int | None = None
         self._open: list[tuple[str, str]] = []
         self._child: _Child | None = None
+        self._nameless: Counter[str] = Counter()
         self._parser = parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
         parser.StartElementHandler = self._start
@@ -138,10 +151,15 @@ class _Report:
 
     def _add_test(self, attributes: dict[str, str], suite: str) -> None:
         group = attributes.get("classname", attributes.get("file", suite))
-        if not (name := attributes.get("name") or group):
-            raise self._refuse("this <testcase> has no name.", "Give it one.")
+        if not (name := attributes.get("name")):
+            # Nothing says that two tests without a name are one test.
+            self._nameless[group] += 1
+            count = self._nameless[group]
+            name = group if group and count == 1 else f"unnamed test {count}"
+        suites = [_TIMESTAMP.sub("", each) for tag, each in self._open if tag == "testsuite"]
+        place = "/".join(dict.fromkeys(filter(None, [attributes.get("file"), *suites])))
         seconds = amount(attributes.get("time"))
-        self.tests.append(_Test("" if group == name else group, name, seconds))
+        self.tests.append(_Test("" if group == name else group, name, seconds, place))
         status = attributes.get("status", "").lower()
         if status in ("notrun", "disabled", "skipped", "fail", "failed"):
             self.tests[-1].children.append(_Child("failure" if "fail" in status else "skipped", {}))
@@ -154,6 +172,81 @@ class _Report:
     def _text(self, text: str) -> None:
         if self._child and len(self._child.text) < _MOST_TEXT:
             self._child.text += text[:_MOST_TEXT]
+
+
+def _is_skipped(test: _Test) -> bool:
+    """Node runs a test that is marked `todo`, and lists its failure, but doesn't count it."""
+    mark = test.child("skipped")
+    return mark is not None and (not test.problem or mark.attributes.get("type") == "todo")
+
+
+def _tell_namesakes_apart(tests: list[_Test]) -> None:
+    """Tests of one name are repeats only within one file and suite."""
+    places: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for test in tests:
+        places[test.group, test.name].add(test.place)
+    for test in tests:
+        if len(places[test.group, test.name]) > 1:
+            test.group = "::".join(dict.fromkeys(filter(None, [test.place, test.group])))
+
+
+def _without_go_parents(tests: list[_Test], trials: Trials) -> list[_Test]:
+    """Go lists a test beside its subtests, and fails it with them. Its own failures still count."""
+    names = {(test.group, test.name) for test in tests}
+    explained: Counter[tuple[str, str]] = Counter()
+    for test in (test for test in tests if _GO_SUBTEST.match(test.name)):
+        parent = test.name.rpartition("/")[0]
+        while parent and (test.group, parent) not in names:
+            parent = parent.rpartition("/")[0]
+        if parent:
+            explained[test.group, parent] += bool(test.problem)
+    failures = Counter((test.group, test.name) for test in tests if test.problem)
+    parents = {key for key, count in explained.items() if failures[key] <= count}
+    kept = []
+    for test in tests:
+        key = test.group, test.name
+        if test.problem and explained[key] > 0:
+            explained[key] -= 1
+        elif key not in parents:
+            kept.append(test)
+    if len(kept) < len(tests):
+        trials.notify(
+            "parents_left_out",
+            "Left out, since their subtests are counted: "
+            f"{plural(len(tests) - len(kept), 'result')} of "
+            f"{listing([clip(name, 60) for _, name in explained], 3)}.",
+        )
+    return kept
+
+
+def _repeats(
+    tests: list[_Test], options: ImportOptions, trials: Trials
+) -> dict[tuple[str, str], int]:
+    """The functions that pytest-repeat repeated, and how often.
+
+    `[1-2]` and `[2-2]` are as likely to be two parameters, unless every test in the file has them.
+    """
+    choice = (options.repeat_column or "").lower()
+    if choice == "none":
+        return {}
+    repeats = _repeat_counts(tests)
+    slots = [_slot(test, repeats) for test in tests]
+    throughout = all(repeat is not None for _, repeat, _ in slots)
+    if choice != "name" and not (throughout and len({case for case, _, _ in slots}) > 1):
+        if pairs := [name for (_, name), count in repeats.items() if count == 2]:
+            trials.notify(
+                "repeats_or_parameters",
+                f"`[1-2]` and `[2-2]` after {listing([clip(name, 60) for name in pairs], 3)} were "
+                "read as parameters. If they are pytest-repeat's, add `--repeat-column name`.",
+            )
+        repeats = {function: count for function, count in repeats.items() if count > 2}
+    if repeats:
+        count = min(repeats.values())
+        trials.facts = {
+            "read_as": f"a name that ends in `1-{count}]` is repeat 1 of {count} (if those are "
+            "parameters, add `--repeat-column none`)"
+        }
+    return repeats
 
 
 def _repeat_counts(tests: list[_Test]) -> dict[tuple[str, str], int]:
@@ -172,8 +265,7 @@ def _repeat_counts(tests: list[_Test]) -> dict[tuple[str, str], int]:
         else:
             counts[test.group, test.name.partition("[")[0]].add(0)
     fitting = {key: min(found) for key, found in counts.items() if len(found) == 1 and min(found)}
-    last = tests[-1] if tests else None
-    stopped = bool(last and (last.child("failure") or last.child("error")))
+    stopped = bool(tests and tests[-1].problem)
     sure = {
         key[3]
         for key, steps in seen.items()
@@ -203,7 +295,15 @@ def _is_teardown_of(previous: _Test | None, test: _Test) -> bool:
     )
 
 
-def _record(case_id: str, repeat: int | None, test: _Test, problem: _Child | None) -> Record:
+def _may_be_the_tests(problem: _Child) -> bool:
+    """Whether an <error> may be an exception in the test itself. pytest's never is."""
+    is_error = _RERUNS.get(problem.tag, problem.tag) == "error"
+    return is_error and not problem.attributes.get("message", "").startswith(_PYTEST_FIXTURE)
+
+
+def _record(
+    case_id: str, repeat: int | None, test: _Test, problem: _Child | None, errors_fail: bool
+) -> Record:
     printed = test.child("system-out")
     execution = present(duration_s=test.seconds, printed=printed and printed.text.strip())
     if problem is None:
@@ -217,7 +317,7 @@ def _record(case_id: str, repeat: int | None, test: _Test, problem: _Child | Non
         execution["error"] = error(kind, reason, detail)
     return outcome_record(
         case_id,
-        None if invalid else True,
+        None if invalid and not (errors_fail and _may_be_the_tests(problem)) else True,
         repeat=repeat,
         reason=reason,
         stage=Stage.RESET,
@@ -226,16 +326,23 @@ def _record(case_id: str, repeat: int | None, test: _Test, problem: _Child | Non
     )
 
 
-def _warn(trials: Trials, report: _Report, skipped: list[str]) -> None:
+def _warn(trials: Trials, report: _Report, skipped: list[str], errors_fail: bool) -> None:
     if skipped:
         names = listing([clip(name, 60) for name in dict.fromkeys(skipped)], 3)
         message = f"{plural(len(skipped), 'skipped or xfailed test')} left out: {names}."
         trials.notify("skipped", message)
     if invalid := trials.attempts.total() - trials.valid:
+        problems = (child for test in report.tests for child in test.children)
+        flag = (
+            " Most runners also write it when the test itself raises an exception: to count those "
+            "as failures, add `--errors failure`."
+            if not errors_fail and any(map(_may_be_the_tests, problems))
+            else ""
+        )
         trials.notify(
             "differs_from_source",
             f"The test runner counts {plural(invalid, '<error> result')} as not passing. We take "
-            "<error> for a fault of the set-up, and so for neither a pass nor a failure.",
+            f"<error> for a fault of the set-up, and so for neither a pass nor a failure.{flag}",
         )
     if report.declared is not None and report.declared < trials.attempts.total():
         trials.notify(

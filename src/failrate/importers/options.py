@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from failrate.errors import BadInput
 
 _AS_FAILURES = ("failure", "failures", "fail", "failed")
+_DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,7 @@ class ImportOptions:
     repeat_column: str | None = None
     system_column: str | None = None
     sheet: str | None = None
+    decimal: str | None = None
     threshold: float | None = None
     scorer: str | None = None
     measurement: str | None = None
@@ -28,9 +30,15 @@ class ImportOptions:
     def __post_init__(self) -> None:
         if self.errors not in (None, "invalid", *_AS_FAILURES):
             raise BadInput(f"--errors can't be `{self.errors}`.", "Use `failure` or `invalid`.")
+        if self.decimal not in (None, *_DECIMAL_MARKS):
+            raise BadInput(f"--decimal can't be `{self.decimal}`.", "Use `point` or `comma`.")
         limit = self.threshold
         if limit is not None and not (isinstance(limit, (int, float)) and math.isfinite(limit)):
             raise BadInput(f"--threshold can't be `{limit}`.", "Give the lowest passing score.")
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return _DECIMAL_MARKS.get(self.decimal or "")
 
     @property
     def columns(self) -> list[str]:

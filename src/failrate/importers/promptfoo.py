@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from failrate.files.tables.cells import read_whole
+from failrate.files.tables.cells import read_number, read_whole
 from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import amount, checked, error, present, rows_of, text
 from failrate.importers.options import ImportOptions
-from failrate.importers.scores import choose_scorer, fails, read_score
+from failrate.importers.scores import choose_scorer, fails, read_score, scored
 from failrate.importers.spool import Spool
 from failrate.importers.trials import Trials
 from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, objects
@@ -41,15 +41,18 @@ def _rows(file: DataFile) -> Iterator[JsonObject]:
 
 def read(file: DataFile, options: ImportOptions) -> list[Source]:
     tests: dict[str, JsonObject] = {}
-    columns: dict[tuple[str, ...], None] = {}
+    columns: dict[tuple[str, ...], JsonObject] = {}
+    row_ids: dict[tuple[str, ...], list[str]] = defaultdict(list)
     scorers: dict[str, None] = {}
     for row in _rows(file):
         test = _test(row)
         tests.setdefault(digest(test), test)
-        columns[_column(row)] = None
+        columns.setdefault(column := _column(row), row)
+        if row_id := text(row.get("id")):
+            row_ids[column].append(f"{row_id} {row.get('latencyMs')} {row['success']}")
         scorers.update(dict.fromkeys(mapping(row.get("namedScores"))))
     scorer = options.scorer and choose_scorer(scorers, options.scorer, file.path)
-    ids, systems = _case_ids(tests), _systems(file, list(columns))
+    ids, systems = _case_ids(tests), _systems(file, columns)
     cached: Counter[tuple[str, ...]] = Counter()
     for number, row in enumerate(_rows(file), 1):
         test, column = _test(row), _column(row)
@@ -59,9 +62,13 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         score = read_score(value if by_score else row["success"], file.path, what)
         threshold = options.threshold if by_score else None
         failed = None if score is None else fails(score, threshold, file.path, what)
-        systems[column].add(_record(ids[digest(test)], row, failed), input=test["vars"])
+        record = _record(ids[digest(test)], row, failed, by_success=not by_score)
+        systems[column].add(record, input=test["vars"])
         cached[column] += _is_cached(row)
     for column, trials in systems.items():
+        # Only the rows' own ids are in both the JSON and the JSON Lines of a run.
+        if row_ids[column]:
+            trials.facts = {"execution": digest([trials.system, sorted(row_ids[column])])}
         _warn(trials, cached[column])
         trials.notices.extend(file.notices)
     return [trials.source() for trials in systems.values()]
@@ -101,7 +108,9 @@ def _column(row: JsonObject) -> tuple[str, ...]:
     return as_text(name), as_text(prompt), as_text(row.get("promptIdx"))
 
 
-def _systems(file: DataFile, columns: list[tuple[str, ...]]) -> dict[tuple[str, ...], Trials]:
+def _systems(
+    file: DataFile, columns: dict[tuple[str, ...], JsonObject]
+) -> dict[tuple[str, ...], Trials]:
     document = file.document if file.kind == "json" else None
     experiment = text(dig(document, "config", "description")) or file.path.stem
     providers = Counter(column[0] for column in columns)
@@ -113,10 +122,33 @@ def _systems(file: DataFile, columns: list[tuple[str, ...]]) -> dict[tuple[str, 
             name = f"{name} #{index}"
         elif providers[name] > 1:
             name = f"{name} with {clip(prompt, 60)}"
-        settings = present(prompt=prompt)
+        settings = present(prompt=prompt, **_settings(document, columns[column]))
         systems[column] = Trials(file.path, "promptfoo", experiment, name, settings, spool=spool)
         systems[column].run_id = text(dig(document, "evalId"))
     return systems
+
+
+def _settings(document: Json, row: JsonObject) -> JsonObject:
+    """What a label doesn't show: the provider behind it, its settings, and the prompt's text."""
+    provider = mapping(row.get("provider"))
+    listed = [
+        entry
+        for item in objects(dig(document, "config", "providers"))
+        for entry in (
+            [item] if "id" in item else [{"id": k, **mapping(v)} for k, v in item.items()]
+        )
+        if (entry["id"], entry.get("label") or "")
+        == (provider.get("id"), provider.get("label") or "")
+    ]
+    index = read_whole(row.get("promptIdx"))
+    template = None if index is None else dig(document, "results", "prompts", index, "raw")
+    return {
+        "provider": provider.get("id") if provider.get("label") else None,
+        "config": dig(listed, 0, "config"),
+        "prompt_config": dig(row, "prompt", "config"),
+        "prompt_hash": (template and template != dig(row, "prompt", "label") and digest(template))
+        or None,
+    }
 
 
 def _is_cached(row: JsonObject) -> bool:
@@ -130,15 +162,43 @@ def _gradings(result: Json) -> Iterator[JsonObject]:
             yield from _gradings(part)
 
 
-def _record(case_id: str, row: JsonObject, failed: bool | None) -> Record:
+def _is_broken(grading: JsonObject) -> bool:
+    return bool(dig(grading, "metadata", "graderError"))
+
+
+def _certain_failure(row: JsonObject) -> JsonObject | None:
+    """An assertion that fails the test whatever the broken graders would have said."""
+    parts = objects(dig(row, "gradingResult", "componentResults"))
+    failing = [
+        p for p in parts if p.get("pass") is False and not any(map(_is_broken, _gradings(p)))
+    ]
+    tested = objects(dig(row, "testCase", "assert"))
+    # A set's members are listed beside it, and may fail where the set passes.
+    if any(each.get("type") == "assert-set" for each in tested):
+        own = [each for each in tested if each.get("type") != "assert-set"]
+        failing = [p for p in failing if p.get("assertion") in own or "componentResults" in p]
+    if dig(row, "testCase", "assertScoringFunction") or not failing:
+        return None
+    if (threshold := read_number(dig(row, "testCase", "threshold"))) is None:
+        return failing[0]
+    given = (amount(dig(part, "assertion", "weight")) for part in parts)
+    weights = [1 if weight is None else weight for weight in given]
+    best = [1 if any(map(_is_broken, _gradings(p))) else amount(p.get("score")) or 0 for p in parts]
+    reached = sum(score * weight for score, weight in zip(best, weights, strict=True))
+    return failing[0] if reached < threshold * sum(weights) else None
+
+
+def _record(case_id: str, row: JsonObject, failed: bool | None, by_success: bool) -> Record:
     grading = row.get("gradingResult")
-    broken = next((g for g in _gradings(grading) if dig(g, "metadata", "graderError")), None)
+    broken = next((g for g in _gradings(grading) if _is_broken(g)), None)
+    certain = broken and by_success and (row["success"] is True or _certain_failure(row))
     # `error` is also set for a plain failed assertion, and old versions have no failureReason.
     crashed = row.get("failureReason") == _ERROR or bool(row.get("error") and not grading)
     crashed = (
         crashed and row.get("failureReason") != 1 and not broken and row["success"] is not True
     )
-    failed = None if broken else True if crashed else failed
+    failed = None if broken and not certain else True if crashed else failed
+    broken = certain if isinstance(certain, dict) else broken
     reason = text(dig(broken, "reason") or row.get("error") or dig(grading, "reason"))
     fresh = mapping(None if _is_cached(row) else row)
     tokens = mapping(dig(fresh, "response", "tokenUsage"))
@@ -163,8 +223,11 @@ def _record(case_id: str, row: JsonObject, failed: bool | None) -> Record:
 
 def _check(part: JsonObject) -> JsonObject:
     name = text(dig(part, "assertion", "metric") or dig(part, "assertion", "type")) or "assertion"
-    passed = None if dig(part, "metadata", "graderError") else bool(part.get("pass"))
-    return {"name": name, "passed": passed, "reason": None if passed else text(part.get("reason"))}
+    if _is_broken(part):
+        return scored(name, None, None, text(part.get("reason")))
+    return scored(
+        name, read_number(part.get("score")), not part.get("pass"), text(part.get("reason"))
+    )
 
 
 def _warn(trials: Trials, cached: int) -> None:

@@ -9,11 +9,14 @@ from failrate.files.tables.datafile import DataFile
 from failrate.files.text import encoding_notices
 from failrate.importers import (
     baseline,
+    deepeval,
     harbor,
     human_eval,
     inspect_log,
     junit,
+    lm_eval,
     promptfoo,
+    pydantic_evals,
     tau2,
     tau_bench,
     terminal_bench,
@@ -33,7 +36,10 @@ class Importer(Protocol):
 
 _TOOLS: tuple[Importer, ...] = (baseline, inspect_log, junit, promptfoo, tau2, harbor)
 # These files are also plain tables, and are read as such when the user names a column.
-_TABLE_LIKE: tuple[Importer, ...] = (tau_bench, terminal_bench, human_eval)
+_TABLE_LIKE: tuple[Importer, ...] = (
+    *(tau_bench, terminal_bench, human_eval),
+    *(pydantic_evals, deepeval, lm_eval),
+)
 _WITH_OWN_FOLDER: tuple[Importer, ...] = (tau2, harbor, terminal_bench)
 
 

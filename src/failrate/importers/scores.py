@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from failrate.errors import BadInput
 from failrate.files.tables.cells import is_blank, read_number, read_truth
-from failrate.jsondata import Json, as_text
+from failrate.jsondata import Json, JsonObject, as_text
 from failrate.text import clip, listing
 
 _TOLERANCE = 1e-6
@@ -41,6 +41,43 @@ def fails(score: float, threshold: float | None, path: Path, what: str) -> bool:
 def misses_reward(reward: float, threshold: float | None) -> bool:
     """For benchmarks that define success as the full reward of 1."""
     return reward < (1 - _TOLERANCE if threshold is None else threshold)
+
+
+def scored(
+    name: str, score: float | None, failed: bool | None, reason: str | None = None
+) -> JsonObject:
+    """A record's check, for one of a tool's scorers. `failed` is None if it gave no verdict."""
+    check: JsonObject = {"name": name, "passed": None if failed is None else not failed}
+    if score is not None:
+        check["score"] = float(score)
+        reason = reason or f"scored {score:g}"
+    return {**check, "reason": None if failed is False else reason}
+
+
+def rewarded(
+    score: float | None,
+    failed: bool | None,
+    reason: str | None = None,
+    *,
+    crashed: bool = False,
+    name: str = "reward",
+) -> list[JsonObject]:
+    """The checks of a trial that one score decides. A crash is a cause of its own."""
+    if score is None or failed is None:
+        return []
+    return [scored(name, score, None if crashed and failed else failed, reason)]
+
+
+def verdict_of(checks: Sequence[JsonObject]) -> tuple[bool | None, str | None]:
+    """Whether a trial that must pass all these checks failed, and why.
+
+    One check that failed is enough, even if another gave no verdict.
+    """
+    for passed in (False, None):
+        if check := next((check for check in checks if check["passed"] is passed), None):
+            reason = ": ".join(filter(None, [check["name"], check["reason"]]))
+            return (None if passed is None else True), reason
+    return (False, None) if checks else (None, "nothing scored it")
 
 
 def choose_scorer(names: Collection[str], wanted: str | None, path: Path) -> str | None:

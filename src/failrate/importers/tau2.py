@@ -8,7 +8,7 @@ from failrate.files.tables.cells import read_number, read_whole
 from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import amount, checked, error, present, rows_of, text, total
 from failrate.importers.options import ImportOptions
-from failrate.importers.scores import misses_reward, read_score
+from failrate.importers.scores import misses_reward, read_score, rewarded
 from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
 from failrate.jsondata import JsonObject, as_text, dig, mapping, objects
@@ -17,6 +17,7 @@ from failrate.records import Record, Source, Stage, outcome_record
 _INFRASTRUCTURE = "infrastructure_error"
 _ORDINARY_ENDS = (None, "user_stop", "agent_stop")
 _OUT_OF_STEPS = "max_steps"
+_SAID_ALREADY = ("temperature", "reasoning_effort", "seed", "num_retries")
 
 
 def recognises(file: DataFile) -> bool:
@@ -38,9 +39,11 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         temperature=arguments.get("temperature"),
         reasoning_effort=arguments.get("reasoning_effort"),
         simulated_user=dig(info, "user_info", "llm"),
+        llm_args={key: value for key, value in arguments.items() if key not in _SAID_ALREADY},
     )
     name = f"tau2 {domain}" if domain else "tau2"
     trials = Trials(file.path, "tau2", name, text(agent.get("llm")), settings, domain)
+    trials.commit = text(info.get("git_commit"))
     tasks = {as_text(task.get("id")): task for task in objects(file.document.get("tasks"))}
     for number, row in enumerate(_simulations(file), 1):
         what = f"the reward of simulation {number}"
@@ -79,6 +82,7 @@ def _record(row: JsonObject, reward: float | None, options: ImportOptions) -> Re
         repeat=read_whole(row.get("trial")),
         reason=reason,
         stage=Stage.EXECUTE if end == _INFRASTRUCTURE else Stage.MEASURE,
+        checks=rewarded(reward, failed, reason, crashed=crashed),
         evidence=present(output=last_reply(events), events=events),
         started_at=text(row.get("start_time")),
         duration_s=amount(row.get("duration")),

@@ -6,9 +6,9 @@ import re
 
 from failrate.files.tables.cells import read_whole
 from failrate.files.tables.datafile import DataFile
-from failrate.importers.fields import error, present, rows_of, system_in, text
+from failrate.importers.fields import error, present, rows_of, text
 from failrate.importers.options import ImportOptions
-from failrate.importers.scores import misses_reward, read_score
+from failrate.importers.scores import misses_reward, read_score, rewarded
 from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
 from failrate.jsondata import Json, JsonObject, as_text, dig
@@ -46,6 +46,7 @@ def _record(row: JsonObject, reward: float | None, options: ImportOptions) -> Re
         repeat=read_whole(row.get("trial")),
         reason=text(crash) or reason,
         stage=Stage.EXECUTE if crash else Stage.MEASURE,
+        checks=rewarded(reward, failed, crashed=bool(crash)),
         evidence=present(output=last_reply(events), events=events),
         error=error("exception", crash, dig(row, "info", "traceback")) if crash else None,
     )
@@ -59,5 +60,6 @@ def _domain(rows: list[JsonObject]) -> str | None:
 
 
 def _system(stem: str) -> str | None:
+    """tau-bench records the agent only in the name that it gives the file."""
     found = _OWN_NAME.match(stem)
-    return found[1] if found else system_in(stem)
+    return found[1] if found else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from failrate.errors import BadInput
 from failrate.files.tables.cells import read_number, read_whole
 from failrate.files.tables.datafile import DataFile
-from failrate.importers.fields import error, present, rows_of, seconds_between, system_in, text
+from failrate.importers.fields import error, present, rows_of, seconds_between, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.scores import fails, read_score
 from failrate.importers.trials import Trials
@@ -32,9 +32,9 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     whole_run = "results" in file.document
     about = _run_metadata(file.path.parent) if whole_run else {}
     system = " with ".join(filter(None, map(text, map(about.get, ("agent_name", "model_name")))))
-    by_folder = map(system_in, reversed(file.path.absolute().parts[-3:-1]))
-    name = system or next(filter(None, by_folder), None)
-    trials = Trials(file.path, "terminal-bench", "terminal-bench", name)
+    settings = present(agent_kwargs=about.get("agent_kwargs"))
+    trials = Trials(file.path, "terminal-bench", "terminal-bench", system or None, settings)
+    trials.facts = {"whole_folder": whole_run}
     trials.run_id = text(file.document.get("id"))
     attempts = read_whole(about.get("n_attempts")) or 0
     rows = file.document["results"] if whole_run else [file.document]

@@ -15,7 +15,17 @@ from failrate.importers.spool import Spool
 from failrate.jsondata import Json, JsonObject, digest
 from failrate.manifest import Imported, Manifest
 from failrate.records import Notice, Planned, Record, Source
+from failrate.redaction import is_secret
 from failrate.text import clip, listing, percent, plural
+
+
+def _without_keys(settings: JsonObject) -> JsonObject:
+    """A key for a provider is no part of a system, and must not reach a report."""
+    return {
+        name: _without_keys(value) if isinstance(value, dict) else value
+        for name, value in settings.items()
+        if not (isinstance(value, str) and is_secret(name, value))
+    }
 
 
 @dataclass
@@ -29,6 +39,7 @@ class Trials:
     suite: str | None = None
     """The task or domain within which the case ids mean something."""
     run_id: str | None = None
+    commit: str | None = None
     spool: Spool = field(default_factory=Spool)
 
     def __post_init__(self) -> None:
@@ -103,9 +114,11 @@ class Trials:
         manifest: Manifest = {"experiment_id": self.experiment_id, "imported": imported}
         if identity:
             manifest["run_id"] = identity
+        if self.commit:
+            manifest["git"] = {"commit": self.commit}
         if self.settings:
-            manifest["hashes"] = {"system": digest(self.settings)}
-        if system := present(name=self.system, **self.settings):
+            manifest["hashes"] = {"system": digest(_without_keys(self.settings))}
+        if system := present(name=self.system, **_without_keys(self.settings)):
             manifest["spec"] = {"system": system}
         return Source(
             path=str(self.path),

@@ -13,6 +13,7 @@ from failrate.importers.fields import text
 from failrate.importers.saved_run import input_hash
 from failrate.jsondata import as_text, dig, digest, mapping
 from failrate.records import Source
+from failrate.sources.copies import one_form_each
 from failrate.sources.joining import join_repeats
 from failrate.sources.shards import join_shards
 from failrate.text import clip, listing
@@ -21,7 +22,7 @@ from failrate.text import clip, listing
 def pool(sources: Sequence[Source]) -> list[Source]:
     """One source for each system, in the order in which the systems were given."""
     leaves = [leaf for source in sources for leaf in source.leaves]
-    groups = _by_system(join_shards(leaves))
+    groups = _by_system(one_form_each(join_shards(leaves)))
     return _named([_pooled(_once_each(group)) for group in groups])
 
 
@@ -60,7 +61,7 @@ def _once_each(sources: list[Source]) -> list[Source]:
     if len(sources) == 1:
         return sources
     kept: dict[object, Source] = {}
-    for source in _without_retried(sources):
+    for source in sources:
         first = kept.setdefault(_identity(source), source)
         if first is not source and _may_be_a_rerun(source, first):
             first.notify(
@@ -101,26 +102,6 @@ def _may_be_a_rerun(source: Source, twin: Source) -> bool:
     return True
 
 
-def _without_retried(sources: list[Source]) -> list[Source]:
-    """Inspect's retry of a task copies the samples that the unfinished log already holds."""
-    tasks = [source.manifest.get("imported", {}).get("retry_of") for source in sources]
-    kept = []
-    for source, task in zip(sources, tasks, strict=True):
-        rivals = [
-            each for each, other in zip(sources, tasks, strict=True) if task and other == task
-        ]
-        last = max(rivals or [source], key=_progress)
-        if source.incomplete and last.manifest.get("run_id") != source.manifest.get("run_id"):
-            last.notify("duplicate_source", f"{source.path} is left out: {last.path} retries it.")
-        else:
-            kept.append(source)
-    return kept
-
-
-def _progress(source: Source) -> tuple[bool, str]:
-    return not source.incomplete, source.manifest.get("imported", {}).get("created") or ""
-
-
 def _pooled(parts: list[Source]) -> Source:
     if len(parts) == 1:
         return parts[0]
@@ -142,6 +123,13 @@ def _pooled(parts: list[Source]) -> Source:
             pooled.notify(
                 f"{section}_differ", f"{paths} were pooled, but differ in their {section}."
             )
+    commits = (text(dig(part.manifest, "git", "commit")) for part in parts)
+    if len(named := [commit[:10] for commit in dict.fromkeys(commits) if commit]) > 1:
+        pooled.notify(
+            "commits_differ",
+            f"Runs from the commits {listing(named, 10)} were pooled as one system. If a prompt or "
+            "another of its files changed between them, use `compare`.",
+        )
     if changed := _changed_inputs(parts):
         pooled.notify(
             "input_differs",
@@ -177,20 +165,30 @@ def _named(sources: list[Source]) -> list[Source]:
         if count == 1 and name:
             continue
         places = [place for place, source in enumerate(sources) if (source.system or "") == name]
-        marks = zip(*(_marks(sources[place], place) for place in places), strict=True)
+        varying = _varying([sources[place] for place in places])
+        marks = zip(*(_marks(sources[place], place, varying) for place in places), strict=True)
         distinct = next(each for each in marks if all(each) and len(set(each)) == len(each))
         for place, mark in zip(places, distinct, strict=True):
             names[place] = f"{name} ({mark})" if name else mark
     return [replace(source, system=name) for source, name in zip(sources, names, strict=True)]
 
 
-def _marks(source: Source, place: int) -> list[str]:
+def _varying(sources: list[Source]) -> list[str]:
+    """The settings in which other tools' runs of one name differ."""
+    settings = [each.spec_block("system") for each in sources if "imported" in each.manifest]
+    keys = dict.fromkeys(key for each in settings for key in each)
+    return [key for key in keys if len({as_text(each.get(key)) for each in settings}) > 1]
+
+
+def _marks(source: Source, place: int, varying: list[str]) -> list[str]:
     """What could tell a source from its namesakes, best first."""
     labels = mapping(source.manifest.get("controlled", {}).get("labels"))
+    settings = source.spec_block("system")
     path = source.parts[0].path if source.parts else source.path
     return [
         source.manifest.get("imported", {}).get("suite") or "",
         clip(", ".join(map(as_text, labels.values())), 80),
+        clip(", ".join(f"{k} {as_text(settings.get(k, 'unset'))}" for k in varying), 80),
         path,
         f"{path} #{place + 1}",
     ]

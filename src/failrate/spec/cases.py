@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -13,7 +14,7 @@ from failrate.files.yaml import Document
 from failrate.jsondata import MAX_DEPTH, MAX_SIZE, to_json, to_json_whole
 from failrate.kinds import describe
 from failrate.spec.model import CaseSpec, ExperimentSpec, GateSpec, RuleSpec
-from failrate.text import suggest
+from failrate.text import inert, suggest
 
 Located = tuple[Case, Where]
 
@@ -35,7 +36,25 @@ def build_cases(spec: ExperimentSpec, where: Where) -> list[Located]:
             "the experiment has no cases.", "Add `cases:`, with an `id` and an `input` for each."
         )
     located = list(cases.values())
+    if isinstance(spec.cases, (str, PathLike)):
+        _check_blank_inputs(located, spec.system)
     return _with_rules(located, spec.gate, where.at("gate")) if spec.gate else located
+
+
+def _check_blank_inputs(cases: list[Located], system: object) -> None:
+    """In a file where other cases have an input, a blank one is seldom meant."""
+    blank = [(case, place) for case, place in cases if case.input is None]
+    if not blank or len(blank) == len(cases):
+        return
+    case, place = blank[0]
+    problem = place.error(
+        f"the case `{case.id}` has no input, though other cases have one.",
+        'Fill it in, or delete the case. To send empty text, write `"input": ""` in JSON or YAML.',
+    )
+    # A function is given None, and may expect it. A command can't tell it from empty text.
+    if isinstance(system, Mapping) and "command" in system:
+        raise problem
+    logging.getLogger("failrate").warning("Note: %s", inert(str(problem).partition("\n")[0]))
 
 
 def _listed(spec: ExperimentSpec, where: Where) -> Iterator[tuple[Any, Where]]:

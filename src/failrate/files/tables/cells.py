@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
 
 from failrate.jsondata import Json, as_text
 
@@ -22,7 +21,6 @@ _TRUTH = {
     **dict.fromkeys([*_NO.split(), "not ok", "not passed"], False),
 }
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_DECIMAL_COMMA = re.compile(r"^\W*(0,\d+|\d+,(\d\d?|\d{4,}))\W*$")
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[-=+@＝＋－＠])")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
@@ -48,8 +46,12 @@ def is_blank(cell: Json) -> bool:
         return True
     if not isinstance(cell, str) or len(cell) > 20:
         return False
-    text = word(cell)
-    return text in _NOTHING or bool(re.fullmatch(r"#(n/a|[a-z/0]+[!?])", text))
+    return word(cell) in _NOTHING or is_formula_error(cell)
+
+
+def is_formula_error(cell: str) -> bool:
+    """Whether a cell is what a spreadsheet shows for a broken formula, such as `#DIV/0!`."""
+    return "#" in cell[:3] and bool(re.fullmatch(r"#(n/a|[a-z/0]+[!?])", word(cell)))
 
 
 def names_a_total(cell: Json) -> bool:
@@ -80,8 +82,8 @@ def read_number(cell: Json, *, decimal_comma: bool | None = None) -> float | Non
         return None
     except ValueError:
         return _read_formatted(word(cell), decimal_comma)
-    if decimal_comma and isinstance(cell, str) and _GROUPED.fullmatch(cell):
-        return _read_formatted(cell, decimal_comma)
+    if decimal_comma and isinstance(cell, str) and _GROUPED.fullmatch(cell.strip()):
+        return _read_formatted(cell.strip(), decimal_comma)
     return number if math.isfinite(number) else None
 
 
@@ -118,11 +120,6 @@ def read_tags(cell: Json) -> list[str]:
         return [as_text(tag) for tag in cell]
     tags = (tag.strip(" \t\r\"'") for tag in re.split(r"[,;|\n]", as_text(cell).strip("[] ")))
     return [tag for tag in tags if tag]
-
-
-def has_decimal_comma(cells: Iterable[Json]) -> bool | None:
-    """True if some cell can only be read with a decimal comma, and otherwise unknown."""
-    return any(isinstance(cell, str) and _DECIMAL_COMMA.search(cell) for cell in cells) or None
 
 
 def defuse(text: str) -> str:

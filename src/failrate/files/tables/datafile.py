@@ -102,7 +102,7 @@ class DataFile:
         if self.kind == "jsonl":
             return json_lines(self.path, self.encoding, self.notices, as_typed=as_typed)
         document = self._parse(as_typed) if as_typed else self.document
-        return ((None, row) for row in rows_in(document, self.path))
+        return ((None, row) for row in rows_in(document, self.path, self.notices))
 
     def table(
         self, known: Iterable[str] = (), sheet: str | None = None, as_typed: bool = False

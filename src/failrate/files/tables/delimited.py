@@ -48,7 +48,7 @@ def read_delimited(path: Path, encoding: str, known: Set[str]) -> Table:
         with open_text(path, encoding) as file:
             yield from _rows(file, dialect, start, header, len(columns), path)
 
-    return Table(path, "tsv" if separator == "\t" else "csv", columns, rows)
+    return Table(path, "tsv" if separator == "\t" else "csv", columns, rows, separator=separator)
 
 
 def _first_rows(sample: str, dialect: dict[str, Any]) -> list[list[str]]:

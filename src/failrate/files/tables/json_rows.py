@@ -11,9 +11,9 @@ from failrate.files.json_text import NestedTooDeep, parse_json
 from failrate.files.tables.cells import column_key, trim
 from failrate.files.tables.table import MAX_COLUMNS, OtherContent, Row, Table
 from failrate.files.text import open_text
-from failrate.jsondata import Json, as_text
+from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.records import Notice
-from failrate.text import clip, listing
+from failrate.text import clip, listing, plural
 
 _LISTS = ("cases", "trials", "results", "records", "rows", "data", "samples", "tests", "labels")
 _ROWS_TO_FIND_COLUMNS = 200
@@ -64,7 +64,7 @@ def _locate_rows(document: Json, path: Path) -> str | None:
     return lists[0] if lists else None
 
 
-def rows_in(document: Json, path: Path) -> list[Json]:
+def rows_in(document: Json, path: Path, notices: list[Notice]) -> list[Json]:
     """The rows of a list, of an object round a list, or of a data frame saved by columns."""
     if isinstance(document, list):
         return document
@@ -73,6 +73,15 @@ def rows_in(document: Json, path: Path) -> list[Json]:
             "it holds a single value, not rows.", "Give a list of objects.", file=path
         )
     if (key := _locate_rows(document, path)) is not None:
+        if others := [
+            f"{plural(len(rows), 'row')} under `{clip(name, 40)}`"
+            for name, rows in _lists_in(document)
+            if name != key
+        ]:
+            said = f"Only the rows under `{clip(key, 40)}` in {path.name} were read"
+            notice = Notice("rows_left_out", f"{said}, and not the {listing(others)}.")
+            if notice not in notices:
+                notices.append(notice)
         return list(document[key])
     names, data = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(data, list):
@@ -83,6 +92,14 @@ def rows_in(document: Json, path: Path) -> list[Json]:
         return [dict(zip(document, cells, strict=True)) for cells in zip(*columns, strict=True)]
     empty = any(value == [] and column_key(key) in _LISTS for key, value in document.items())
     return [] if empty else [document]
+
+
+def _lists_in(document: JsonObject) -> Iterator[tuple[str, list[Json]]]:
+    """The lists of rows in a document, and in the objects directly within it."""
+    for key, value in document.items():
+        if _is_rows(value):
+            yield key, value
+        yield from ((f"{key}.{name}", v) for name, v in mapping(value).items() if _is_rows(v))
 
 
 def _is_rows(value: Json) -> bool:

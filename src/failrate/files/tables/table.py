@@ -40,6 +40,10 @@ class Table:
     rows: Callable[[], Iterator[Row]]
     """Streams the rows that aren't blank, from the start on each call."""
     notices: list[Notice] = field(default_factory=list)
+    separator: str | None = None
+    """What parts the cells, in CSV and TSV."""
+    decimal: str | None = None
+    """The decimal mark, `.` or `,`, if the user named it."""
 
     @property
     def structured(self) -> bool:

@@ -62,7 +62,19 @@ def read_workbook(archive: Archive, known: Set[str], wanted: str | None) -> Tabl
             if trim("".join(cells)) and cells != header:
                 yield number, cells
 
-    return Table(archive.path, "xlsx", columns, rows)
+    table = Table(archive.path, "xlsx", columns, rows)
+    others = [f"`{each}`" for each, top in tops.items() if each != name and _likeness(top, known)]
+    if others and not wanted:
+        table.notify(
+            "rows_left_out",
+            f"Only the sheet `{name}` of {archive.path.name} was read, and not {listing(others)}.",
+        )
+    return table
+
+
+def _likeness(top: list[tuple[int, list[str]]], known: Set[str]) -> int:
+    """How many familiar column names a sheet has, up to two."""
+    return min(max((known_names(cells, known) for _, cells in top), default=0), 2)
 
 
 def _choose(
@@ -77,11 +89,7 @@ def _choose(
             if column_key(name) == column_key(wanted):
                 return name
         raise BadInput(f"it has no sheet `{wanted}`.", f"It has {names}.", file=archive.path)
-    scores = {
-        name: min(max(known_names(cells, known) for _, cells in rows), 2)
-        for name, rows in tops.items()
-        if rows
-    }
+    scores = {name: _likeness(top, known) for name, top in tops.items() if top}
     if not scores:
         raise BadInput("it is empty.", "Check the step that wrote it.", file=archive.path)
     best = [name for name in scores if scores[name] == max(scores.values())]

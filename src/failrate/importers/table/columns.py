@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,9 +41,12 @@ REPEATS = spellings("""
 """)
 _SYSTEMS = spellings("""
     system system_name model model_name model_id llm agent agent_name provider variant
-    system_version model_version prompt_version version temperature
+    system_version model_version prompt_version agent_version app_version version temperature top_p
+    reasoning_effort
 """)
 _LONGEST_SYSTEM_NAME = 80
+_SUCCESS = re.compile("succe|^(is)?ok$")
+_SCORE = re.compile("score|grade|rating|reward|accura|verdict|judg")
 
 _DETAILS = {
     "status": ["status"],
@@ -63,6 +67,8 @@ _DETAILS = {
     "cached": ["cached", "cache_hit", "from_cache"],
 }
 
+ID_NAMES = ["id", *_CASE_IDS]
+GRADE_NAMES = [*VERDICTS, *_RESULTS]
 USUAL_NAMES = ["id", *_CASE_IDS, *_CASE_NAMES, *VERDICTS, *_RESULTS, *REPEATS, "model"]
 
 Sample = Sequence[list[Json]]
@@ -84,12 +90,11 @@ def choose_columns(table: Table, sample: Sample, options: ImportOptions) -> Colu
     outcomes = _outcomes(table, sample, options)
     taken = {column.index for column in outcomes}
     case = named(table, options.case_column, "--case-column")
-    repeats = named(table, options.repeat_column, "--repeat-column")
-    systems = []
-    if (options.system_column or "").lower() != "none":
-        systems = named(table, options.system_column, "--system-column")
+    repeats = _named_or_none(table, options.repeat_column, "--repeat-column")
+    systems = _named_or_none(table, options.system_column, "--system-column")
     taken |= {*case, *repeats, *systems}
-    repeats = repeats or _repeat_columns(table, sample, taken)
+    if not options.repeat_column:
+        repeats = _repeat_columns(table, sample, taken)
     case = case or _case_columns(table, sample, taken | {*repeats}, repeats)
     taken |= {*case, *repeats}
     if not options.system_column:
@@ -101,6 +106,8 @@ def choose_columns(table: Table, sample: Sample, options: ImportOptions) -> Colu
     }
     taken |= {*systems, *repeats[:1], *details.values()}
     others = [index for index in range(len(table.columns)) if index not in taken]
+    if not options.outcome_column and not options.scorer:
+        _refuse_call_status(table, sample, outcomes, others, "expected" in details)
     if not case and not others and not repeats:
         table.notify(
             "case_column",
@@ -129,6 +136,10 @@ def named(table: Table, names: str | None, flag: str) -> list[int]:
     raise table.error(f"it has no column `{clip(names, 60)}`, which {flag} names.", remedy)
 
 
+def _named_or_none(table: Table, names: str | None, flag: str) -> list[int]:
+    return [] if (names or "").lower() == "none" else named(table, names, flag)
+
+
 def _find(table: Table, names: Sequence[str]) -> list[int]:
     """Columns of these names or, failing that, nested keys such as `grade.passed`."""
     keys = {column_key(name) for name in names}
@@ -147,7 +158,7 @@ def _is_name(sample: Sample, index: int) -> bool:
 
 def _outcomes(table: Table, sample: Sample, options: ImportOptions) -> list[OutcomeColumn]:
     def columns(indexes: list[int]) -> list[OutcomeColumn]:
-        return [OutcomeColumn(table, i, _values(sample, i), options.threshold) for i in indexes]
+        return [OutcomeColumn(table, i, sample, options.threshold) for i in indexes]
 
     flag = "--outcome-column" if options.outcome_column else "--scorer"
     if given := named(table, options.outcome_column or options.scorer, flag):
@@ -175,6 +186,43 @@ def _outcomes(table: Table, sample: Sample, options: ImportOptions) -> list[Outc
         "Name the column with --outcome-column, and the one of case ids with --case-column.",
         file=table.path,
     )
+
+
+def _refuse_call_status(
+    table: Table, sample: Sample, outcomes: list[OutcomeColumn], others: list[int], expected: bool
+) -> None:
+    """Refuse a `success` that may say only that the call went through, beside what may be a grade.
+
+    Read as the outcome, it would pass every wrong answer.
+    """
+    keys = [column_key(table.columns[column.index].rpartition(".")[2]) for column in outcomes]
+    for key, column in zip(keys, outcomes, strict=True):
+        of_calls = (
+            key == "status" or _SUCCESS.search(key) or any(map(_SUCCESS.search, column.words))
+        )
+        if not of_calls or not column.is_readable or column.words & {"pass", "passed"}:
+            return
+    status, fails = set(keys) == {"status"}, any(column.has_failures for column in outcomes)
+    if fails and not status:
+        return
+
+    def may_decide(index: int) -> bool:
+        column = OutcomeColumn(table, index, sample, None)
+        scored = status or _SCORE.search(column_key(table.columns[index]))
+        if column.has_fractions or (column.is_readable and column.has_failures):
+            return True
+        nested = any(isinstance(cell, (dict, list)) for cell in _values(sample, index))
+        return bool(scored and (column.has_scores or nested or (column.words and not fails)))
+
+    rivals = [index for index in others if may_decide(index) and index not in table.find("weight")]
+    if rivals or (status and expected and not fails):
+        names = table.names([column.index for column in outcomes])
+        instead = f", and {table.names(rivals)} may hold the grade" if rivals else ""
+        raise table.error(
+            f"{names} may say only that the call went through{instead}. Which column decides?",
+            "Name it with --outcome-column. For a score, give the lowest that passes with "
+            "--threshold.",
+        )
 
 
 def _repeat_columns(table: Table, sample: Sample, taken: set[int]) -> list[int]:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from enum import IntEnum
 
 from failrate.errors import BadInput
 from failrate.files.tables.cells import (
     column_key,
-    has_decimal_comma,
     is_blank,
-    read_number,
     read_truth,
     word,
 )
+from failrate.files.tables.numbers import NumberColumn, Sample
 from failrate.files.tables.table import Table
 from failrate.jsondata import Json, as_text
 from failrate.text import clip
@@ -52,17 +50,20 @@ _MOST_REMEMBERED = 10_000
 
 
 class OutcomeColumn:
-    def __init__(
-        self, table: Table, index: int, sample: Sequence[Json], threshold: float | None
-    ) -> None:
+    def __init__(self, table: Table, index: int, sample: Sample, threshold: float | None) -> None:
         self.table, self.index, self.threshold = table, index, threshold
         key = column_key(table.columns[index].rpartition(".")[2])
         self.inverted = bool(_NEGATIVE.search(key)) and not re.search("pass.*fail|^no[^t]", key)
         self.known: dict[Json, Outcome] = {}
         """Cells that were read before: a column rarely holds more than a few."""
-        self._comma = has_decimal_comma(sample)
-        self._filled = [cell for cell in sample if not is_blank(cell)]
-        self.words = {word(cell) for cell in self._filled}
+        self.numbers = NumberColumn(table, sample, index)
+        self._number = self.numbers.read
+        cells = {as_text(row[index]): row[index] for row in sample if index < len(row)}
+        filled = {text for text, cell in cells.items() if not is_blank(cell)}
+        self._filled = [
+            row[index] for row in sample if index < len(row) and as_text(row[index]) in filled
+        ]
+        self.words = set(map(word, filled))
         self._letters = {}
         if self.words <= _INSPECT_LETTERS.keys() and self.words & {"c", "i"}:
             self._letters = _INSPECT_LETTERS
@@ -77,13 +78,25 @@ class OutcomeColumn:
 
     @property
     def is_numeric(self) -> bool:
-        numbers = sum(self._number(cell) is not None for cell in self._filled)
+        numbers = sum(
+            self._number(cell) is not None or self.numbers.is_ambiguous(cell)
+            for cell in self._filled
+        )
         return numbers > len(self._filled) / 2
 
     @property
     def has_scores(self) -> bool:
         """Whether it holds numbers other than 0 and 1."""
         return self.is_numeric and any(self._number(c) not in (0, 1, None) for c in self._filled)
+
+    @property
+    def has_failures(self) -> bool:
+        return any(self._meaning(cell) is Outcome.FAIL for cell in self._filled)
+
+    @property
+    def has_fractions(self) -> bool:
+        """Whether it holds scores that all lie between 0 and 1."""
+        return self.has_scores and all(0 <= (self._number(c) or 0) <= 1 for c in self._filled)
 
     def read(self, cell: Json, line: int | None, row: int) -> Outcome:
         outcome = self._meaning(cell)
@@ -95,14 +108,13 @@ class OutcomeColumn:
             self.known[cell] = outcome
         return outcome
 
-    def _number(self, cell: Json) -> float | None:
-        return read_number(cell, decimal_comma=self._comma)
-
     def _meaning(self, cell: Json) -> Outcome | None:
         if self.threshold is not None and (score := self._number(cell)) is not None:
             return Outcome((score < self.threshold) != self.inverted)
         if is_blank(cell):
             return Outcome.BLANK
+        if self.numbers.is_ambiguous(cell):
+            return None
         if isinstance(cell, str):
             key = column_key(word(cell))
             for words in (self._letters, _VERDICTS, STATES):
@@ -118,8 +130,9 @@ class OutcomeColumn:
         if self._number(cell) is not None:
             cause = f"{said}, a score that doesn't say whether the trial passed."
             return self.table.error(cause, "Give the lowest passing score with --threshold.", line)
-        if read_number(cell, decimal_comma=True) is not None:
-            cause = f"{said}, where the comma may mark either decimals or thousands."
-            return self.table.error(cause, "Write the scores with a decimal point.", line)
-        remedy = "Write pass or fail (or true, yes, 1 …), or choose with --outcome-column."
-        return self.table.error(f"{said}, which is neither a pass nor a failure.", remedy, line)
+        cause, remedy = self.numbers.problem(
+            cell,
+            "which is neither a pass nor a failure",
+            "Write pass or fail (or true, yes, 1 …), or choose with --outcome-column.",
+        )
+        return self.table.error(f"{said}, {cause}.", remedy, line)

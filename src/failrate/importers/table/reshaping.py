@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from failrate.files.cases import is_export
 from failrate.files.tables.cells import (
@@ -13,9 +14,9 @@ from failrate.files.tables.cells import (
     names_a_total,
     read_number,
     read_truth,
-    read_whole,
 )
 from failrate.files.tables.json_rows import object_table
+from failrate.files.tables.numbers import NumberColumn
 from failrate.files.tables.table import Row, Table
 from failrate.importers.options import ImportOptions
 from failrate.importers.table.columns import REPEATS, VERDICTS, Sample, named, spellings
@@ -33,6 +34,12 @@ _COUNTS = [*VERDICTS, "passes", "successes", "failures", "fails", "n_passed", "n
 _DEEPEST_KEY = 3
 
 
+class Reshaped(NamedTuple):
+    table: Table
+    outcomes: str
+    """Where the outcomes and repeats came from, in words."""
+
+
 def with_nested_keys(table: Table) -> Table:
     """A JSON table in which `{"grade": {"passed": true}}` also gives a column `grade.passed`."""
 
@@ -46,7 +53,8 @@ def with_nested_keys(table: Table) -> Table:
     def objects() -> Iterator[tuple[int | None, Json]]:
         return ((line, dict(leaves("", row, 0))) for line, row in table)
 
-    return object_table(table.path, table.format, objects, table.notices)
+    nested = object_table(table.path, table.format, objects, table.notices)
+    return replace(nested, decimal=table.decimal)
 
 
 def without_totals(table: Table) -> Table:
@@ -84,7 +92,7 @@ def _sums_up(table: Table, cells: list[Json], above: list[Json]) -> bool:
     )
 
 
-def from_one_column_a_trial(table: Table) -> Table | None:
+def from_one_column_a_trial(table: Table) -> Reshaped | None:
     """`case, run 1, run 2, …`, as people lay it out by hand."""
     numbered = [i for i, name in enumerate(table.columns) if _NUMBERED.fullmatch(column_key(name))]
     if len(numbered) < 2:
@@ -100,18 +108,36 @@ def from_one_column_a_trial(table: Table) -> Table | None:
                     yield line, [*shared, repeat, cells[index]]
 
     names = [table.columns[index] for index in kept]
-    return replace(table, columns=[*names, "repeat", "passed"], rows=rows)
+    first, last = table.names(numbered[:1]), table.names(numbered[-1:])
+    return Reshaped(
+        replace(table, columns=[*names, "repeat", "passed"], rows=rows),
+        f"the outcomes are {first} to {last}, a column for each repeat",
+    )
 
 
-def from_counts(table: Table, sample: Sample, options: ImportOptions) -> Table | None:
+def from_counts(table: Table, sample: Sample, options: ImportOptions) -> Reshaped | None:
     """`case, trials, passed`: counts, which must never be read as one trial each."""
     counted = named(table, options.outcome_column, "--outcome-column") or table.find(*_COUNTS)
     if not counted or options.threshold is not None or table.find(*REPEATS):
         return None
 
-    def numbers(index: int) -> list[int]:
-        found = [read_whole(cells[index]) if index < len(cells) else None for cells in sample]
-        return [] if None in found else [number or 0 for number in found]
+    reader = NumberColumn(table, sample, *counted, *table.find(*_TOTALS), whole=True)
+
+    def numbers(index: int) -> list[float]:
+        """Cells that can't be read don't hide a column of counts: they are refused later."""
+        cells = [row[index] for row in sample if index < len(row)]
+        found = (
+            reader.count(cell) or read_number(cell, decimal_comma=reader.mark != ".")
+            for cell in cells
+        )
+        return [number for number in found if number is not None and number % 1 == 0]
+
+    def count(cells: list[Json], index: int, line: int | None) -> int:
+        if (found := reader.count(cells[index])) is None:
+            cause, remedy = reader.problem(cells[index], "not a count", "Write a whole number.")
+            said = f"{table.names([index])} is `{clip(as_text(cells[index]), 40)}`"
+            raise table.error(f"{said}, {cause}.", remedy, line)
+        return found
 
     part = counted[0]
     parts = numbers(part)
@@ -120,7 +146,7 @@ def from_counts(table: Table, sample: Sample, options: ImportOptions) -> Table |
     many = max((number for index in counted for number in numbers(index)), default=0) > 1
     totals = table.find(*_TOTALS, *(_MAYBE_TOTALS if many else ()))
     totals = [i for i in totals if max(numbers(i), default=0) > 1 or is_export(table.columns)]
-    if not parts or not (totals or (many and opposite)):
+    if len(parts) <= len(sample) / 2 or not (totals or (many and opposite)):
         return None
     invalid = table.find("invalid")
     used = {*counted, *totals, *invalid, *table.find("status", "state")}
@@ -129,9 +155,9 @@ def from_counts(table: Table, sample: Sample, options: ImportOptions) -> Table |
     def rows() -> Iterator[Row]:
         so_far = 0
         for line, cells in table.rows():
-            some = _count(table, cells, part, line)
-            rest = _count(table, cells, (totals or opposite)[0], line) - (some if totals else 0)
-            lost = sum(_count(table, cells, i, line) for i in invalid if not is_blank(cells[i]))
+            some = count(cells, part, line)
+            rest = count(cells, (totals or opposite)[0], line) - (some if totals else 0)
+            lost = sum(count(cells, i, line) for i in invalid if not is_blank(cells[i]))
             if rest < 0:
                 cause = f"{table.names([part])} is more than {table.names(totals[:1])}."
                 raise table.error(cause, "Correct the counts.", line)
@@ -140,17 +166,13 @@ def from_counts(table: Table, sample: Sample, options: ImportOptions) -> Table |
                 raise table.error(cause, "Check the counts.", line)
             shared = [cells[index] for index in kept]
             failed, passed = (some, rest) if inverted else (rest, some)
-            for outcome, count in (("pass", passed), ("fail", failed), ("invalid", lost)):
+            for outcome, times in (("pass", passed), ("fail", failed), ("invalid", lost)):
                 row = line, [*shared, outcome]
-                yield from (row for _ in range(count))
+                yield from (row for _ in range(times))
 
     columns = table.names([part, (totals or opposite)[0]])
     table.notify("counts", f"Each row was read as a case's counts of trials, from {columns}.")
-    return replace(table, columns=[*(table.columns[i] for i in kept), "passed"], rows=rows)
-
-
-def _count(table: Table, cells: list[Json], index: int, line: int | None) -> int:
-    if (count := read_whole(cells[index])) is None:
-        cause = f"{table.names([index])} is `{clip(as_text(cells[index]), 40)}`, not a count."
-        raise table.error(cause, "Write a whole number.", line)
-    return count
+    return Reshaped(
+        replace(table, columns=[*(table.columns[i] for i in kept), "passed"], rows=rows),
+        f"the outcomes and repeats are the counts in {columns}",
+    )

@@ -9,21 +9,17 @@ from collections.abc import Callable
 from failrate.errors import BadInput
 from failrate.events import Event, log
 from failrate.files.json_text import parse_json
-from failrate.files.tables.cells import (
-    column_key,
-    has_decimal_comma,
-    is_blank,
-    read_number,
-    read_truth,
-    read_whole,
-)
+from failrate.files.tables.cells import column_key, is_blank, is_formula_error, read_truth
+from failrate.files.tables.numbers import NumberColumn
 from failrate.files.tables.table import Table
 from failrate.importers.fields import error, moment
+from failrate.importers.scores import scored
 from failrate.importers.table.columns import Columns, Sample
 from failrate.importers.table.outcomes import STATES, Outcome
 from failrate.importers.transcript import events_of
 from failrate.jsondata import Json, JsonObject, as_text
-from failrate.records import FORMAT, Record, Stage
+from failrate.records import FORMAT, Notice, Record, Stage
+from failrate.text import clip
 
 _THROTTLED = re.compile(r"\b429\b|rate.?limit|throttl|too many requests", re.IGNORECASE)
 _NOT_THE_SYSTEMS = re.compile(r"infra|set.?up|grader|judge|scorer", re.IGNORECASE)
@@ -45,15 +41,19 @@ _Reader = Callable[[Json], Json]
 
 class RowRecords:
     def __init__(self, table: Table, columns: Columns, sample: Sample) -> None:
-        self._sample, self._details = sample, columns.details
+        self._table, self._sample, self._details = table, sample, columns.details
+        self.unread: dict[str, Notice] = {}
+        """A warning for each column in which a number couldn't be read, once records are made."""
+        self.numbers: list[NumberColumn] = []
+        self._scores = [column for column in columns.outcomes if column.threshold is not None]
         self._execution = self._readers(
             duration_s=("duration_s", self._number("duration_s")),
             duration_ms=("duration_s", self._number("duration_ms", 1000)),
             started_at=("started_at", lambda cell: cell if moment(cell) else None),
         )
         self._usage = self._readers(
-            input_tokens=("input_tokens", read_whole),
-            output_tokens=("output_tokens", read_whole),
+            input_tokens=("input_tokens", self._count("input_tokens")),
+            output_tokens=("output_tokens", self._count("output_tokens")),
             cost=("cost", self._number("cost")),
         )
         self._observed = self._readers(
@@ -64,11 +64,7 @@ class RowRecords:
         ]
         self._messages = self._details.get("messages")
         self._others = [(table.columns[index], index) for index in columns.others]
-        self._others += [
-            (table.columns[column.index], column.index)
-            for column in columns.outcomes
-            if column.threshold is not None
-        ]
+        self._others += [(table.columns[column.index], column.index) for column in self._scores]
         self._status, self._error = self._details.get("status"), self._details.get("error")
         self._reason = self._details.get("reason")
         self._states: dict[str, Outcome | None] = {}
@@ -80,20 +76,54 @@ class RowRecords:
             if field in self._details
         ]
 
+    def _column(self, field: str, whole: bool) -> NumberColumn:
+        self.numbers.append(
+            NumberColumn(self._table, self._sample, self._details[field], whole=whole)
+        )
+        return self.numbers[-1]
+
     def _number(self, field: str, scale: int = 1) -> _Reader:
-        index = self._details.get(field, 0)
-        comma = has_decimal_comma(cells[index] for cells in self._sample if index < len(cells))
+        if field not in self._details:
+            return as_text
+        column = self._column(field, whole=scale > 1)
+        is_plain = column.is_plain
 
         def read(cell: Json) -> float | None:
-            if type(cell) is str and not comma and cell.replace(".", "", 1).isdecimal():
+            if is_plain and type(cell) is str and cell.replace(".", "", 1).isdecimal():
                 return plain / scale if (plain := float(cell)) < 1e15 else None
-            number, divisor = read_number(cell, decimal_comma=comma), scale
+            number, divisor = column.read(cell), scale
             if number is None and cell and (found := _WITH_UNIT.fullmatch(as_text(cell))):
-                number = read_number(found[1], decimal_comma=comma)
+                number = column.read(found[1])
                 divisor = 1000 if found[2] == "ms" else 1
-            return number / divisor if number is not None and 0 <= number < 1e15 else None
+            if number is not None and 0 <= number < 1e15:
+                return number / divisor
+            self._warn_of(field, column, cell)
+            return None
 
         return read
+
+    def _count(self, field: str) -> _Reader:
+        if field not in self._details:
+            return as_text
+        column = self._column(field, whole=True)
+
+        def read(cell: Json) -> int | None:
+            if (count := column.count(cell)) is None:
+                self._warn_of(field, column, cell)
+            return count
+
+        return read
+
+    def _warn_of(self, field: str, column: NumberColumn, cell: Json) -> None:
+        if field in self.unread or (is_blank(cell) and not is_formula_error(cell or "")):
+            return
+        cause, remedy = column.problem(cell, "which can't be such a number", "Correct them.")
+        self.unread[field] = Notice(
+            "unread_numbers",
+            f"{self._table.names([self._details[field]])} in {self._table.path.name} has cells "
+            f"such as `{clip(as_text(cell), 40)}`, {cause}. They are left out of its figures. "
+            f"{remedy}",
+        )
 
     @property
     def can_override(self) -> bool:
@@ -164,6 +194,12 @@ class RowRecords:
             execution["observed"] = _known(self._observed, cells)
         if outcome and self._reason is not None and cells[self._reason]:
             measurement["reason"] = as_text(cells[self._reason])
+        if self._scores and outcome < 2:
+            measurement["checks"] = [
+                scored(self._table.columns[column.index], score, outcome == 1, record.reason)
+                for column in self._scores
+                if (score := column.numbers.read(cells[column.index])) is not None
+            ]
         if outcome > 1:
             self._mark(record, Outcome(outcome), self._problem(cells))
         return record
