@@ -6,6 +6,7 @@ import pytest
 from failrate import BadInput
 from failrate.analysis.judges.calibration import calibrate_source
 from failrate.api.labelling import labelling_rows, read_labels
+from support.outcomes import source_from
 from support.judging import run_of
 
 # An output says what it truly is, and then what the judge makes of it.
@@ -144,3 +145,11 @@ def test_the_commands_export_a_sheet_and_read_it_back(project, source):
 
     assert "100 labelled trials" in calibrate(truly, 0)
     assert "can't be told from chance" in calibrate(lambda row: "pass", 2)
+
+
+def test_the_sheet_s_rubric_is_filled_in_as_the_judge_read_it():
+    rubric = ["It names {{ case.expected }}.", {"Tone": "fit for {{ case.metadata.reader }}"}]
+    case = {"id": "a", "input": "Capital?", "expected": "Lisbon", "metadata": {"reader": "a child"}}
+    manifest = {"spec": {"checks": [{"judge": {"rubric": rubric}}]}}
+    [row] = labelling_rows(source_from({"a": "P"}, cases={"a": case}, manifest=manifest))
+    assert row["guidance"].endswith("Rubric: It names Lisbon. / Tone: fit for a child")
