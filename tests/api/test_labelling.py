@@ -6,8 +6,8 @@ import pytest
 from failrate import BadInput
 from failrate.analysis.judges.calibration import calibrate_source
 from failrate.api.labelling import labelling_rows, read_labels
-from support.outcomes import source_from
 from support.judging import run_of
+from support.outcomes import source_from
 
 # An output says what it truly is, and then what the judge makes of it.
 KINDS = {"bad caught": 45, "bad missed": 5, "good caught": 20, "good missed": 80, "crash": 50}

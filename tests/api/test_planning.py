@@ -77,7 +77,9 @@ def drawn(cases, repeats, rate, generator):
 def test_a_safe_threshold_from_a_short_run_rejects_at_most_one_run_in_twenty(repeats, rate):
     generator, rejected = random.Random(1), []
     for _ in range(60):
-        safe = planning.plan_threshold(drawn(50, repeats, rate, generator), 0.5, 1)["safe_threshold"]
+        safe = planning.plan_threshold(drawn(50, repeats, rate, generator), 0.5, 1)[
+            "safe_threshold"
+        ]
         rejected.append(binom.cdf(round(safe * 50) - 1, 50, rate))
     assert 0.005 < fmean(rejected) <= 0.06
 

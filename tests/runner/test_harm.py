@@ -44,8 +44,6 @@ def once(act, then):
     return system
 
 
-
-
 def rate_limit():
     raise InvalidTrial("slow down", stage="rate_limit")
 
@@ -278,7 +276,11 @@ def test_a_check_that_looks_outside_the_evidence_keeps_a_gate_from_passing(tmp_p
             raise ConnectionError
         return "ok"
 
-    run(tmp_path, {"python": system, "invalid_on": ["ConnectionError"]}, {"python": unharmed, **HIGH})
+    run(
+        tmp_path,
+        {"python": system, "invalid_on": ["ConnectionError"]},
+        {"python": unharmed, **HIGH},
+    )
     assert "constraint_undecided" in kinds(failrate.gate(tmp_path / "out", **GATE))
 
 
