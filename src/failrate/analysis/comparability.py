@@ -5,12 +5,13 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from failrate.analysis.counts import Counts, trial_number
 from failrate.records import Notice, Record
 from failrate.stats._numeric import numpy
-from failrate.stats.comparability import find_patterns
+from failrate.stats.comparability import MOST_SHUFFLED, Patterns, find_patterns
 from failrate.text import percent
 
 
@@ -54,9 +55,19 @@ class OrderCollector:
         return list(_describe(*(np.asarray(column)[order] for column in columns)))
 
 
+@lru_cache(maxsize=2)  # A run's summary and its gate ask the same question.
+def _shuffled(conditions: bytes, failures: bytes) -> Patterns:
+    return find_patterns(array("i", conditions), array("b", failures))
+
+
 def _describe(conditions: Any, failures: Any, numbers: Any) -> Iterator[Notice]:
     np = numpy()
-    found = find_patterns(conditions, failures)
+    small = len(failures) <= MOST_SHUFFLED
+    found = (
+        _shuffled(conditions.tobytes(), failures.tobytes())
+        if small
+        else find_patterns(conditions, failures)
+    )
     if found.burst is not None:
         first, last = found.burst
         inside, named = failures[first : last + 1], numbers[first : last + 1]

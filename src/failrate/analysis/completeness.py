@@ -51,6 +51,9 @@ def completeness_notices(source: Source, tallies: Sequence[Counts]) -> Iterator[
             "incomplete",
             f"The run is incomplete: {reason.rstrip('.')}. The figures cover only what ran.",
         )
+
+
+def unmeasured_notices(source: Source, tallies: Sequence[Counts]) -> Iterator[Notice]:
     lost = unmeasured_slots(tallies, early=True)
     tried = lost + sum(tally.valid for tally in tallies)
     if lost < tried and lost / tried > max_invalid(source):

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from failrate.analysis.copies import CopyCollector
 from failrate.experiment.silence import SilenceCollector
 from failrate.records import Record, Source
-from failrate.text import listing
 
 
 class Collector(Protocol):
@@ -60,8 +60,8 @@ def count_trials(source: Source, collectors: Iterable[Collector] = ()) -> dict[s
         plan.id: Counts(plan.id, plan.case_id, plan.perturbation, plan.trials)
         for plan in source.planned
     }
-    silence = SilenceCollector(source)
-    adders = [collector.add for collector in (*collectors, silence)]
+    silence, copies = SilenceCollector(source), CopyCollector(source)
+    adders = [collector.add for collector in (*collectors, silence, copies)]
     for record in source.read():
         tally = counts.get(record["condition_id"])
         if tally is None:
@@ -77,12 +77,5 @@ def count_trials(source: Source, collectors: Iterable[Collector] = ()) -> dict[s
         for add in adders:
             add(record)
     silence.warn()
-    if source.format == "failrate" and (
-        over := [item.id for item in counts.values() if item.valid > (item.planned or item.valid)]
-    ):
-        source.notify(
-            "duplicate_records",
-            f"There are more valid trials than slots for {listing(over)}, so some records are "
-            "copies, and the intervals are too narrow. Was the record file joined to another?",
-        )
+    copies.warn([item.id for item in counts.values() if item.valid > (item.planned or item.valid)])
     return counts

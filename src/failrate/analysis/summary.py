@@ -6,21 +6,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from failrate.analysis.comparability import OrderCollector
 from failrate.analysis.completeness import (
     completeness_notices,
     stopped_early,
     unmeasured_slots,
     why_incomplete,
 )
-from failrate.analysis.counts import Collector, Counts, count_trials
+from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.failures import FailureCollector
 from failrate.analysis.figures import Figures
 from failrate.analysis.release.collector import ReleaseCollector
+from failrate.analysis.run_warnings import RunWarnings
 from failrate.analysis.shapes.release import PerturbationEffect
 from failrate.analysis.shapes.summary import ConditionFigures, SummaryJson
 from failrate.analysis.slices import TAG, slice_figures, slice_key, weighted_figures
-from failrate.analysis.system_changes import SystemChangeCollector
 from failrate.records import FORMAT, Notice, Source
 from failrate.text import clip, listing, percent, plural
 
@@ -38,9 +37,8 @@ def summarise(
 ) -> SummaryJson:
     """Every figure of one system. `k` adds to the usual values, and `by` to the spec's slices."""
     failures, release = FailureCollector(), ReleaseCollector(source)
-    changes, order = SystemChangeCollector(), OrderCollector()
-    in_order: list[Collector] = [changes, order] if source.ordered else []
-    counts = count_trials(source, [failures, release, *in_order])
+    warnings = RunWarnings(source)
+    counts = count_trials(source, [failures, release, *warnings.collectors])
     tallies, figures = list(counts.values()), Figures(source, counts)
     effects = release.perturbation_blocks(counts)
     groups: defaultdict[str | None, list[Counts]] = defaultdict(list)
@@ -86,9 +84,7 @@ def summarise(
         summary["unmeasured_slots"] += never_ran
     notices = [
         *completeness_notices(source, tallies),
-        *source.notices,
-        *changes.notices(),
-        *(order.notices(tallies) if source.ordered else ()),
+        *warnings.notices(tallies),
         *_short_cases(figures, tallies, k or ()),
         *(_no_slice(key) for key, rows in slices.items() if not rows),
         *release.notices,

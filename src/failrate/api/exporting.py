@@ -7,6 +7,7 @@ from pathlib import Path
 
 from failrate.analysis.counts import count_trials
 from failrate.analysis.figures import Figures
+from failrate.analysis.run_warnings import run_warnings
 from failrate.analysis.shapes.common import HasWarnings
 from failrate.api.load import only_source
 from failrate.errors import BadInput
@@ -46,17 +47,17 @@ def export_to(
     format = format_for(out)
     what = what or ("baseline" if format == "json" else "trials")
     _check_target(sources, out, what)
+    warnings = dict.fromkeys(notice for source in sources for notice in run_warnings(source))
     if what == "baseline":
         if format != "json":
             raise BadInput("a baseline is a JSON file.", "End its name with .json.", file=out)
-        baseline = redact_json(baseline_of(only_source(sources)))
+        baseline = redact_json(baseline_of(only_source(sources), warnings))
         with replacing(out) as draft:
             draft.write_bytes(baseline_text(baseline))
         count = len(baseline["cases"])
     else:
         columns, rows = _table(sources, what, format, sample, seed)
         count = write_table(out, columns, map(redact_json, rows))
-    warnings = dict.fromkeys(notice for source in sources for notice in source.notices)
     return {
         "out": str(out),
         "what": what,

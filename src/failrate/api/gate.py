@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from failrate.api.load import SourceLike, only_source, sources_of
 from failrate.api.result import Decision
 from failrate.errors import BadInput
 from failrate.jsondata import as_list
-from failrate.records import Source
+from failrate.records import Notice, Record, Source
 from failrate.sources import ImportOptions
 from failrate.stats.gate import DEFAULT_MARGIN
-from failrate.text import clip, listing, parse_rate
+from failrate.text import clip, listing, parse_rate, percent
 
 Rate = float | str
 
@@ -107,6 +108,8 @@ class Request:
         in_spec = source.spec_block("gate")
         if baseline is None and max_failure_rate is None:
             baseline, max_failure_rate = _baseline_in(source), in_spec.get("max_failure_rate")
+        else:
+            source = _noting_what_is_dropped(source, baseline, max_failure_rate)
         if baseline is None and max_failure_rate is None and not has_own_limits(source):
             raise BadInput(
                 "there is nothing to hold this run to.",
@@ -170,6 +173,33 @@ def _baseline_in(source: Source) -> list[Path] | None:
         return None
     home = Path(source.manifest.get("spec_path") or "spec").parent
     return [home / str(path) for path in as_list(given)]
+
+
+def _noting_what_is_dropped(
+    source: Source, baseline: SourceLike | None, max_failure_rate: Rate | None
+) -> Source:
+    """A baseline or a limit that is given replaces both of the spec's, so say which one is lost."""
+    in_spec = source.spec_block("gate")
+    if baseline is None and in_spec.get("baseline"):
+        paths = listing([clip(str(path), 200) for path in as_list(in_spec["baseline"])])
+        dropped, flag = f"baseline ({paths})", "--baseline"
+    elif max_failure_rate is None and (limit := in_spec.get("max_failure_rate")) is not None:
+        dropped, flag = f"limit ({percent(parse_rate(limit))})", "--max-failure-rate"
+    else:
+        return source
+    notice = Notice(
+        "spec_gate_not_applied",
+        f"The {dropped} that this run was gated by is not applied, since a baseline or a limit "
+        f"that is given replaces the spec's `gate:` block. Add {flag} to apply it too.",
+    )
+
+    def read() -> Iterator[Record]:
+        yield from source.read()
+        for found in source.notices:
+            noted.notify(found.code, found.message)
+
+    noted = replace(source, read=read, notices=[*source.notices, notice])
+    return noted
 
 
 def _is_remeasured(source: Source) -> bool:

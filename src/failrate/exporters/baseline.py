@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
+from failrate.experiment.silence import SilenceCollector
 from failrate.importers.baseline import KIND
 from failrate.importers.fields import present
-from failrate.importers.saved_run import input_hash, saved_manifest
+from failrate.importers.saved_run import expected_hash, input_hash, saved_manifest, warnings_to_save
 from failrate.jsondata import JsonObject, dump_json
-from failrate.records import FORMAT, Record, Source, high_undecided, is_waived
+from failrate.records import FORMAT, Notice, Record, Source, high_undecided, is_waived
 
 
 class _Tally:
@@ -52,12 +54,14 @@ class _Tally:
         )
 
 
-def baseline_of(source: Source) -> JsonObject:
+def baseline_of(source: Source, warnings: Iterable[Notice] = ()) -> JsonObject:
     """Sorted by id, so that a diff shows only the cases whose counts changed."""
     tallies: dict[str, dict[str | None, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
     for plan in source.planned:
         tallies[plan.case_id][plan.perturbation].planned = plan.trials
+    silence = SilenceCollector(source)
     for record in source.read():
+        silence.add(record)
         tallies[record.case_id][record.perturbation_id].add(record)
     return {
         "format": FORMAT,
@@ -65,7 +69,8 @@ def baseline_of(source: Source) -> JsonObject:
         **present(
             experiment_id=source.experiment_id, system=source.system, incomplete=source.incomplete
         ),
-        **saved_manifest(source.manifest),
+        **saved_manifest({**source.manifest, "tool_calls_unseen": silence.checks()}),
+        **present(warnings=warnings_to_save(warnings)),
         "cases": [_case(id, source.cases.get(id, {}), tallies[id]) for id in sorted(tallies)],
     }
 
@@ -78,6 +83,7 @@ def _case(case_id: str, case: JsonObject, tallies: dict[str | None, _Tally]) -> 
             advisory=bool(case.get("advisory")) or None,
             **{key: case.get(key) for key in ("weight", "max_failure_rate", "tags")},
             input_hash=input_hash(case),
+            expected_hash=expected_hash(case),
             perturbations={name: tallies[name].to_dict() for name in sorted(filter(None, tallies))},
         ),
     }

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from failrate.experiment.silence import SilenceCollector
 from failrate.files.tables.writing import MAX_SHEET_CELL
 from failrate.importers.fields import present
-from failrate.importers.saved_run import saved_case, saved_manifest
+from failrate.importers.saved_run import saved_case, saved_manifest, warnings_to_save
 from failrate.jsondata import JsonObject, as_text, mapping
 from failrate.records import FORMAT, Record, Source, condition_id_of
 
@@ -109,6 +109,7 @@ def _run_details(source: Source, places: dict[str, int]) -> JsonObject:
         incomplete=source.incomplete,
         never_ran=never_ran,
         ordered=source.ordered or None,
+        warnings=warnings_to_save(source.notices),
         **saved_manifest(
             {**source.manifest, "tool_calls_unseen": silence.checks()}, with_events=True
         ),

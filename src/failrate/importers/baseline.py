@@ -11,7 +11,7 @@ from failrate.files.tables.cells import read_tags, read_whole
 from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import error, rows_of, text
 from failrate.importers.options import ImportOptions
-from failrate.importers.saved_run import saved_case, saved_manifest
+from failrate.importers.saved_run import saved_case, saved_manifest, saved_notices
 from failrate.importers.table.reshaping import MAX_COUNTED_TRIALS
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
 from failrate.records import Planned, Record, Source, condition_id_of, outcome_record
@@ -68,6 +68,7 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         manifest=manifest,
         counts_only=True,
         incomplete=text(document.get("incomplete")),
+        notices=saved_notices(document.get("warnings")),
     )
     return [source]
 

@@ -10,7 +10,7 @@ from failrate.files.json_text import parse_json
 from failrate.files.tables.cells import column_key, is_blank, read_truth, read_whole, word
 from failrate.files.tables.table import Table
 from failrate.importers.fields import amount, present, text
-from failrate.importers.saved_run import saved_case, saved_manifest
+from failrate.importers.saved_run import saved_case, saved_manifest, saved_notices
 from failrate.importers.spool import Batches, Spool
 from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import FORMAT, Planned, Record, Source, condition_id_of
@@ -176,5 +176,5 @@ def _source(table: Table, name: str | None, system: _System) -> Source:
         manifest=saved_manifest(run, with_events=True),
         ordered=system.timed and run.get("ordered") is True,
         incomplete=text(run.get("incomplete")),
-        notices=list(table.notices),
+        notices=[*table.notices, *saved_notices(run.get("warnings"))],
     )

@@ -5,11 +5,18 @@ The same functions choose it for writing and check it on reading, since people e
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from failrate.files.tables.cells import read_tags, read_truth, read_whole
 from failrate.importers.fields import amount, present, text
 from failrate.jsondata import Json, JsonObject, as_list, as_text, dig, digest, mapping, objects
-from failrate.manifest import Manifest, Section
+from failrate.manifest import Manifest, Section, StoredNotice
+from failrate.records import Notice
 
+_NOT_SAVED = {
+    *("many_invalid", "unmeasured_cases", "identical_repeats", "tool_calls_unseen"),
+    *("files_passed_over", "duplicate_source"),  # These are about the command's arguments.
+}
 _RELEASE = ("honesty_check", "decline_check", "unsupported_tag", "confidence")
 _HASHED: tuple[Section, ...] = ("system", "environment", "checks", "cases", "perturbations")
 
@@ -29,6 +36,10 @@ def saved_manifest(given: Manifest | JsonObject, *, with_events: bool = False) -
             saved.setdefault("hashes", {})[section] = hashed
     if labels := mapping(dig(given, "controlled", "labels")):
         saved["controlled"] = {"labels": labels}
+    if timeout := amount(dig(given, "controlled", "timeout_s")):
+        saved.setdefault("controlled", {})["timeout_s"] = timeout
+    if models := as_list(dig(given, "observed", "models")):
+        saved["observed"] = {"models": models}
     if suite := text(dig(given, "imported", "suite")):
         saved["imported"] = {"suite": suite}
     if (never_ran := read_whole(dig(given, "imported", "never_ran"))) is not None:
@@ -40,6 +51,11 @@ def saved_manifest(given: Manifest | JsonObject, *, with_events: bool = False) -
     if spec := _spec(mapping(given.get("spec")), with_events):
         saved["spec"] = spec
     return saved
+
+
+def saved_notices(given: Json) -> list[Notice]:
+    """The warnings that `warnings_to_save` wrote."""
+    return [Notice(as_text(w.get("code")), as_text(w.get("message"))) for w in objects(given)]
 
 
 def _spec(spec: JsonObject, with_events: bool) -> JsonObject:
@@ -88,6 +104,7 @@ def saved_case(case: Json, case_id: str) -> JsonObject:
         **{key: case[key] for key in ("input", "turns", "expected") if case.get(key) is not None},
         **present(
             input_hash=text(case.get("input_hash")),
+            expected_hash=text(case.get("expected_hash")),
             tags=read_tags(case["tags"]) if case.get("tags") else None,
             metadata=mapping(case.get("metadata")),
             advisory=read_truth(case.get("advisory")) or None,
@@ -100,3 +117,13 @@ def saved_case(case: Json, case_id: str) -> JsonObject:
 def input_hash(case: JsonObject) -> str | None:
     given = case.get("turns") or case.get("input")
     return as_text(case.get("input_hash") or "") or (None if given is None else digest(given))
+
+
+def expected_hash(case: JsonObject) -> str | None:
+    given = case.get("expected")
+    return text(case.get("expected_hash")) or (None if given is None else digest(given))
+
+
+def warnings_to_save(notices: Iterable[Notice]) -> list[StoredNotice]:
+    """The warnings that reading the file back couldn't find again."""
+    return [notice.to_dict() for notice in notices if notice.code not in _NOT_SAVED]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from failrate.jsondata import digest
+from failrate.jsondata import as_list, as_text, dig, digest
 from failrate.manifest import Manifest
 from failrate.records import Planned, Record, Source
 from failrate.text import listing
@@ -80,11 +80,14 @@ def _manifest(parts: Sequence[Source]) -> Manifest:
     run_ids = [part.manifest.get("run_id") for part in parts]
     launches = [each for part in parts for each in part.manifest.get("launches", [])]
     never_ran = sum(part.manifest.get("imported", {}).get("never_ran") or 0 for part in parts)
+    reported = [m for part in parts for m in as_list(dig(part.manifest, "observed", "models"))]
+    models = list({as_text(model): model for model in reported}.values())
     return {
         **manifest,
         "run_id": digest(sorted(map(str, run_ids))) if all(run_ids) else None,
         "seed": seeds[0] if seeds.count(seeds[0]) == len(seeds) else None,
         "shard": None,
+        **({"observed": {**manifest.get("observed", {}), "models": models}} if models else {}),
         "launches": [{**launch, "early_stop": False} for launch in launches],
         "imported": {**manifest.get("imported", {}), "never_ran": never_ran},
     }

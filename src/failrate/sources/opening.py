@@ -30,12 +30,26 @@ def open_sources(paths: Sequence[str | Path], options: ImportOptions = _NO_OPTIO
     if "" in paths:
         raise BadInput("a source's path is empty.", "Check the variable that it came from.")
     opened = [each for path in paths for each in _open(Path(os.path.expanduser(path)), options)]
+    for source in opened:
+        _note_a_lost_manifest(source)
     if options.measurement is not None:
         opened = _measured(opened, options.measurement)
     if options.errors == "invalid":
         opened = [_crashes_invalid(source) for source in opened]
     sources = pool(opened)
     return sources if options.system is None else [_chosen(sources, options.system)]
+
+
+def _note_a_lost_manifest(source: Source) -> None:
+    """Records that failrate's runner wrote once had a manifest, which said how the run ended."""
+    if source.format == "failrate-records":
+        first = next(source.read(), Record())
+        if "seed" in first and "executed" in first.execution:
+            source.notify(
+                "completeness_unknown",
+                "These records have no manifest.json, so it is unknown whether their run is "
+                "complete, or what limits its spec set. Give the whole run folder.",
+            )
 
 
 def _open(path: Path, options: ImportOptions) -> list[Source]:

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from failrate.jsondata import digest
+from failrate.jsondata import digest, objects
 from failrate.manifest import Section
-from failrate.records import Source
+from failrate.records import OWN_LIMITS, Source
 from failrate.sources.joining import join
 from failrate.text import listing
 
@@ -53,6 +53,16 @@ def _traits(source: Source) -> dict[str, object]:
         "seed": str(source.manifest.get("seed")),
         "number of shards": _count(source),
         **{section: source.manifest.get("hashes", {}).get(section) for section in _HASHED},
+        "timeout": source.manifest.get("controlled", {}).get("timeout_s"),
+        "limit on invalid trials": source.spec_block("trial").get("max_invalid"),
+        "limits of cases": [
+            [bool(case.get("advisory")), case.get("max_failure_rate")]
+            for _, case in sorted(source.cases.items())
+        ],
+        "limits of perturbations": [
+            [item.get(key) for key in OWN_LIMITS]
+            for item in objects(source.spec.get("perturbations"))
+        ],
         "numbers of trials": [(plan.id, plan.trials) for plan in source.planned],
     }
 

@@ -6,14 +6,16 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.release.robustness import faults_out_of_reach, perturbation_specs
 from failrate.analysis.repeats import independent_counts
+from failrate.analysis.run_warnings import RunWarnings
 from failrate.analysis.shapes.gate import FirstFailure, ViolationJson
 from failrate.jsondata import JsonObject, mapping
-from failrate.records import Record, Source, high_undecided, is_waived
+from failrate.records import Notice, Record, Source, high_undecided, is_waived
 from failrate.stats.scores import Count
 
 Table = Mapping[str, Count]
@@ -63,7 +65,8 @@ class GateCounts:
         self._reached: dict[str, int] = {}
         self._ended = [""] * looks
 
-        self.recorded = count_trials(source, [self])
+        self._warnings = RunWarnings(source)
+        self.recorded = count_trials(source, [self, *self._warnings.collectors])
         if self.stopped_early:
             for counts in self.recorded.values():
                 counts.planned = self._reached.get(counts.id, 1)
@@ -94,6 +97,12 @@ class GateCounts:
             for name in faults_out_of_reach(self._perturbations, record):
                 self._set_aside[look][name].add(condition, failed)
         self._ended[look] = max(self._ended[look], str(record.execution.get("started_at") or ""))
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        """The run's own warnings, bar the one on unmeasured cases: a gate names those itself."""
+        found = self._warnings.notices(list(self.recorded.values()))
+        return [notice for notice in found if notice.code != "unmeasured_cases"]
 
     @property
     def looks(self) -> int:
@@ -134,6 +143,9 @@ class GateCounts:
         moment = max(other._ended[: look + 1])
         over = [i for i, ended in enumerate(self._ended) if not moment or ended <= moment]
         return max(over, default=0)
+
+    def has_notice(self, code: str) -> bool:
+        return any(notice.code == code for notice in self.source.notices)
 
     def is_advisory(self, case_id: str) -> bool:
         return self.source.is_advisory(case_id)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from failrate.analysis.completeness import max_invalid
+from failrate.analysis.copies import COPIES
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate.baseline import BaselineRule
 from failrate.analysis.gate.counts import GateCounts
@@ -24,6 +25,7 @@ from failrate.analysis.shapes.gate import (
     RuleFigures,
     ViolationJson,
 )
+from failrate.experiment.silence import UNSEEN
 from failrate.records import FORMAT
 from failrate.stats.gate import DEFAULT_MARGIN, Outcome
 from failrate.stats.intervals import clopper_pearson
@@ -113,7 +115,10 @@ class Gate:
                 yield Finding("constraint", name, "fail", _violated([found]), figures)
 
     def _undecided(self) -> Iterator[Finding]:
-        """Such a trial can't be counted as a mere failure, since one violation fails the gate."""
+        """Checks that couldn't look. No count of failures allows for a violation that they hide."""
+        if self.candidate.has_notice(UNSEEN):
+            reason = "nothing in this run could report a tool call"
+            yield Finding.unmeasured(UNSEEN, "tool calls could be seen", reason)
         for check, found in self.candidate.undecided.items():
             name = f'the constraint "{clip(check, 60)}"'
             reason = f"{name}, of high severity, gave no verdict on {plural(found.trials, 'trial')}"
@@ -145,7 +150,7 @@ class Gate:
         if incomplete := self.candidate.source.incomplete:
             reasons.append(f"the run is incomplete: {incomplete.rstrip('.')}")
         for side, run in (("run", self.candidate), ("baseline", self.baseline)):
-            if run and any(notice.code == "duplicate_records" for notice in run.source.notices):
+            if run and run.has_notice(COPIES):
                 reasons.append(f"the {side} holds copies of its own records")
         if not self.candidate.counts:
             reasons.append("the run holds no trials")

@@ -6,11 +6,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from failrate.analysis.copies import COPIES
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate.counts import GateCounts
-from failrate.analysis.gate.finding import Finding, as_sentence, names
+from failrate.analysis.gate.finding import UNDECIDED, Finding, as_sentence, names
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.shapes.gate import NextStep, StepFigures
+from failrate.experiment.silence import ADVICE, UNSEEN
 from failrate.records import Stage
 from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.text import plural
@@ -21,6 +23,10 @@ _MOST_NAMED = 20
 FINISHED = "finished"
 """The kind of finding that asks for the trials which an early stop skipped."""
 
+_UNDECIDED = (
+    "If the check broke, mend it and use `failrate remeasure`. If its evidence was lost, remove "
+    "the cause and start a new run."
+)
 _AFRESH = "It can't be resumed under the measurement's checks: run afresh, with them in the spec."
 
 
@@ -37,6 +43,14 @@ def next_step(
     flags += [] if max_failure_rate is None else ["--max-failure-rate", f"{max_failure_rate:.15g}"]
     flags += ["--margin", f"{margin:.15g}"] if baseline and margin != DEFAULT_MARGIN else []
     undecided = [item for item in findings if item.outcome == "inconclusive"]
+    if any(item.kind == UNSEEN for item in undecided):
+        return _step(ADVICE)
+    if any(run and run.has_notice(COPIES) for run in (candidate, baseline)):
+        return _step("Remove the copied records first.")
+    if any(item.kind == UNDECIDED for item in undecided) and not candidate.source.incomplete:
+        trial = next(iter(candidate.undecided.values())).trial_id
+        show = ["show", *candidate.paths, *candidate.flags, "--trial", str(trial)]
+        return _step(_UNDECIDED, [show] if trial and not candidate.source.counts_only else [])
     if any(item.kind == FINISHED for item in undecided):
         advice = "Run the rest." if _can_resume(candidate) else ""
         return _with_trials(advice, candidate, baseline, {}, flags)

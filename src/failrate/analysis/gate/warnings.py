@@ -7,20 +7,25 @@ from collections.abc import Iterator
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import names
 from failrate.analysis.repeats import battery_version
-from failrate.importers.saved_run import input_hash
-from failrate.jsondata import JsonObject
+from failrate.importers.saved_run import expected_hash, input_hash
+from failrate.jsondata import Json, JsonObject, as_list, as_text, dig, objects
 from failrate.records import Notice, Source
-from failrate.text import plural
+from failrate.text import clip, listing, plural
+
+_SETTINGS = (
+    ("model_differs", "The reported model", ("observed", "models")),
+    ("timeout_differs", "The timeout in seconds", ("controlled", "timeout_s")),
+)
 
 
 def gate_warnings(candidate: GateCounts, baseline: GateCounts | None) -> list[Notice]:
-    notices = [*_about_one_run(candidate), *candidate.source.notices]
+    notices = [*_about_one_run(candidate), *candidate.notices]
     if baseline:
         notices += _about_the_pair(baseline, candidate)
         notices += [
             Notice(item.code, f"In the baseline: {item.message}")
-            for item in baseline.source.notices
-            if item not in candidate.source.notices
+            for item in baseline.notices
+            if item not in candidate.notices
         ]
     return notices
 
@@ -41,8 +46,26 @@ def _about_one_run(candidate: GateCounts) -> Iterator[Notice]:
             "A constraint of high severity was violated in advisory cases, which never decide: "
             f"{names(list(dict.fromkeys(item['condition_id'] for item in excused)))}.",
         )
+    if unknown := _harm_unknown(candidate):
+        yield Notice("harm_unknown", f"{unknown}, so a violation there would not have been seen.")
     if any(case.get("weight") is not None for case in candidate.source.cases.values()):
         yield Notice("weights_ignored", "The gate counts every case alike, whatever its weight.")
+
+
+def _harm_unknown(candidate: GateCounts) -> str | None:
+    source = candidate.source
+    launches = [each for leaf in source.leaves for each in leaf.manifest.get("launches", [])[:-1]]
+    if any(each.get("ended", "") is None for each in launches) and _has_constraints(source):
+        return "The run was killed and resumed. The trials that were under way left no record"
+    if candidate.waived:
+        trials = plural(candidate.waived, "trial")
+        return f"A constraint of high severity couldn't be decided for {trials} that were cut short"
+    return None
+
+
+def _has_constraints(source: Source) -> bool:
+    owners = [source.spec, *source.cases.values(), *objects(source.spec.get("perturbations"))]
+    return any(c.get("constraint") for o in owners for c in objects(as_list(o.get("checks"))))
 
 
 def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Notice]:
@@ -53,6 +76,10 @@ def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Not
             "checks_differ",
             "The two runs' checks differ, so a change may come from them and not from the system.",
         )
+    for code, what, setting in _SETTINGS:
+        was, now = (_in_words(dig(run.manifest, *setting)) for run in (old, new))
+        if was and now and was != now:
+            yield Notice(code, f"{what} was {was} in the baseline, and is now {now}.")
     shared = [key for key in new.cases if key in old.cases]
     if changed := [key for key in shared if _input_differs(old.cases[key], new.cases[key])]:
         yield Notice(
@@ -63,6 +90,11 @@ def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Not
     if changed := [key for key in shared if _expected_differs(old.cases[key], new.cases[key])]:
         yield Notice(
             "expected_differs", f"The expected value differs between the runs for {names(changed)}."
+        )
+    elif _cases_differ_unseen(old, new):
+        yield Notice(
+            "expected_differs",
+            "The cases were edited since the baseline, in an expected value or their metadata.",
         )
     excused = [key for key in shared if candidate.is_advisory(key) > baseline.is_advisory(key)]
     if excused:
@@ -83,6 +115,11 @@ def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Not
             "independent. Let the candidate draw its own.",
         )
     yield from _few_repeats(baseline, candidate)
+
+
+def _in_words(values: Json) -> str:
+    texts = (f"{v:g}" if isinstance(v, int | float) else as_text(v) for v in as_list(values))
+    return listing(sorted(clip(text, 100) for text in texts), 20)
 
 
 def _few_repeats(baseline: GateCounts, candidate: GateCounts) -> Iterator[Notice]:
@@ -111,4 +148,15 @@ def _input_differs(old: JsonObject, new: JsonObject) -> bool:
 
 
 def _expected_differs(old: JsonObject, new: JsonObject) -> bool:
-    return "expected" in old and "expected" in new and old["expected"] != new["expected"]
+    if "expected" in old and "expected" in new:
+        return bool(old["expected"] != new["expected"])
+    hashes = expected_hash(old), expected_hash(new)
+    return None not in hashes and hashes[0] != hashes[1]
+
+
+def _cases_differ_unseen(old: Source, new: Source) -> bool:
+    """Whether only the hash of all cases shows an edit, as with an older baseline file."""
+    hashes = [dig(run.manifest, "hashes", "cases") for run in (old, new)]
+    if not all(hashes) or hashes[0] == hashes[1] or old.cases.keys() != new.cases.keys():
+        return False
+    return not any(_input_differs(old.cases[key], new.cases[key]) for key in old.cases)
