@@ -52,3 +52,19 @@ def test_hangs(): time.sleep(5)
     out = run_pytest(project, suite).stdout
     assert "test_quick: 0 of 6 trials failed" in out
     assert "test_hangs: 3 of 3 trials failed" in out
+
+
+def test_a_late_tool_call_is_not_in_the_next_trial(project):
+    suite = """
+called = threading.Event()
+pay = failrate.tool(lambda: called.set(), name="pay")
+
+@pytest.mark.failrate(trials=2)
+def test_leaves_a_timer():
+    if failrate.current_trial().repeat == 0:
+        threading.Timer(0.3, pay).start()
+    else:
+        assert called.wait(10)
+"""
+    assert run_pytest(project, suite).returncode == 0
+    assert not [record for record in project.records() if record["evidence"]["events"]]

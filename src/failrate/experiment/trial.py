@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
+import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -61,6 +62,10 @@ class Trial:
 
     sole: Trial | None = None
     """The only trial in this process, if it is a worker: threads that user code starts see it."""
+    on_late_event: Callable[[Event], None] | None = None
+    """Set once the trial has ended."""
+    handed_on: tuple[threading.Thread, ...] = ()
+    """Threads that it started, and that now work for whichever trial is `sole`."""
 
     caller: Caller = "system"
     """Whose model calls go through this object."""
@@ -138,6 +143,8 @@ class Trial:
 
     def add_event(self, event: Event) -> str:
         """Log an event that is strict JSON already, and give its id."""
+        if self.on_late_event is not None:
+            self.on_late_event(event)
         event_id = numbered_id(next(self._numbers))
         event.setdefault("event_id", event_id)
         if self.turn is not None:
@@ -249,6 +256,12 @@ class Trial:
     def back_off(self, service: str, seconds: float) -> None:
         """Hold every trial's requests to `service` for a while."""
 
+    def warn(self, code: str, message: str) -> None:
+        """Add a warning to the run, unless it has one with this code."""
+
+    def opened(self, path: str, writing: bool) -> None:
+        """Note a file that the system opened."""
+
     def adopt(self, group: int) -> None:
         """Have a process group killed if this process dies, or at the latest when the run ends."""
 
@@ -302,8 +315,16 @@ class CurrentTrial:
         self._trial.observe(**facts)
 
 
+def own_trial() -> Trial | None:
+    """The trial that started the calling code, which may have ended since."""
+    trial = CURRENT.get()
+    if trial is not None and trial.handed_on and threading.current_thread() in trial.handed_on:
+        return None
+    return trial
+
+
 def active_trial() -> Trial | None:
-    return CURRENT.get() or Trial.sole
+    return own_trial() or Trial.sole
 
 
 def current_trial() -> CurrentTrial:

@@ -71,6 +71,19 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
 
 
 @pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Tie the threads that a marked test starts to its trial. Fixtures' threads may be shared."""
+    if ERRORS not in item.stash:
+        yield
+        return
+    from failrate.experiment.trial import active_trial
+    from failrate.runner.leftovers import following_threads
+
+    with following_threads(active_trial):
+        yield
+
+
+@pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, None, None]:

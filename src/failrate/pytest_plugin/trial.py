@@ -16,6 +16,7 @@ from failrate.programs.scratch import remove_tree
 from failrate.pytest_plugin.timers import timed
 from failrate.records import Record, Stage, outcome_record
 from failrate.redaction import redact, redact_json
+from failrate.runner.leftovers import end_trial
 from failrate.runner.measuring import stored_reason
 from failrate.runner.slots import trial_seed
 from failrate.store.manifest import now
@@ -51,6 +52,7 @@ def run_trial(
             reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
     finally:
         Trial.sole = None
+        end_trial(trial)
         del item.stash[raised]
         if trial.folder:
             remove_tree(trial.folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -20,6 +21,13 @@ from failrate.experiment.parts import Check, Environment, EnvironmentKind, Syste
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import describe_error, user_traceback
 from failrate.jsondata import MAX_DEPTH, MAX_SIZE, Json, copy_json, to_json, to_json_whole
+from failrate.runner.leftovers import (
+    SETTLE_SECONDS,
+    end_trial,
+    had_late_calls,
+    report_unowned_calls,
+)
+from failrate.runner.resources import full_disk, shortage
 
 
 class Host(Protocol):
@@ -69,12 +77,19 @@ def as_measurement_error(error: BaseException) -> MeasurementError:
 
 @contextmanager
 def blaming(
-    convert: Callable[[BaseException], FailrateError], *known: type[FailrateError]
+    convert: Callable[[BaseException], FailrateError],
+    *known: type[FailrateError],
+    folder: str | None = None,
 ) -> Iterator[None]:
-    """Convert whatever is raised, SystemExit too, but not our own cancellation of the step."""
+    """Convert whatever is raised, SystemExit too, but not our own cancellation of the step.
+
+    Running out of open files, or of space for the trial's `folder`, stops the run instead.
+    """
     try:
         yield
     except BaseException as error:
+        if isinstance(error, Exception) and (stop := shortage(error, folder)):
+            raise stop from None
         if isinstance(error, (RunAborted, GeneratorExit, *known)):
             raise
         if isinstance(error, asyncio.CancelledError):
@@ -99,8 +114,12 @@ class LocalHost:
         self.intact = True
         self._before: Json = None
         self._home = os.getcwd()
+        self._last: Trial | None = None
 
     async def prepare(self, trial: Trial) -> None:
+        if self._last is not None and self._last is not trial:
+            end_trial(self._last)
+        self._last = trial
         try:
             os.getcwd()
         except FileNotFoundError:  # The last trial moved into its own folder, which is gone.
@@ -111,7 +130,7 @@ class LocalHost:
 
     async def reset(self, trial: Trial) -> None:
         assert self.environment is not None
-        with blaming(as_invalid_trial, InvalidTrial):
+        with blaming(as_invalid_trial, InvalidTrial, folder=trial.folder):
             await self.environment.reset(trial.case, trial)
 
     async def verify(self, trial: Trial) -> None:
@@ -125,8 +144,17 @@ class LocalHost:
 
     async def execute(self, trial: Trial, input: Json) -> Json:
         handle = self.environment.handle if self.environment else None
-        with blaming(as_system_failure, SystemFailure, InvalidTrial):
-            return to_json(await self.system.run(copy_json(input), trial, handle))
+        began = time.monotonic()
+        # Only a system that has a folder, or runs the user's code here, could have needed space.
+        folder = trial.folder if self.system.kind != "http" else None
+        with blaming(as_system_failure, SystemFailure, InvalidTrial, folder=folder):
+            output = to_json(await self.system.run(copy_json(input), trial, handle))
+        if trial.made_workdir and (stop := full_disk(trial.folder)):
+            raise stop  # Its files or events may be missing, though it didn't say so.
+        if had_late_calls(began):
+            await asyncio.sleep(SETTLE_SECONDS)
+            report_unowned_calls(trial, began)
+        return output
 
     async def after(self, trial: Trial) -> tuple[Json, Json]:
         assert self.environment is not None

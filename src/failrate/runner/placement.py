@@ -13,8 +13,9 @@ from failrate.experiment.defaults import DEFAULT_CONCURRENCY
 from failrate.experiment.parts import Design
 from failrate.programs.leaving import guarding_exit_code
 from failrate.runner.draft import Costs
+from failrate.runner.leftovers import following_threads
 from failrate.runner.services import CAN_FORK, Services
-from failrate.runner.trial_context import following_threads, routing_prints
+from failrate.runner.trial_context import routing_prints
 from failrate.runner.trial_loop import Lane, LocalLane
 
 _FILES_FOR_A_LANE = 8
@@ -92,7 +93,7 @@ class LocalPlacement:
 
 
 def _allow_open_files(count: int) -> None:
-    """Running out of them would show as failures of the system."""
+    """Running out of them would stop the run."""
     with contextlib.suppress(ImportError, OSError, ValueError):
         import resource
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from failrate.programs.scratch import remove_tree
 from failrate.records import Notice
+from failrate.runner.stalls import Stalls
 from failrate.runner.throttle import Throttle
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from failrate.store.recordings import RecordingWriter
 
 CAN_FORK = hasattr(os, "fork")
+_SPARE_FILES = 8
+"""Held until the trials end, so that a run that reaches the limit on open files can be saved."""
 
 
 class Services:
@@ -26,8 +29,10 @@ class Services:
         self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="failrate-"))
         """The trials' working folders are made in this one."""
         self.notices: list[Notice] = []
-        self.stalled = 0.0
-        """Seconds for which users' coroutines have blocked the event loop."""
+        self.stalls = Stalls()
+        self.opened: dict[str, bool] = {}
+        """The text files that the system has opened, and whether it wrote to each."""
+        self._spare_files = [os.open(os.devnull, os.O_RDONLY) for _ in range(_SPARE_FILES)]
         self.recordings: RecordingWriter | None = None
         self._warden: WardenLink | None = None
 
@@ -42,7 +47,8 @@ class Services:
 
     def adopt(self, group: int) -> None:
         if CAN_FORK:
-            self.warden.adopt(group)
+            with contextlib.suppress(OSError):  # Without a warden, the trial still kills it.
+                self.warden.adopt(group)
 
     def release(self, group: int) -> None:
         if self._warden is not None:
@@ -53,6 +59,9 @@ class Services:
             self.notices.append(Notice(code, message))
 
     def close(self) -> None:
+        self.stalls.close()
+        while self._spare_files:
+            os.close(self._spare_files.pop())
         if self._warden is not None:
             self._warden.close()
         with contextlib.suppress(OSError):

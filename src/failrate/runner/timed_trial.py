@@ -5,8 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import time
-import types
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from failrate.errors import InvalidTrial
@@ -17,9 +16,12 @@ from failrate.runner.threads import CallThread, Outcome, call_user, settle
 
 T = TypeVar("T")
 
-_A_STALL = 0.02
 _GRACE = 2.0
 """Seconds for a cancelled step to clean up, after which it is left behind."""
+_STALLED = (
+    "failrate was paused, or held up by a slow check or another trial, past some trials' timeouts. "
+    "That time wasn't counted against them, so their durations may be too short."
+)
 
 
 class StepTimeout(Exception):
@@ -52,7 +54,8 @@ class TimedTrial(Trial):
         self.elapsed = 0.0
         """Seconds that the last step took, less that waiting."""
         self.left_running = False
-        self._stalled = 0.0
+        self._blocked = 0.0
+        """Seconds for which its own steps blocked the event loop."""
         self._waiting = 0
         self._waiting_since = 0.0
         self._outcome: asyncio.Future[Outcome] | None = None
@@ -65,7 +68,7 @@ class TimedTrial(Trial):
             raise self._interruption
         loop = asyncio.get_running_loop()
         outcome = self._outcome = loop.create_future()
-        self._limit = seconds
+        self._limit, self._at_least, self._excused_before = seconds, 0.0, self._excused()
         self._started = self._own_time()
         task = loop.create_task(self._perform(work, outcome))
         self._timer = loop.call_later(seconds, self._expire, outcome)
@@ -83,15 +86,17 @@ class TimedTrial(Trial):
         return result  # type: ignore[no-any-return]
 
     async def _perform(self, work: Coroutine[Any, Any, Any], outcome: asyncio.Future[Any]) -> None:
-        self._started = self._own_time()
+        self._started, began = self._own_time(), time.monotonic() - self.waited
         try:
-            ending: Outcome = await (work if self.thread else self._noting_stalls(work)), None
+            ending: Outcome = await self.services.stalls.noting(work, self._charge), None
         except BaseException as error:
             ending = None, error
         if not outcome.done():
             self.elapsed = self._clock()
             # Code that blocks the loop keeps the timer from firing, and is late all the same.
             late = self.elapsed > self._limit and ending[1] is None
+            if self.elapsed <= self._limit < time.monotonic() - self.waited - began:
+                self.warn("harness_stalled", _STALLED)
             outcome.set_result((None, StepTimeout(self._limit)) if late else ending)
 
     async def _stop(self, task: asyncio.Task[None]) -> None:
@@ -99,33 +104,25 @@ class TimedTrial(Trial):
         await asyncio.wait([task], timeout=_GRACE)
         self.left_running = self.left_running or not task.done()
 
-    @types.coroutine
-    def _noting_stalls(self, work: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
-        """Await `work`, and tell the other trials for how long it kept the loop from them."""
-        resume: Callable[[Any], Any] = work.send
-        value = None
-        while True:
-            began = time.monotonic()
-            try:
-                awaited = resume(value)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
-            finally:
-                if (held := time.monotonic() - began) > _A_STALL:
-                    self.services.stalled += held
-                    self._stalled += held
-            try:
-                resume, value = work.send, (yield awaited)
-            except BaseException as error:
-                resume, value = work.throw, error
+    def _charge(self, seconds: float) -> None:
+        self._blocked += seconds
 
     def _own_time(self) -> float:
-        """A clock that stops while this trial waits for a turn, or another one blocks the loop."""
-        now = self._waiting_since if self._waiting else time.monotonic()
-        return now - self.waited - (self.services.stalled - self._stalled)
+        """A clock that stops while this trial waits for a turn, or the harness is stalled."""
+        stalls = self.services.stalls
+        now = self._waiting_since if self._waiting else stalls.now()
+        return now - self.waited - (stalls.blocked - self._blocked)
 
     def _clock(self) -> float:
-        return max(0.0, self._own_time() - self._started)
+        return max(self._at_least, self._own_time() - self._started)
+
+    def took(self, seconds: float) -> None:
+        """Take a worker's own timing of the step, since it went on while our loop was blocked."""
+        self._at_least = max(0.0, seconds - (self._excused() - self._excused_before))
+
+    def _excused(self) -> float:
+        self.services.stalls.now()
+        return self.waited + self.services.stalls.stopped
 
     def _expire(self, outcome: asyncio.Future[Outcome]) -> None:
         left = self._limit - self._clock()
@@ -154,17 +151,23 @@ class TimedTrial(Trial):
         if throttle.try_take(service):
             return
         if not self._waiting:
-            self._waiting_since = time.monotonic()
+            self._waiting_since = self.services.stalls.now()
         self._waiting += 1
         try:
             await throttle.take(service)
         finally:
             self._waiting -= 1
             if not self._waiting:
-                self.waited += time.monotonic() - self._waiting_since
+                self.waited += self.services.stalls.now() - self._waiting_since
 
     def back_off(self, service: str, seconds: float) -> None:
         self.services.throttle.back_off(service, seconds)
+
+    def warn(self, code: str, message: str) -> None:
+        self.services.notify(code, message)
+
+    def opened(self, path: str, writing: bool) -> None:
+        self.services.opened[path] = writing or self.services.opened.get(path, False)
 
     def adopt(self, group: int) -> None:
         self.services.adopt(group)

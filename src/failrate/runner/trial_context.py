@@ -1,58 +1,13 @@
-"""Without process isolation, attribute printed text and new threads to the trial that made them.
-
-Both patch the standard library for the length of a run.
-"""
+"""Without process isolation, send printed text to the record of the trial that printed it."""
 
 from __future__ import annotations
 
-import functools
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from failrate.experiment.trial import CURRENT, Trial
-
-
-def _within(trial: Trial | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    token = CURRENT.set(trial)
-    try:
-        return function(*args, **kwargs)
-    finally:
-        CURRENT.reset(token)
-
-
-@contextmanager
-def following_threads() -> Iterator[None]:
-    """Pass the current trial on to the threads that it starts, as Python does only for tasks.
-
-    Otherwise a tool that an agent calls from a thread pool would go unlogged, and
-    `tool_not_called` would pass.
-    """
-    plain_start, plain_submit = threading.Thread.start, ThreadPoolExecutor.submit
-
-    def start(thread: threading.Thread) -> None:
-        if (trial := CURRENT.get()) is not None:
-            vars(thread)["run"] = functools.partial(_within, trial, thread.run)
-        plain_start(thread)
-
-    def submit(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return plain_submit(pool, _within, CURRENT.get(), function, *args, **kwargs)
-
-    swaps = [
-        (threading.Thread, "start", plain_start, start),
-        (ThreadPoolExecutor, "submit", plain_submit, submit),
-    ]
-    for owner, name, _, ours in swaps:
-        setattr(owner, name, ours)
-    try:
-        yield
-    finally:
-        for owner, name, plain, ours in swaps:
-            if getattr(owner, name) is ours:
-                setattr(owner, name, plain)
+from failrate.experiment.trial import CURRENT
 
 
 class _Router:

@@ -75,7 +75,7 @@ class LocalLane:
             if trial.left_running or self.thread.abandoned > abandoned:
                 self.host.intact = False
             await self._collect(draft, trial)
-            await self._measure(draft)
+            await self.services.stalls.noting(self._measure(draft))
             measured = True
         except StepTimeout as error:
             name = _STEP_NAMES.get(draft.stage, draft.stage)

@@ -21,6 +21,7 @@ import socket
 import struct
 import sys
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -34,6 +35,7 @@ from failrate.jsondata import to_json
 from failrate.programs.leaving import after_clean_up_time
 from failrate.redaction import register_environment_secrets, register_new_environment_secrets
 from failrate.runner.host import LocalHost
+from failrate.runner.leftovers import following_threads
 from failrate.runner.threads import Outcome, attempt, call_user, settle
 from failrate.systems import SYSTEMS
 
@@ -83,7 +85,8 @@ def run_worker(channel: int, output: int) -> None:
         for fd in (1, 2)
     )
     faulthandler.enable()
-    _Worker(socket.socket(fileno=channel)).serve()
+    with following_threads():
+        _Worker(socket.socket(fileno=channel)).serve()
 
 
 class _Worker:
@@ -117,10 +120,12 @@ class _Worker:
             trial = Trial.sole
             assert trial is not None
             trial.fault, trial.redirect = fault, redirect
+            began = time.monotonic()
             if step == "load":
                 result, error = attempt(lambda: self.load(*arguments))  # noqa: B023
             else:
                 result, error = self.drive(self.perform(step, trial, arguments))
+            seconds = time.monotonic() - began
             # An import or a trial may have loaded a .env file, whose keys the parent must mask.
             scan = (
                 register_environment_secrets if step == "load" else register_new_environment_secrets
@@ -128,14 +133,14 @@ class _Worker:
             if secrets := scan():
                 self.send("secrets", secrets)
             if step == "close":
-                after_clean_up_time(self.send, "done", (result, None))
+                after_clean_up_time(self.send, "done", (result, None), seconds)
                 attempt(atexit._run_exitfuncs)
             if error is not None and not isinstance(error, FailrateError):
                 error = FailrateError(describe_error(error))
             for stream in (sys.stdout, sys.stderr):
                 with contextlib.suppress(Exception):
                     stream.flush()
-            self.send("done", (result, error))
+            self.send("done", (result, error), seconds)
 
     def load(self, path: list[str], argv: list[str], parts: bytes) -> None:
         sys.path[:], sys.argv[:] = path, argv
@@ -195,6 +200,12 @@ class _WorkerTrial(Trial):
 
     def back_off(self, service: str, seconds: float) -> None:
         self.worker.send("back_off", service, seconds)
+
+    def warn(self, code: str, message: str) -> None:
+        self.worker.send("warn", code, message)
+
+    def opened(self, path: str, writing: bool) -> None:
+        self.worker.send("opened", path, writing)
 
     def adopt(self, group: int) -> None:
         self.worker.send("adopt", group)

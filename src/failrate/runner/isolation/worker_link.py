@@ -58,8 +58,10 @@ class WorkerLink:
             self._pid = await self.services.warden.spawn(
                 theirs.fileno(), their_output, self._exited
             )
-        except BaseException:
+        except BaseException as error:
             self._exited(0)
+            if isinstance(error, OSError):
+                raise no_worker(f"{error.strerror}.") from None
             raise
         finally:
             theirs.close()
@@ -153,6 +155,7 @@ class WorkerLink:
         assert trial is not None
         if what == "done":
             self._read_output()
+            trial.took(values[1])
             settle(self._reply, values[0])
         elif what == "secrets":
             for secret in values[0]:
