@@ -9,6 +9,7 @@ from failrate._version import __version__
 
 if TYPE_CHECKING:
     from failrate.api.gate import compare, gate
+    from failrate.api.history import history
     from failrate.api.load import Run, load
     from failrate.api.run import arun, run
     from failrate.errors import BadInput, FailrateError, RunAborted
@@ -31,6 +32,7 @@ _HOMES = {
     "compare": "api.gate",
     "current_trial": "experiment.trial",
     "gate": "api.gate",
+    "history": "api.history",
     "load": "api.load",
     "run": "api.run",
     "tool": "experiment.tools",
@@ -50,6 +52,7 @@ __all__ = [
     "compare",
     "current_trial",
     "gate",
+    "history",
     "load",
     "run",
     "tool",

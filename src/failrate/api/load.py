@@ -84,7 +84,7 @@ def load(*sources: SourceLike, **options: Any) -> Run:
     """
     from failrate.sources import ImportOptions
 
-    if options and any(isinstance(item, Source) for item in _flattened(sources)):
+    if options and any(isinstance(item, Source) for item in flattened(sources)):
         raise BadInput("a Run has already been read.", "To read it another way, give its path.")
     return Run(sources_of(sources, ImportOptions(**options)))
 
@@ -93,7 +93,7 @@ def sources_of(given: SourceLike, options: ImportOptions | None = None) -> list[
     """Open runs and paths, and pool them into one source for each system."""
     from failrate.sources import ImportOptions, open_sources, pool
 
-    items = list(_flattened(given))
+    items = list(flattened(given))
     if not items:
         raise BadInput("no source was given.", "Name a run folder or a file of results.")
     opened = [item for item in items if isinstance(item, Source)]
@@ -114,7 +114,7 @@ def only_source(sources: Sequence[Source]) -> Source:
     return sources[0]
 
 
-def _flattened(given: SourceLike) -> Iterator[Source | str]:
+def flattened(given: SourceLike) -> Iterator[Source | str]:
     if isinstance(given, Run):
         yield from given.sources
     elif isinstance(given, Source):
@@ -123,6 +123,6 @@ def _flattened(given: SourceLike) -> Iterator[Source | str]:
         yield str(given)
     elif isinstance(given, Sequence):
         for item in given:
-            yield from _flattened(item)
+            yield from flattened(item)
     else:
         raise BadInput(f"a {type(given).__name__} isn't a source.", "Give a Run or a path.")

@@ -18,13 +18,14 @@ _COMMANDS = {
     "show": "Read trials, with their evidence and verdicts.",
     "compare": "Show what changed between two runs.",
     "gate": "Pass or fail a run against a baseline or a limit.",
+    "history": "Put runs in order of date, and find where the failure rate changed.",
     "plan": "Work out how many trials a question needs.",
     "remeasure": "Apply checks again to a run's stored evidence.",
     "calibrate": "Compare a run's verdicts with labels.",
     "probe": "Measure whether a model can drive an agent loop.",
     "export": "Write trials, cases, a baseline or a labelling sheet.",
 }
-_RUN_NO_USER_CODE = {"report", "show", "compare", "gate", "plan", "calibrate", "export"}
+_RUN_NO_USER_CODE = {"report", "show", "compare", "gate", "history", "plan", "calibrate", "export"}
 
 
 class _LazyGroup(click.Group):

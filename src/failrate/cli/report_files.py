@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ _OPTIONS = {
     kind: click.option(f"--{kind}", metavar="F", type=FILE, help=f"Also write {what}.")
     for kind, what in _KINDS.items()
 }
-html_option = _OPTIONS["html"]
+html_option, markdown_option = _OPTIONS["html"], _OPTIONS["markdown"]
 
 
 def report_file_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -38,15 +39,26 @@ def write_report_files(
     decision: DecisionJson | None = None,
 ) -> list[Path]:
     """Write the reports that `flags` ask for, of a summary, a decision, or both."""
-    files: dict[str, Path] = {kind: flags[kind] for kind in _KINDS if flags.get(kind)}
-    taken = set(_source_files(sources))
+    renderers = {kind: partial(_render, kind, summary, decision) for kind in ("markdown", "junit")}
+    return write_files(flags, {"html": page, **renderers}, sources)
+
+
+def write_files(
+    flags: Mapping[str, Any],
+    renderers: Mapping[str, Callable[[], str]],
+    sources: Sequence[Source],
+    others: Sequence[Path] = (),
+) -> list[Path]:
+    """Write each kind of file that `flags` ask for, but never over a source or one of `others`."""
+    files: dict[str, Path] = {kind: flags[kind] for kind in renderers if flags.get(kind)}
+    taken = {*_source_files(sources), *(path.resolve() for path in others)}
     for kind, path in files.items():
         if path.resolve() in taken and not path.is_char_device():
             cause = f"--{kind} would overwrite a file that this command reads or writes."
             raise BadInput(cause, "Choose another name.", file=path)
         taken.add(path.resolve())
     for kind, path in files.items():
-        _write(path, page() if kind == "html" else _render(kind, summary, decision))
+        _write(path, renderers[kind]())
     return list(files.values())
 
 

@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson, is_comparison
+from failrate.analysis.shapes.history import HistoryJson
 from failrate.analysis.shapes.summary import CauseGroup, Rates, ReportJson, SummaryJson, is_advisory
 from failrate.redaction import redact
 from failrate.report.words.figures import as_lines, figure_rows
 from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
+from failrate.report.words.history import RUN_HEADS, change_lines, run_rows
 from failrate.report.words.release import chance_of, pair_rows, release_rows
 from failrate.report.words.summary import (
     cause_name,
@@ -41,6 +43,16 @@ def render_markdown(summary: ReportJson | None = None, decision: DecisionJson | 
         blocks += _summary(summary, summary["experiment_id"])
         warnings = warnings_of(decision, summary)
     blocks += _warnings(warnings)
+    return "\n\n".join(blocks) + "\n"
+
+
+def history_markdown(history: HistoryJson) -> str:
+    blocks = ["## failrate history", _text(history["sentence"])]
+    if changes := history["changes"][-_MOST_ROWS:]:
+        told = (" ".join(change_lines(history, change)).replace("`", "") for change in changes)
+        blocks.append("\n".join(f"- {_text(change, 2000)}" for change in told))
+    blocks.append(_table(RUN_HEADS, run_rows(history, _MOST_ROWS)))
+    blocks += _warnings([warning["message"] for warning in history["warnings"]])
     return "\n\n".join(blocks) + "\n"
 
 

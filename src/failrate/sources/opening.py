@@ -27,6 +27,12 @@ _NO_OPTIONS = ImportOptions()
 
 def open_sources(paths: Sequence[str | Path], options: ImportOptions = _NO_OPTIONS) -> list[Source]:
     """One pooled source for each system, or only the one that `options.system` names."""
+    sources = pool(open_each(paths, options))
+    return sources if options.system is None else [_chosen(sources, options.system)]
+
+
+def open_each(paths: Sequence[str | Path], options: ImportOptions) -> list[Source]:
+    """A source for each run folder and for each system in a file, with nothing pooled."""
     if "" in paths:
         raise BadInput("a source's path is empty.", "Check the variable that it came from.")
     opened = [each for path in paths for each in _open(Path(os.path.expanduser(path)), options)]
@@ -36,8 +42,7 @@ def open_sources(paths: Sequence[str | Path], options: ImportOptions = _NO_OPTIO
         opened = _measured(opened, options.measurement)
     if options.errors == "invalid":
         opened = [_crashes_invalid(source) for source in opened]
-    sources = pool(opened)
-    return sources if options.system is None else [_chosen(sources, options.system)]
+    return opened
 
 
 def _note_a_lost_manifest(source: Source) -> None:

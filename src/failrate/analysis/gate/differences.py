@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.shapes.gate import Difference
 from failrate.jsondata import Json, JsonObject
+from failrate.records import Source
 
 # Cases are compared one by one, and the gate's own settings change no trial.
 _SPEC_SECTIONS_LEFT_OUT = {"cases", "gate"}
@@ -20,8 +21,13 @@ def differences(baseline: GateCounts, candidate: GateCounts) -> list[Difference]
     A section that only one source records, as with a baseline file or another tool's results,
     is unknown rather than different.
     """
-    old, new = _sections(baseline), _sections(candidate)
-    if baseline.is_own_run and candidate.is_own_run:
+    old, new = (setup_of(run.source, run.labels) for run in (baseline, candidate))
+    return setup_differences(old, new, whole=baseline.is_own_run and candidate.is_own_run)
+
+
+def setup_differences(old: JsonObject, new: JsonObject, whole: bool = False) -> list[Difference]:
+    """The differences between two results of `setup_of`. `whole` says that both are complete."""
+    if whole:
         keys = list(dict.fromkeys([*new, *old]))
     else:
         keys = [key for key in new if key in old and key not in _KEPT_IN_PART]
@@ -30,13 +36,14 @@ def differences(baseline: GateCounts, candidate: GateCounts) -> list[Difference]
     return [found for key in keys for found in _differing(key, old.get(key), new.get(key))]
 
 
-def _sections(run: GateCounts) -> JsonObject:
-    manifest = run.source.manifest
-    spec, observed = run.source.spec, manifest.get("observed") or {}
+def setup_of(source: Source, labels: JsonObject) -> JsonObject:
+    """What a source records of how it was run, by section."""
+    manifest = source.manifest
+    spec, observed = source.spec, manifest.get("observed") or {}
     code = (manifest.get("hashes") or {}).get("code") or {}
     sections = {
         **{key: value for key, value in spec.items() if key not in _SPEC_SECTIONS_LEFT_OUT},
-        "labels": run.labels,
+        "labels": labels,
         "code": {file: hashed for files in code.values() for file, hashed in files.items()},
         "observed.models": observed.get("models"),
         "observed.fingerprints": observed.get("fingerprints"),

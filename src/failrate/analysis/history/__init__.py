@@ -1,0 +1,1 @@
+"""Runs over time: what is kept of each, and where the failure rate changed."""
