@@ -27,6 +27,7 @@ COMMANDS = {
     "show": "show run",
     "compare": "compare run again",
     "gate": "gate again --baseline baseline.json --max-failure-rate 50%",
+    "history": "history run again",
     "plan detect": "plan detect --fault-rate 0.4 --miss 0.001",
     "plan prove": "plan prove --max-failure-rate 1%",
     "plan precision": "plan precision --half-width 5%",
