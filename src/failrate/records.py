@@ -9,6 +9,7 @@ from typing import Any
 
 from failrate.jsondata import Json, JsonObject, mapping
 from failrate.manifest import LaunchEntry, Manifest, StoredNotice
+from failrate.text import listing
 
 FORMAT = 1
 """The version of every file that failrate stores."""
@@ -243,6 +244,17 @@ class Source:
     def leaves(self) -> list[Source]:
         """The sources as they were opened, before any pooling."""
         return [leaf for part in self.parts for leaf in part.leaves] or [self]
+
+    @property
+    def read_as(self) -> list[str]:
+        """How its tables were read: one line for each way, with the files that it applies to."""
+        ways: dict[str, list[str]] = {}
+        for leaf in self.leaves:
+            if way := leaf.manifest.get("imported", {}).get("read_as"):
+                ways.setdefault(way, []).append(leaf.path)
+        if len(self.leaves) == 1:
+            return [f"How it was read: {way}." for way in ways]
+        return [f"In {listing(paths, 3)}, {way}." for way, paths in ways.items()]
 
     def is_advisory(self, case_id: str) -> bool:
         return bool(self.cases.get(case_id, {}).get("advisory"))

@@ -76,6 +76,7 @@ def summarise(
             for name in dict.fromkeys([*effects, *filter(None, groups)])
         },
         **release.blocks(counts),
+        "read_as": source.read_as,
         "warnings": [],
     }
     if never_ran := source.manifest.get("imported", {}).get("never_ran"):
@@ -89,6 +90,8 @@ def summarise(
         *(_no_slice(key) for key, rows in slices.items() if not rows),
         *release.notices,
     ]
+    if not summary["read_as"]:
+        del summary["read_as"]
     summary["claim"] = _claim(summary)
     summary["warnings"] = [notice.to_dict() for notice in dict.fromkeys(notices)]
     return summary

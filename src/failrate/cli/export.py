@@ -64,14 +64,18 @@ def export(
     """
     if what != "labels" and (sample, seed) != (None, None):
         raise BadInput("--sample and --seed draw a sheet to label.", "Add --what labels.")
-    result = export_to(sources_of(list(paths), options), out, what, sample, seed)
-    output.emit(result, lambda console: _print(console, result))
+    sources = sources_of(list(paths), options)
+    result = export_to(sources, out, what, sample, seed)
+    read_as = list(dict.fromkeys(line for source in sources for line in source.read_as))
+    output.emit(result, lambda console: _print(console, result, read_as))
     return Exit.OK
 
 
-def _print(console: Console, result: ExportJson) -> None:
-    from failrate.report.terminal.layout import print_warning
+def _print(console: Console, result: ExportJson, read_as: list[str]) -> None:
+    from failrate.report.terminal.layout import print_hanging, print_warning
 
+    for line in read_as:
+        print_hanging(console, "", line)
     for warning in result["warnings"]:
         print_warning(console, warning["message"])
     if result["incomplete"]:

@@ -136,6 +136,8 @@ def _print(
             system = source.name if len(sources) > 1 else None
             case = source.cases.get(trial.record.case_id) or {}
             printer.print(trial.number, trial.record, case, system)
+    for line in dict.fromkeys(line for source in sources for line in source.read_as):
+        print_hanging(console, "", line)
     for notice in dict.fromkeys(notice for source in sources for notice in source.notices):
         print_warning(console, notice.message)
     words = f"{plural(count, 'trial')} shown." if count else "No trial matches."

@@ -109,6 +109,7 @@ def _settings(row: JsonObject, versions: set[str]) -> JsonObject:
     # An agent that never got installed can't tell its version, and goes with those that could.
     version = _version(row) or min(versions, default=None)
     return present(
+        agent=dig(row, "agent_info", "name"),
         version=version,
         **{key: agent.get(key) for key in ("kwargs", "skills", "override_timeout_sec")},
         mcp_servers=[server.get("name") for server in objects(agent.get("mcp_servers"))],

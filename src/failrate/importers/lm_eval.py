@@ -95,6 +95,7 @@ def _trials(path: Path, run: JsonObject) -> Trials:
     arguments = {key: v for key, v in mapping(arguments).items() if key not in _NOT_SETTINGS}
     name = next(filter(None, map(arguments.get, _MODEL_KEYS)), config.get("model"))
     settings = present(
+        backend=config.get("model"),
         model_args=arguments,
         gen_kwargs=config.get("gen_kwargs"),
         shots={task: count for task, count in mapping(run.get("n-shot")).items() if count},

@@ -32,7 +32,7 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     whole_run = "results" in file.document
     about = _run_metadata(file.path.parent) if whole_run else {}
     system = " with ".join(filter(None, map(text, map(about.get, ("agent_name", "model_name")))))
-    settings = present(agent_kwargs=about.get("agent_kwargs"))
+    settings = present(agent=about.get("agent_name"), agent_kwargs=about.get("agent_kwargs"))
     trials = Trials(file.path, "terminal-bench", "terminal-bench", system or None, settings)
     trials.facts = {"whole_folder": whole_run}
     trials.run_id = text(file.document.get("id"))

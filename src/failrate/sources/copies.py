@@ -65,14 +65,14 @@ def _best_of_each(
     return [source for source in sources if id(source) not in left_out]
 
 
-def _merit(source: Source) -> tuple[bool, str, bool, bool, int]:
-    """Finished, then retried last, then scored at all, then scored again, then best described."""
+def _merit(source: Source) -> tuple[bool, str, bool, bool, bool]:
+    """The best is finished, retried last, scored, scored again and has an id, in that order."""
     return (
         not source.incomplete,
         source.manifest.get("imported", {}).get("created") or "",
         any(record.valid for record in source.read()),
         Path(source.path).stem.endswith("-scored"),
-        len(source.spec_block("system")),
+        bool(source.manifest.get("run_id")),
     )
 
 

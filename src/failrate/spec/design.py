@@ -15,7 +15,7 @@ from failrate.spec.code_hashes import hash_sources
 from failrate.spec.conditions import build_conditions
 from failrate.spec.model import ExperimentSpec, Seed, TrialSpec
 from failrate.spec.saving import as_stored
-from failrate.spec.systems import as_block, build_system, with_typed_labels
+from failrate.spec.systems import as_block, build_system, expanded_label, with_typed_labels
 
 _BUILT_ELSEWHERE = {"cases", "condition", "system", "environment", "checks", "perturbations"}
 
@@ -52,7 +52,9 @@ def build_design(data: JsonObject, where: Where) -> Design:
         conditions=conditions,
         system=system,
         environment=environment,
-        labels=redact_json({str(key): settings["system"][str(key)] for key in labels}),
+        labels=redact_json(
+            {key: expanded_label(key, settings["system"][key]) for key in map(str, labels)}
+        ),
         invalid_on=invalid_on,
         target_trials=trial.target_trials,
         timeout=trial.timeout,

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import difflib
+import logging
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from failrate.blocks import Where
+from failrate.errors import BadInput
 from failrate.experiment.parts import EnvironmentKind, System
+from failrate.jsondata import Json
 from failrate.kinds import listed
+from failrate.net.variables import expand
+from failrate.redaction import is_secret
 from failrate.systems import SYSTEMS
+from failrate.text import inert
 
 _TOP_LEVEL = ("environment", "checks", "cases", "trial", "gate", "perturbations")
 
@@ -50,6 +56,24 @@ def with_typed_labels(block: Any, where: Where) -> Any:
         return block
     typed = {key: where.at(key).text(v) for key, v in block.items() if isinstance(v, float)}
     return {**block, **{key: text for key, text in typed.items() if text != str(block[key])}}
+
+
+def expanded_label(name: str, value: Json) -> Json:
+    """A label with each `${NAME}` filled in. One that would give a key away stays as written."""
+    if isinstance(value, dict):
+        return {key: expanded_label(key, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [expanded_label(name, item) for item in value]
+    if not isinstance(value, str) or "${" not in value:
+        return value
+    try:
+        filled = expand(value, secret=False)
+    except BadInput as error:
+        note = f"The label `{name}` is kept as written, since {error.cause}"
+        logging.getLogger("failrate").warning("Note: %s", inert(note))
+        return value
+    names = [name, *re.findall(r"\$\{(\w+)", value)]
+    return value if any(is_secret(each, filled) for each in names) else filled
 
 
 def _refuse_misplaced(labels: Mapping[str, Any], kind: str, settings: Any, where: Where) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import platform
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from failrate._version import __version__
 from failrate.experiment.parts import Design
-from failrate.jsondata import Json, JsonObject, dig, digest, mapping, to_json
+from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, to_json
 from failrate.manifest import Controlled, GitState, Manifest, Observed, StoredCondition
 from failrate.records import FORMAT, OWN_LIMITS, Planned, Record
 from failrate.redaction import redact_json
@@ -25,6 +25,16 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
+def filled_labels(spec: JsonObject, labels: Mapping[str, Json]) -> JsonObject:
+    """The labels that took their values from environment variables, which the spec doesn't hold."""
+    written = mapping(spec.get("system"))
+    return {
+        key: value
+        for key, value in labels.items()
+        if "${" in as_text(written.get(key)) and value != written[key]
+    }
+
+
 def build_manifest(
     design: Design, seed: int, planned: Sequence[Planned], shard: tuple[int, int] | None = None
 ) -> Manifest:
@@ -33,6 +43,8 @@ def build_manifest(
     settings = design.system.controlled()
     # The spec may name the model only by an environment variable.
     identity["system"] = [identity["system"], to_json(settings.get("model"))]
+    if filled := filled_labels(spec, design.labels):
+        identity["system"].append(filled)
     hashes = {
         section: digest([content, design.code.get(section, {})])
         for section, content in identity.items()

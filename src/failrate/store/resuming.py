@@ -7,7 +7,7 @@ from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.manifest import Manifest
 from failrate.records import Notice
 from failrate.redaction import masks, redact_json
-from failrate.store.manifest import identity_of
+from failrate.store.manifest import filled_labels, identity_of
 from failrate.text import clip, listing
 
 _MUST_MATCH = ("system", "cases", "checks", "perturbations")
@@ -26,6 +26,10 @@ def continue_manifest(
         stored = _with_system_of(current, stored)
     changes = [change for section in _MUST_MATCH for change in _changes(stored, current, section)]
     changes += _differences("", _settings(stored), _settings(current))
+    # A run whose labels were stored with `${NAME}` unfilled has no values to compare.
+    before, after = (each.get("controlled", {}).get("labels", {}) for each in (stored, current))
+    for key, value in filled_labels(stored.get("spec", {}), before).items():
+        changes += _differences(f"system.{key}", value, after.get(key))
     if changes:
         more = f"\n  and {len(changes) - 8} more" if len(changes) > 8 else ""
         raise BadInput(

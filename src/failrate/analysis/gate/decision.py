@@ -270,7 +270,7 @@ def _counts(counts: Counts | None) -> GatedCounts | None:
 
 def _describe(run: GateCounts) -> GatedRun:
     counts = run.recorded.values()
-    return {
+    described: GatedRun = {
         "path": run.source.path,
         "arguments": [*run.paths, *run.flags],
         "experiment_id": run.source.experiment_id,
@@ -281,3 +281,6 @@ def _describe(run: GateCounts) -> GatedRun:
         "failed": sum(item.failed for item in counts),
         "unmeasured": sum(item.unfilled for item in counts),
     }
+    if run.source.read_as:
+        described["read_as"] = run.source.read_as
+    return described

@@ -1,6 +1,6 @@
 """The gate's decision and the comparison: the JSON of `failrate gate` and `failrate compare`."""
 
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, TypeGuard
+from typing import TYPE_CHECKING, Literal, NotRequired, TypeAlias, TypedDict, TypeGuard
 
 from failrate.analysis.shapes.common import Bounds, HasWarnings, ValidCounts
 from failrate.analysis.shapes.release import ReleaseTable
@@ -81,6 +81,7 @@ class GatedRun(ValidCounts):
     """The candidate or the baseline."""
 
     path: str
+    read_as: NotRequired[list[str]]  # Which of a table's columns was taken for what.
     arguments: list[str]  # What another command needs to open the same source.
     experiment_id: str
     system: str | None

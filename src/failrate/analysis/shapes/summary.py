@@ -121,6 +121,7 @@ class _SummaryKeys(ConditionFigures, ReleaseBlocks, HasWarnings):
     claim: str  # The result in one sentence.
     system: str | None
     population: Population
+    read_as: NotRequired[list[str]]  # Which of a table's columns was taken for what.
     trial_unit: str | None
     failure_definition: str | None
     stopped_early: bool

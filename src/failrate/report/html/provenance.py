@@ -20,6 +20,7 @@ def provenance(page: PageData) -> Html:
     dirty = ", with uncommitted changes" if git.get("dirty") else ""
     rows = {
         "Source": f"{source.path} ({source.format})",
+        "Columns": source.read_as,
         "Spec": spec_path and PurePath(str(spec_path)).name,
         "System": spec.get("system") or source.system,
         "Models seen": observed.get("models"),

@@ -58,6 +58,8 @@ def print_gate(console: Console, decision: DecisionJson) -> None:
             counts = f"{failed_of(run)} valid trials failed"
             counts += f", {run['unmeasured']:,} unmeasured" if run["unmeasured"] else ""
             print_hanging(console, name, f"{brief(run['path'])}: {counts}", 11)
+            for line in run.get("read_as", ()):
+                console.print(Text(f"{'':11}{safe(line)}", "dim"), soft_wrap=True)
     if is_comparison(decision):
         _print_differences(console, decision)
         print_release_pair(

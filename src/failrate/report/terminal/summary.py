@@ -69,6 +69,7 @@ def print_summary(
     _print_groups(console, "Why trials were invalid", summary["invalid_reasons"])
     print_release(console, summary, source[0])
     console.print()
+    _print_read_as(console, summary)
     for warning in summary["warnings"]:
         print_warning(console, warning["message"])
     _print_next(console, summary, source)
@@ -172,6 +173,11 @@ def _print_next(console: Console, summary: SummaryJson, source: Sequence[str]) -
         print_command(console, "See that the passes are real:", "show", *source)
 
 
+def _print_read_as(console: Console, *summaries: SummaryJson) -> None:
+    for line in dict.fromkeys(line for each in summaries for line in each.get("read_as", ())):
+        console.print(Text(safe(line)), soft_wrap=True)
+
+
 def _print_systems(console: Console, systems: Mapping[str, SummaryJson], source: list[str]) -> None:
     ranked = ranked_systems(systems)
     words = (
@@ -191,6 +197,7 @@ def _print_systems(console: Console, systems: Mapping[str, SummaryJson], source:
         console, ("System", "cases", "failed", "mean rate", _RANGE) + ("invalid",) * invalid, rows
     )
     console.print()
+    _print_read_as(console, *systems.values())
     for message in shared_warnings(systems):
         print_warning(console, message)
     print_command(console, "See one in full:", "report", *source, f"--system={ranked[0]}")
