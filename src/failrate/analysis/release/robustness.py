@@ -75,6 +75,7 @@ class RobustnessCollector:
         self._applied: dict[str, _Tally] = defaultdict(_Tally)
         self._out_of_reach: dict[str, _Tally] = defaultdict(_Tally)
         self._not_applied: Counter[str] = Counter()
+        self._plain: dict[str, Counts] | None = None
 
     def add(self, record: Record) -> None:
         """Take a valid trial."""
@@ -99,9 +100,10 @@ class RobustnessCollector:
     def _pairs(self, perturbation: str, counts: Mapping[str, Counts]) -> list[Pair]:
         """The plain and the perturbed counts of each case that has both."""
         applied, pairs = self._applied[perturbation], []
-        for plain in counts.values():
-            if plain.perturbation is None and plain.case_id in applied:
-                passes, valid = applied[plain.case_id]
+        if self._plain is None:
+            self._plain = {c.case_id: c for c in counts.values() if c.perturbation is None}
+        for case_id, (passes, valid) in applied.items():
+            if plain := self._plain.get(case_id):
                 less_passes, less = self._out_of_reach[perturbation].get(plain.case_id, (0, 0))
                 if plain.valid > less:
                     before = plain.passed - less_passes, plain.valid - less
