@@ -11,6 +11,7 @@ from typing import Protocol, Self
 
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.summary import SummaryJson, with_gate
+from failrate.api.capturing import capturing, make_recorder
 from failrate.api.ending import Ending, SlotCounts, Status
 from failrate.api.options import RunOptions
 from failrate.api.run_plan import RunPlan
@@ -78,11 +79,14 @@ class Launch:
         self.options = Where(self._home, keys=("run",)).parse(RunOptions, dict(options))
         if not isinstance(experiment, Experiment):
             with keys_elsewhere(self.options.dask is not None):
-                experiment = Experiment.from_file(experiment)
+                experiment = Experiment.from_file(experiment, capture=self.options.capture or None)
+        elif self.options.capture:
+            experiment = experiment._with_capture()
         self.design = experiment.design
         self._reports = reports
         self._folder: store.RunFolder | None = None
         self._watcher: Watcher | None = None
+        self._recorder = make_recorder(self.design, self.options)
         # The options' paths are relative to where we started, even if an import has moved away.
         with contextlib.chdir(self._home), contextlib.ExitStack() as on_error:
             on_error.callback(self.close)
@@ -104,6 +108,8 @@ class Launch:
         return self._conclude()
 
     def close(self) -> None:
+        if self._recorder is not None:
+            self._recorder.close()
         if self._folder is not None:
             self._folder.close()
 
@@ -166,6 +172,12 @@ class Launch:
             stack.callback(self._record_end, entry, services)
             stack.callback(services.close)
             stack.callback(os.chdir, self._home)  # User code in this process may move elsewhere.
+            if self._recorder is not None:
+                left, seen = (
+                    self.plan.schedule.remaining,
+                    bool(self._observations.distinct["model"]),
+                )
+                stack.enter_context(capturing(self._recorder, self.design, services, left, seen))
             lanes = await stack.enter_async_context(
                 self.placement.open(services, self.plan.schedule.remaining)
             )

@@ -21,6 +21,7 @@ class RunKeywords(TypedDict, total=False):
     concurrency: int | None
     seed: int | None
     isolation: Literal["process", "none"] | None
+    capture: bool
     resume: bool
     baseline: Any
     max_failure_rate: float | str | None
@@ -69,6 +70,7 @@ class RunOptions(Model):
     concurrency: Concurrency | None = None
     seed: Seed | None = None
     isolation: Literal["process", "none"] | None = None
+    capture: bool = False
     resume: bool = False
     baseline: Any = None
     max_failure_rate: Rate | None = None

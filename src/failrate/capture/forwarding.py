@@ -96,7 +96,7 @@ class Forwarder:
         if 200 <= exchange.status < 300 and not _AN_ERROR.match(exchange.reply):
             return None
         response = Response(exchange.status, exchange.headers, exchange.reply)
-        error = diagnose_model(response, self.upstream.written, True).error
+        error = diagnose_model(response, self.upstream.written).error
         if isinstance(error, RunAborted) and error.code in _REMEDIES:
             return RunAborted(error.code, error.cause, _REMEDIES[error.code])
         return error

@@ -7,15 +7,13 @@ an HTTP client, since worker processes load this module too.
 from __future__ import annotations
 
 import contextlib
-import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from concurrent.futures import thread as pools
 from urllib.parse import urlsplit
 
 from failrate.capture.upstreams import comparable_origin, provider_of
 from failrate.experiment.capture import Redirect
-from failrate.experiment.trial import CURRENT, Trial
+from failrate.experiment.trial import Trial, active_trial
 from failrate.llm.routes import recognise
 from failrate.net.network import origin_of, shown_address
 
@@ -25,8 +23,6 @@ UNLISTED = "a model call went to"
 _running: dict[Trial, Redirect] = {}
 """The trials whose system is running in this process."""
 _finished: weakref.WeakSet[Trial] = weakref.WeakSet()
-_left_behind: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-"""Threads that an earlier trial started, where trials share a process one at a time."""
 _latest: Redirect | None = None
 
 
@@ -34,16 +30,12 @@ _latest: Redirect | None = None
 def redirecting(trial: Trial, redirect: Redirect) -> Iterator[None]:
     """Send the trial's model calls to the recorder while its system runs."""
     global _latest
-    alone = trial is Trial.sole
-    earlier = set(threading.enumerate()) if alone else set()
     _running[trial] = _latest = redirect
     try:
         yield
     finally:
         _finished.add(trial)
         del _running[trial]
-        if alone:  # A pool's threads work for whoever submits to it.
-            _left_behind.update(set(threading.enumerate()) - earlier - set(pools._threads_queues))
 
 
 def forget() -> None:
@@ -54,9 +46,7 @@ def forget() -> None:
 
 def destination(method: str, url: str, headers: Mapping[str, str]) -> str | None:
     """The recorder's address for a request, or None if it goes where it was going."""
-    trial = CURRENT.get()
-    if trial is None and threading.current_thread() not in _left_behind:
-        trial = Trial.sole
+    trial = active_trial()
     own = _running.get(trial) if trial else None
     if own is None and trial is not None and trial not in _finished:
         return None  # It is a check's call, or an environment's.

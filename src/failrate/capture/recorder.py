@@ -38,6 +38,7 @@ class Recorder:
         self._kind = kind
         self._upstreams = Upstreams(capture)
         self._server = Server(self._upstreams, capture.port)
+        self.url = self._server.url
         self._patience = 0
         self._silent = 0
         self._unlisted: str | None = None
@@ -80,7 +81,7 @@ class Recorder:
             watch.trouble = self._verdict(watch)
 
     def _redirect(self, watch: Watch) -> Redirect:
-        url, upstreams = f"{self._server.url}/{watch.token}", self._upstreams
+        url, upstreams = f"{self.url}/{watch.token}", self._upstreams
         traceparent = f"00-{watch.token}-{watch.token[16:]}-01"
         variables = {}
         if self._kind == "command":
@@ -88,7 +89,7 @@ class Recorder:
             variables.update(without_proxy(os.environ))
             if self._server.attribution.shared:
                 variables["TRACEPARENT"] = traceparent
-        nobodys = f"{self._server.url}/{self._server.attribution.nobody}"
+        nobodys = f"{self.url}/{self._server.attribution.nobody}"
         addresses = upstreams.addresses if self._kind == "python" else ()
         return Redirect(url, nobodys, traceparent, variables, addresses)
 
@@ -103,7 +104,7 @@ class Recorder:
 
     def _nothing_captured(self) -> RunAborted:
         cause = f"no model call was captured in {plural(self._silent, 'trial')}"
-        remedy = _LIKELY_CAUSE.get(self._kind, "").format(url=self._server.url)
+        remedy = _LIKELY_CAUSE.get(self._kind, "").format(url=self.url)
         if self._unlisted:
             cause += f": {self._unlisted}"
             remedy = "List its base URL, as in capture: {upstreams: {openai: URL}}."

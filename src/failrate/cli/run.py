@@ -43,6 +43,11 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
     help="By default, process for a Python system and none for others.",
 )
 @click.option(
+    "--capture",
+    is_flag=True,
+    help="See the system's model calls and tool calls, as `capture: true` does.",
+)
+@click.option(
     "--resume",
     is_flag=True,
     help="Continue the run in --out, or the latest under runs/. More --trials extend it.",

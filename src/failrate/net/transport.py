@@ -128,7 +128,8 @@ class Transport:
         retries = 0
         await trial.wait_turn(self._origin)
         while True:
-            trial.note("usage", {"requests": 1})
+            if self._upstream or trial.redirect is None:  # Under capture, model calls are counted.
+                trial.note("usage", {"requests": 1})
             advice: Mapping[str, str] = {}
             began = time.monotonic()
             try:

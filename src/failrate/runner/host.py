@@ -6,7 +6,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
 from failrate.errors import (
@@ -99,6 +99,17 @@ def blaming(
         raise convert(error) from None
 
 
+def _captured(trial: Trial) -> AbstractContextManager[None]:
+    """Redirect a Python system's HTTP clients, if the run has capture."""
+    if trial.redirect is None or not trial.redirect.addresses:
+        return nullcontext()
+    from failrate.capture import clients, hooks
+
+    if trial is Trial.sole:
+        clients.patch_for_good()
+    return hooks.redirecting(trial, trial.redirect)
+
+
 async def run_check(check: Check, evidence: Evidence, trial: Trial) -> Verdict:
     with blaming(as_measurement_error, MeasurementError):
         return await check.measure(evidence, trial)
@@ -147,7 +158,10 @@ class LocalHost:
         began = time.monotonic()
         # Only a system that has a folder, or runs the user's code here, could have needed space.
         folder = trial.folder if self.system.kind != "http" else None
-        with blaming(as_system_failure, SystemFailure, InvalidTrial, folder=folder):
+        with (
+            _captured(trial),
+            blaming(as_system_failure, SystemFailure, InvalidTrial, folder=folder),
+        ):
             output = to_json(await self.system.run(copy_json(input), trial, handle))
         if trial.made_workdir and (stop := full_disk(trial.folder)):
             raise stop  # Its files or events may be missing, though it didn't say so.

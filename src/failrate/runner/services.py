@@ -13,6 +13,7 @@ from failrate.runner.stalls import Stalls
 from failrate.runner.throttle import Throttle
 
 if TYPE_CHECKING:
+    from failrate.capture.recorder import Recorder
     from failrate.runner.isolation.warden_link import WardenLink
     from failrate.store.recordings import RecordingWriter
 
@@ -33,6 +34,7 @@ class Services:
         self.opened: dict[str, bool] = {}
         """The text files that the system has opened, and whether it wrote to each."""
         self._spare_files = [os.open(os.devnull, os.O_RDONLY) for _ in range(_SPARE_FILES)]
+        self.recorder: Recorder | None = None
         self.recordings: RecordingWriter | None = None
         self._warden: WardenLink | None = None
 

@@ -22,6 +22,8 @@ from failrate.runner.threads import CallThread
 from failrate.runner.timed_trial import StepTimeout, TimedTrial
 
 _CLOSE_TIMEOUT = 30.0
+_LONGEST_QUEUE = 1e8
+"""Seconds. A trial may wait for its turn at the recorder for as long as the others take."""
 _HURRIED_TIMEOUT = 2.0
 """Seconds for each last look at a trial's state and constraints, after a second Ctrl-C."""
 _STEP_NAMES = {Stage.EVIDENCE: "the snapshot", Stage.PERTURB: "the perturbation"}
@@ -122,6 +124,10 @@ class LocalLane:
         draft.stage = Stage.EXECUTE
         if self.services.throttle.paces and not design.system.paces_itself:
             await trial.step(trial.wait_turn("system"), design.step_timeout)
+        recorder, trouble = self.services.recorder, None
+        if recorder is not None:
+            fault = getattr(draft.slot.condition.perturbation, "fault", None)
+            watch = await trial.step(recorder.watch(trial, fault), _LONGEST_QUEUE)
         try:
             work = self.host.execute(trial, draft.evidence["input"])
             draft.evidence["output"] = await trial.step(work, design.timeout)
@@ -131,6 +137,11 @@ class LocalLane:
             draft.failure = error
         finally:
             draft.duration = trial.elapsed
+            if recorder is not None:
+                gave_up = draft.failure is not None and draft.failure.kind == "timeout"
+                trouble = await recorder.release(watch, answered=not gave_up)
+        if trouble is not None:
+            raise trouble
         if draft.failure and not design.invalid_on.isdisjoint(draft.failure.kinds):
             raise InvalidTrial(draft.failure.message, detail=draft.failure.detail)
         draft.executed = True

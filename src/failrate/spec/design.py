@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from os import PathLike
 
 from failrate.blocks import Model, Where
-from failrate.experiment.parts import Condition, Design, EnvironmentKind
+from failrate.experiment.capture import Capture
+from failrate.experiment.parts import Condition, Design, EnvironmentKind, System
 from failrate.jsondata import JsonObject
 from failrate.redaction import redact_json, register_environment_secrets
 from failrate.spec.cases import build_cases
 from failrate.spec.checks import require_environment
 from failrate.spec.code_hashes import hash_sources
 from failrate.spec.conditions import build_conditions
-from failrate.spec.model import ExperimentSpec, Seed, TrialSpec
+from failrate.spec.model import CaptureSpec, ExperimentSpec, Seed, TrialSpec
 from failrate.spec.saving import as_stored
 from failrate.spec.systems import as_block, build_system, expanded_label, with_typed_labels
 
@@ -37,6 +38,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
     with where.at("system"):
         for case, _ in cases:
             system.prepare(case)
+    capture = _capture(spec, system, where.at("capture"))
     conditions = build_conditions(spec, cases, where)
     require_environment((check for item in conditions for check in item.checks), environment)
     register_environment_secrets()  # Again, since an import may have loaded a .env file.
@@ -62,11 +64,22 @@ def build_design(data: JsonObject, where: Where) -> Design:
         concurrency=trial.concurrency,
         max_invalid=trial.max_invalid,
         seed=where.at("metadata").parse(_Seeded, {"seed": seed}).seed,
+        capture=capture,
+        record=spec.record is not False,
         spec=redact_json(_resolved(spec, settings, conditions, where)),
         spec_path=str(path.absolute()) if path else None,
         code=hash_sources(where.sources, where.base),
         recipe=(data, where),
     )
+
+
+def _capture(spec: ExperimentSpec, system: System, where: Where) -> Capture | None:
+    if not spec.capture:
+        return None
+    from failrate.spec.capture import build_capture
+
+    settings = CaptureSpec.model_validate({}) if spec.capture is True else spec.capture
+    return build_capture(settings, system, where)
 
 
 def _default_id(where: Where) -> str:

@@ -68,6 +68,14 @@ class Experiment:
         experiment._build(_overridden(document.data, overrides), replace(where, document=kept))
         return experiment
 
+    def _with_capture(self) -> Experiment:
+        if self.design.capture is not None or self.design.recipe is None:
+            return self
+        data, where = self.design.recipe
+        experiment = Experiment.__new__(Experiment)
+        experiment._build(_overridden(data, {"capture": True}), replace(where, sources=[]))
+        return experiment
+
     def _build(self, data: JsonObject, where: Where) -> None:
         register_environment_secrets()
         self.design: Design = build_design(data, where)
@@ -108,6 +116,8 @@ def _overridden(data: JsonObject, overrides: JsonObject) -> JsonObject:
             **{key: value for key, value in old.items() if key not in SYSTEMS},
             **block,
         }
+    if given.get("capture") is True and data.get("capture"):
+        del given["capture"]  # It is on already, perhaps with settings.
     trials = given.pop("trials", None)
     merged = {**data, **given}
     if trials is not None and isinstance(trial := merged.get("trial") or {}, Mapping):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 from failrate.blocks import Model
 from failrate.environments import ENVIRONMENTS
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
-from failrate.kinds import Rate, Text, as_value_error, listed
+from failrate.kinds import Rate, Text, as_value_error, describe, listed
 from failrate.systems import SYSTEMS
 from failrate.text import listing, parse_seconds
 
@@ -107,6 +107,26 @@ class GateSpec(Model):
     rules: list[RuleSpec] | None = None
 
 
+class CaptureSpec(Model):
+    """Where the recorder listens, and where it sends the application's model calls."""
+
+    upstreams: dict[str, str] = Field(
+        default_factory=dict, description="The base URL for openai, anthropic, gemini or ollama."
+    )
+    env: dict[str, str] = Field(
+        default_factory=dict, description="The application's own base-URL variables: NAME: openai."
+    )
+    port: Annotated[int, Field(ge=1, le=65535), _Number] | None = Field(
+        None, description="A fixed port, for a service that is already running."
+    )
+
+
+def _on_off_or_settings(value: object) -> object:
+    if not isinstance(value, (bool, Mapping)):
+        raise ValueError(f"it can't be {describe(value)}.\nWrite `capture: true`, or a mapping.")
+    return value
+
+
 class ExperimentSpec(Model):
     """A failrate experiment."""
 
@@ -126,6 +146,10 @@ class ExperimentSpec(Model):
     environment: Any = Field(None, description=f"One of {_named(ENVIRONMENTS)}.")
     checks: Any = Field(None, description="All run on every trial, and all must pass.")
     perturbations: Any = Field(None, description="Controlled changes to the cases.")
+    capture: Annotated[CaptureSpec | bool, BeforeValidator(_on_off_or_settings)] | None = Field(
+        None, description="See the system's model calls and tool calls, with no change to it."
+    )
+    record: bool | None = Field(None, description="False keeps no recordings of model calls.")
     failure_definition: str | None = Field(None, description="What counts as failure, in words.")
     reset_required: bool | None = Field(None, description="Refuse to run with no environment.")
     tool_calls_logged: bool | None = Field(
