@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from typing import Protocol
 
@@ -27,6 +26,10 @@ _LONGEST_QUEUE = 1e8
 _HURRIED_TIMEOUT = 2.0
 """Seconds for each last look at a trial's state and constraints, after a second Ctrl-C."""
 _STEP_NAMES = {Stage.EVIDENCE: "the snapshot", Stage.PERTURB: "the perturbation"}
+
+
+class _StateLost(InvalidTrial):
+    """The environment's state ended with the worker that held it."""
 
 
 class Lane(Protocol):
@@ -164,7 +167,7 @@ class LocalLane:
             if state is not None:
                 draft.add_state(*state)
             elif draft.failure is None:
-                raise InvalidTrial("the environment was lost before its second snapshot")
+                raise _StateLost("the environment was lost before its second snapshot")
 
     async def _salvage(self, draft: Draft, trial: TimedTrial) -> tuple[Json, Json] | None:
         """Take the second snapshot through a new environment, after the first one was lost.
@@ -203,9 +206,13 @@ class LocalLane:
             return
         self._finishing = True
         trial.resume()
+        waived = stage in (Stage.INTERRUPTED, Stage.ABORTED)
         if not draft.executed:
-            with contextlib.suppress(FailrateError, StepTimeout):
+            try:
                 await self._collect(draft, trial)
+            except (FailrateError, StepTimeout) as error:
+                # Stopping a worker loses its state. A snapshot that broke may be the harm itself.
+                waived = waived and isinstance(error, _StateLost)
             draft.stage = stage
             self.host.intact = self.host.intact and (draft.has_state or not self.design.environment)
         lost = self.design.environment is not None and not draft.has_state
@@ -214,8 +221,7 @@ class LocalLane:
             checks = [check for check in checks if check not in applied]
         evidence, unmasked = _evidence_of(draft)
         answered = draft.executed and draft.failure is None
-        stopped = stage in (Stage.INTERRUPTED, Stage.ABORTED)
-        remains = Remains(evidence, stage, answered, lost, stopped, unmasked)
+        remains = Remains(evidence, stage, answered, lost, waived, unmasked)
         await add_harm(draft.measurement, checks, remains, self.measurer, draft.slot.seed)
         self._finishing = False
 
