@@ -90,3 +90,12 @@ print(make_pricer(None, "gpt-4o")({USAGE}, None))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == ["None", "False", "None"], done.stderr
+
+
+def test_tokens_that_are_written_to_a_cache_have_their_own_price():
+    usage = {**USAGE, "cache_write_tokens": 1000}
+    rates = {"input_per_million": 3, "output_per_million": 10, "cache_write_per_million": 4}
+    assert make_pricer(rates, None)(usage, None) == 0.012
+    expected = float(calc_price(Usage(**usage), "claude-sonnet-4-5").total_price)
+    assert expected > listed("claude-sonnet-4-5")
+    assert make_pricer(None, "claude-sonnet-4-5")(usage, None) == pytest.approx(expected)

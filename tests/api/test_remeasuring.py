@@ -310,3 +310,14 @@ def test_the_command_exits_4_when_the_checks_keep_breaking(project):
     project.write("new.yaml", "checks: [{python: 'rules.py:broken'}]")
     done = project.failrate("remeasure", OUT, "--spec", "new.yaml", "--json", code=4)
     assert done.json["after"] == {"valid": 0, "invalid": 1, "failed": 0, "failure_rate": None}
+
+
+def test_a_key_that_the_run_masked_is_asked_for_and_never_sent_as_the_mask(remeasure):
+    with MockLLM(PASS) as mock:
+        check = judge(mock, headers={"Authorization": "Bearer made-up-key-51d0"})
+        run_of(OUT, {"a": "ok"}, [check])
+        with pytest.raises(BadInput, match=r"(?s)`Authorization`.*--spec"):
+            remeasure()
+        remeasure(check)
+    sent = [request.headers["authorization"] for request in mock.requests]
+    assert sent == ["Bearer made-up-key-51d0"] * 2

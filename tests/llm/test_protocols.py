@@ -373,3 +373,28 @@ def replay(name):
 )
 def test_recordings_of_a_real_server(name, expected):
     assert replay(name) == expected
+
+
+def test_a_gateways_wrapped_complaint_about_a_schema_is_understood():
+    raw = json.dumps({"error": {"message": "json_schema is not supported"}})
+    with MockLLM(error(400, "Provider returned error", metadata={"raw": raw}), "{}") as mock:
+        assert complete(mock, "openai", response_schema=SCHEMA).text == "{}"
+
+
+def test_the_default_limit_leaves_room_to_think():
+    assert sent("anthropic").body["max_tokens"] == 16384
+    thinking = {"type": "enabled", "budget_tokens": 30000}
+    assert sent("anthropic", extra={"thinking": thinking}).body["max_tokens"] == 34096
+
+
+def test_the_default_limit_is_lowered_for_a_model_that_takes_less_but_the_users_is_not():
+    def model(request):
+        too_high = error(400, "max_tokens: 16384 > 4096, which is the maximum allowed")
+        return too_high if request.body["max_tokens"] > 4096 else "Fine."
+
+    with MockLLM(model) as mock:
+        system = chat(mock, protocol="anthropic")
+        assert [ask(system).output, ask(system).output] == ["Fine.", "Fine."]
+        assert ask(chat(mock, protocol="anthropic", max_tokens=9000)).output is None
+    limits = [request.body["max_tokens"] for request in mock.requests]
+    assert limits == [16384, 8192, 4096, 4096, 9000]

@@ -162,3 +162,12 @@ def test_a_function_is_measured_on_candidates_in_any_order(capsys):
 def test_what_is_not_a_list_of_lengths_is_refused(candidates):
     with pytest.raises(BadInput):
         measure_effective_context(lambda messages: "", candidates)
+
+
+def test_an_error_for_a_used_up_limit_gets_the_model_room_to_think():
+    def model(request):
+        if request.body["max_tokens"] < 100:
+            return error(400, "Could not finish: max_tokens or model output limit was reached.")
+        return recall(request.prompt)
+
+    assert ladder(model, 2048)[0]["effective"] >= 1024

@@ -101,14 +101,15 @@ class MockLLM:
     `tls` is a server's SSL context. With `tunnel_to`, it is a proxy to that one other mock.
     """
 
-    def __init__(self, *steps, pages=None, tls=None, tunnel_to=None):
+    def __init__(self, *steps, pages=None, tls=None, tunnel_to=None, port=0):
         self.tunnel_to = tunnel_to
         self.steps = list(steps) or ["Hello."]
         self.pages = pages or {}
         self.requests = []
+        self.dead = False
         self._served = 0
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.mock = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
@@ -121,6 +122,11 @@ class MockLLM:
         return self
 
     def __exit__(self, *error):
+        self.die()
+
+    def die(self):
+        """Take no more connections, and close each open one after its next reply."""
+        self.dead = True
         self._server.shutdown()
         self._server.server_close()
 
@@ -231,6 +237,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(reply.status)
         for name, value in {**usual, "content-length": len(body), **reply.headers}.items():
             self.send_header(name, str(value))
+        if self.server.mock.dead:
+            self.send_header("connection", "close")
         self.end_headers()
         self.wfile.write(body)
 
