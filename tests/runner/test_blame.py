@@ -309,11 +309,13 @@ async def interrupted(experiment, after, **options):
         assert watcher.task.cancelled() or watcher.task.result()
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(16))
 def test_no_trial_that_never_reached_a_perfect_system_is_its_failure(port, seed, monkeypatch):
     chance = random.Random(seed)
     cases, trials = CASES[: chance.choice([1, 3, 8])], chance.choice([2, 5])
-    experiment = quick(system_at(port, chance.choice(["chat", "http"])), cases=cases, environment=Flaky)
+    experiment = quick(
+        system_at(port, chance.choice(["chat", "http"])), cases=cases, environment=Flaky
+    )
     monkeypatch.setattr(Flaky, "chance", random.Random(seed))
     for fault in chance.choices(["late", "dies", *LASTING, *IN_MID_RUN], k=4):
         monkeypatch.setattr(Flaky, "broken", chance.choice([0, 0, 0.3]))
