@@ -105,7 +105,11 @@ def error(code):
     [(401, "invalid_api_key", "auth"), (429, "insufficient_quota", "quota")],
 )
 def test_a_bad_key_or_spent_quota_stops_the_run_though_the_application_hides_it(status, said, code):
-    with Stub(lambda _: (status, {}, error(said))) as upstream:
+    def after_the_headers():
+        time.sleep(0.05)
+        yield error(said)
+
+    with Stub(lambda _: (status, {}, after_the_headers())) as upstream:
         with pytest.raises(failrate.RunAborted) as caught:
             run_on(upstream, forgiving)
         assert (caught.value.code, len(upstream.received)) == (code, 1)

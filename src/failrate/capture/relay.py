@@ -133,8 +133,11 @@ class Relay:
         content, size = reply.content, 0
         chunks: list[bytes] = []
         self.headers = _passed_back(reply.headers)
+        if served := 200 <= reply.status < 300:  # The application may not wait for the very end.
+            self.watch.note_outcome(None, exchange.started_s, self.route is not None)
         try:
-            if relay and not content.is_eof():
+            # An error is read whole first, since a client may hang up at the sight of its status.
+            if relay and served and not content.is_eof():
                 await self._start_stream(reply.status, reply.content_length)
             while chunk := await content.readany():
                 if not size:
