@@ -1,5 +1,6 @@
 import pytest
 
+import failrate
 from failrate.errors import BadInput
 from failrate.files.cases import read_cases
 from support.importing import lines, workbook, write
@@ -88,3 +89,45 @@ def test_without_ids_a_case_is_named_by_its_input_wherever_it_stands(tmp_path):
 
 def test_a_column_of_test_names_gives_the_ids(tmp_path):
     assert cases_in(tmp_path / "c.csv", "Test Case,Prompt\nx,Hi\n") == [{"id": "x", "input": "Hi"}]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        *(("weight", cell) for cell in ("#DIV/0!", "n/a", "-", "1.200", "1,200")),
+        *((column, "#REF!") for column in ("trials", "advisory", "max_failure_rate")),
+        ("trials", "2.000"),
+    ],
+)
+def test_a_cell_that_cannot_be_read_never_becomes_the_default(tmp_path, column, cell):
+    with pytest.raises(BadInput, match=f":2: `{column}` can't be `{cell}`"):
+        cases_in(tmp_path / "c.csv", f"id;input;{column}\na;Hi;{cell}\n")
+
+
+def test_thousands_are_read_in_the_files_own_notation(tmp_path):
+    cases = cases_in(tmp_path / "c.csv", "id;input;weight;trials\na;Hi;1.200;2.000\nb;Ho;0,5;\n")
+    assert [(case["weight"], case.get("trials")) for case in cases] == [(1200, 2000), (0.5, None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("id,input,expected\na,Hi,#REF!\n", "`#REF!` on line 2"),
+        ("id,input,trials\na,Hi,2\nTotal,,2\n", "row of totals"),
+        ({"cases": [{"id": "a"}], "held_out": [{"id": "b"}]}, "1 row under `held_out`"),
+    ],
+)
+def test_what_is_doubtful_or_left_out_is_noted(tmp_path, caplog, content, words):
+    assert len(cases_in(tmp_path / "cases", content)) == 1
+    assert words in caplog.text
+
+
+def test_a_blank_input_is_not_the_systems_failure(tmp_path, caplog):
+    path = write(tmp_path / "c.csv", "id,input\na,Hi\nb,\n")
+    spec = {"cases": path, "checks": [{"contains": "Hi"}]}
+    with pytest.raises(BadInput, match=r"c\.csv:3: the case `b` has no input"):
+        failrate.run(
+            failrate.Experiment("e", system={"command": ["cat"]}, **spec), out=tmp_path / "1"
+        )
+    failrate.run(failrate.Experiment("e", system=str, **spec), out=tmp_path / "2", trials=1)
+    assert "c.csv:3: the case `b` has no input" in caplog.text

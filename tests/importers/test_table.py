@@ -186,3 +186,134 @@ def test_a_weight_column_weighs_the_cases(tmp_path):
 def test_perturbed_rows_are_not_taken_for_repeats_in_silence(tmp_path):
     source = one(write(tmp_path / "t.csv", "id,perturbation,passed\na,,1\na,typos,0\n"))
     assert "--case-column perturbation,id" in warnings(source)["case_column"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,status,faithfulness\na,success,0.2\nb,success,0.9\n",
+        "id,status,stars\na,ok,1\nb,failed,5\n",
+        "id,status,opinion\na,success,bad\nb,error,\n",
+        "id,status,output,expected\na,success,4,5\n",
+        "id,success,score\na,true,0\nb,true,1\n",
+        "id,outcome,is_right\na,succeeded,no\nb,succeeded,yes\n",
+        [{"id": "a", "status": "success", "marks": {"tone": 0}}],
+    ],
+)
+def test_a_call_that_went_through_is_not_taken_for_a_pass(file, content):
+    with pytest.raises(BadInput, match=r"(?s)Which column decides\?.*--outcome-column"):
+        one(file(content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,status,latency_ms\na,success,5\na,failed,7\n",
+        "id,status,area\na,success,law\na,failure,law\n",
+        "id,status,faithfulness\na,passed,0.2\na,failed,0.9\n",
+        "id,success,faithfulness\na,true,0.2\na,false,0.9\n",
+    ],
+)
+def test_a_status_that_is_a_verdict_is_read(file, content):
+    assert outcomes(one(file(content))) == {"a": "PF"}
+
+
+def test_the_named_column_decides_and_its_score_is_kept(file):
+    path = file("id,status,faithfulness\na,success,0.2\na,success,0.9\n")
+    assert outcomes(one(path, outcome_column="status")) == {"a": "PP"}
+    source = one(path, outcome_column="faithfulness", threshold=0.5)
+    checks = [check for record in source.read() for check in record.checks]
+    assert [(check["passed"], check["score"]) for check in checks] == [(False, 0.2), (True, 0.9)]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CLEAN, "the case is `case_id`; the outcome is `passed`; the repeat is `run`."),
+        ("id,failed\na,1\n", "`failed` (true is a failure); the repeat is the order of the rows"),
+        ("case,Run 1,Run 2\na,1,0\n", "the outcomes are `Run 1` to `Run 2`"),
+        ("case,trials,passed\na,3,2\n", "the counts in `passed` and `trials`"),
+    ],
+)
+def test_one_line_says_how_a_table_was_read(file, content, words):
+    (line,) = failrate.load(file(content)).summary()["read_as"]
+    assert words in line
+
+
+@pytest.mark.parametrize("command", ["report", "gate --max-failure-rate 0.9", "show"])
+def test_commands_print_that_line(project, command):
+    project.write("t.csv", CLEAN)
+    assert "the outcome is `passed`" in project.failrate(*command.split(), "t.csv", code=None).out
+
+
+def measured(source):
+    records = [record.execution for record in source.read()]
+    return [(each["duration_s"], each["usage"].get("input_tokens")) for each in records]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,ok,latency_ms,input_tokens\na,1,"1,200","2,000"\na,1,950,7\n',
+        "id;passed;latency_ms;input_tokens;quality\na;1;1.200;2.000;0,5\na;1;950;7;1\n",
+        "id;ok;latency_ms;input_tokens\na;1;1.200;2.000\na;1;950,0;7\n",
+        "id;ok;latency_ms;input_tokens\na;1;1,200;2,000\na;1;950.0;7\n",
+        "id;ok;latency_ms;input_tokens\na;1;1 200;2'000\na;1;950;7\n",
+        "id,ok,seconds,input_tokens\na,1,1.200,2000\na,1,0.950,7\n",
+    ],
+)
+def test_thousands_are_read_in_the_files_own_notation(file, content):
+    source = one(file(content))
+    assert (measured(source), warnings(source)) == ([(1.2, 2000), (0.95, 7)], {})
+
+
+def test_a_number_with_two_meanings_names_the_flag_that_settles_it(file):
+    path = file("id;ok;seconds;input_tokens;version\na;1;1.200;2.000;3.5\n")
+    assert measured(one(path)) == [(None, None)]
+    assert "--decimal" in warnings(one(path))["unread_numbers"]
+    assert measured(one(path, decimal="comma")) == [(1200, 2000)]
+    assert measured(one(path, decimal="point")) == [(1.2, 2)]
+    assert "`slow`" in warnings(one(file("id,ok,seconds\na,1,slow\n")))["unread_numbers"]
+
+
+def test_counts_over_a_thousand(file):
+    found = outcomes(one(file("case;trials;passed;cost\na;2.000;1.000;0,5\n")))
+    assert found == {"a": "P" * 1000 + "F" * 1000}
+    with pytest.raises(BadInput, match=r"(?s):2: .*decimals or thousands.*--decimal"):
+        one(file("case;trials;passed\na;2.000;1\n"))
+    with pytest.raises(BadInput, match=":3: `trials` is `n/a`"):
+        one(file("case,trials,passed\na,5,1\nb,n/a,0\n"))
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "n/a", "-1", '"1,200"'])
+def test_a_weight_that_cannot_be_read_is_refused(file, cell):
+    with pytest.raises(BadInput, match=":3: `weight` is"):
+        one(file(f"id,ok,weight\na,1,2\nb,0,{cell}\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ({"results": OBJECTS, "failures": [{"case_id": "x"}]}, "1 row under `failures`"),
+        ({"results": OBJECTS, "more": {"errors": OBJECTS}}, "3 rows under `more.errors`"),
+        ([{"id": "a", "ok": True, "tries": [{"passed": False}]}], "within `tries`"),
+        (workbook(results=ROWS, retries=ROWS, notes=[["Read me"]]), "and not `retries`."),
+    ],
+    ids=["list", "inner list", "in a row", "sheet"],
+)
+def test_rows_are_never_left_out_in_silence(file, content, words):
+    assert words in warnings(one(file(content)))["rows_left_out"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"name": "nightly", "accuracy": 1.0},
+        {"settings": {"one": {"task": "one"}}, "better": {"one": {"exact_match": True}}},
+        {"kind": "failrate-history", "id": "a", "ok": True},
+    ],
+)
+def test_a_summary_is_not_one_trial(file, content):
+    with pytest.raises(BadInput, match=r"summary|no trials"):
+        one(file(content))
+    assert outcomes(one(file({"id": "a", "passed": True}))) == {"a": "P"}

@@ -269,3 +269,119 @@ def test_junit_parameters_are_not_taken_for_repeats(file, ids):
 def test_junit_reruns_are_trials_and_colour_codes_are_borne(file):
     report = make.junit(("flaky", '<flakyFailure message="\x1b[31mno"/><flakyFailure/>'))
     assert outcomes(one(file(report.encode("utf-16")))) == {"m::flaky": "FFP"}
+
+
+def test_junit_pairs_are_parameters_unless_every_test_has_them(file):
+    path = file(make.junit("add[1-2]", ("add[2-2]", FAILURE), "other"))
+    assert outcomes(one(path)) == {"m::add[1-2]": "P", "m::add[2-2]": "F", "m::other": "P"}
+    assert "--repeat-column name" in warnings(one(path))["repeats_or_parameters"]
+    assert outcomes(one(path, repeat_column="name")) == {"m::add": "PF", "m::other": "P"}
+    path = file(make.junit("a[1-2]", "a[2-2]", "b[1-2]", "b[2-2]"))
+    assert outcomes(one(path)) == {"m::a": "PP", "m::b": "PP"}
+    assert "--repeat-column none" in one(path).read_as[0]
+    assert len(outcomes(one(path, repeat_column="none"))) == 4
+
+
+def suites(*pairs):
+    body = "".join(f'<testsuite name="{name}">{tests}</testsuite>' for name, tests in pairs)
+    return f"<testsuites>{body}</testsuites>"
+
+
+def test_junit_tests_without_a_name_are_cases_of_their_own(file):
+    tests = f'<testcase name="a"/><testcase name=""/><testcase>{FAILURE}</testcase>'
+    found = outcomes(one(file(suites(("", tests)))))
+    assert found == {"a": "P", "unnamed test 1": "P", "unnamed test 2": "F"}
+
+
+def test_junit_namesakes_are_repeats_only_within_a_suite(file):
+    test = '<testcase classname="m" name="t"/>'
+    report = suites(("a", test), ("b", test), ("a", test))
+    assert outcomes(one(file(report))) == {"a::m::t": "PP", "b::m::t": "P"}
+    report = suites(("m-20260101000000", test), ("m-20260102000000", test))
+    assert outcomes(one(file(report))) == {"m::t": "PP"}
+
+
+def test_junit_go_parent_counts_only_for_failures_of_its_own(file):
+    report = make.junit(
+        *(("TestA", FAILURE), ("TestA/x", FAILURE), ("TestA/x/deep", FAILURE), "TestA/y"),
+        *(("TestB", FAILURE), "TestB/x", "GET", "GET/users"),
+    )
+    found = {case[3:]: letters for case, letters in outcomes(one(file(report))).items()}
+    passing = dict.fromkeys(["TestA/y", "TestB/x", "GET", "GET/users"], "P")
+    assert found == {"TestA/x/deep": "F", "TestB": "F", **passing}
+
+
+def test_junit_errors_count_as_failures_on_request(file):
+    fixture = '<error message="failed on setup with x"/>'
+    todo = f'<skipped type="todo"/>{FAILURE}'
+    path = file(make.junit(("a", '<error type="KeyError"/>'), ("b", fixture), ("c", todo)))
+    assert outcomes(one(path)) == {"m::a": "I", "m::b": "I"}
+    assert "--errors failure" in warnings(one(path))["differs_from_source"]
+    assert outcomes(one(path, errors="failure")) == {"m::a": "F", "m::b": "I"}
+
+
+def job(*trials):
+    return {"n_total_trials": len(trials), "stats": {}, "trial_results": trials}
+
+
+def test_harbor_says_whose_fault_it_was(file):
+    crash = {"exception_type": "NonZeroAgentExitCodeError", "policy": {"has_valid_reward": True}}
+    trials = [
+        {**make.harbor_trial(0, "AgentTimeoutError"), "reward_valid": True},
+        {**make.harbor_trial(0, "SomeNewError"), "reward_valid": False},
+        make.harbor_trial(0, "ApiRateLimitError"),
+        {
+            **make.harbor_trial(None),
+            "reward_valid": False,
+            "step_results": [{"exception_info": crash}],
+        },
+    ]
+    assert outcomes(one(file(job(*trials)))) == {"t": "FIIF"}
+
+
+def test_harbor_versions_and_settings_are_systems(file):
+    def trial(version, **kwargs):
+        about = {"agent_info": {"name": "a", "version": version}}
+        return {**make.harbor_trial(1), **about, "config": {"agent": {"kwargs": kwargs}}}
+
+    found = systems(file(job(trial("1"), trial("unknown")), "1"), file(job(trial("2")), "2"))
+    assert {each.system: outcomes(each)["t"] for each in found} == {
+        "a (version 1)": "PP",
+        "a (version 2)": "P",
+    }
+    assert len(systems(file(job(trial("1"), trial("1", effort="high"))))) == 2
+
+
+def test_harbor_summary_alone_names_the_files_with_trials(file):
+    with pytest.raises(BadInput, match=r"(?s)no trials.*result\.json"):
+        one(file({"n_total_trials": 4, "stats": {}}))
+
+
+@pytest.mark.parametrize(
+    ("other", "success", "test", "letter"),
+    [
+        (False, False, {}, "F"),
+        (True, False, {}, "I"),
+        (True, True, {"threshold": 0.5}, "P"),
+        (False, False, {"threshold": 0.5}, "I"),
+        (False, False, {"threshold": 0.6}, "F"),
+    ],
+)
+def test_promptfoo_broken_grader_matters_only_if_it_could_decide(
+    file, other, success, test, letter
+):
+    parts = [{"pass": other, "score": +other}, {"pass": False, "metadata": {"graderError": True}}]
+    grading = {"componentResults": parts}
+    row = make.promptfoo_row("a", success, gradingResult=grading, testCase=test)
+    source = one(file(make.promptfoo([row])))
+    assert outcomes(source) == {"x=a": letter}
+    assert next(source.read()).checks[0]["score"] == float(other)
+
+
+def test_promptfoo_provider_settings_are_systems(file):
+    def run(temperature):
+        config = {"providers": [{"id": "p", "config": {"temperature": temperature}}]}
+        report = {**make.promptfoo([make.promptfoo_row("a", True)]), "config": config}
+        return file(report, str(temperature))
+
+    assert len(systems(run(0), run(1))) == 2

@@ -19,6 +19,7 @@ from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, o
 from failrate.records import Record, Source, outcome_record
 
 _LISTS = ("testCases", "conversationalTestCases")
+_STAMP = re.compile(r"(\d{4})(\d\d)(\d\d)_(\d\d)(\d\d)(\d\d)")
 _NUMBERED = re.compile(r"(conversational_)?test_case_\d+")
 
 
@@ -45,6 +46,8 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     trials = Trials(path, "deepeval", experiment, system, present(hyperparameters=settings))
     timings = [row.get("runDuration") for row in rows]
     trials.run_id = digest(timings) if any(timings) else None
+    if stamp := _STAMP.search(path.stem):
+        trials.facts["created"] = "{}-{}-{}T{}:{}:{}".format(*stamp.groups())
     names = {as_text(m.get("name")): None for row in rows for m in objects(row.get("metricsData"))}
     scorer = options.scorer and choose_scorer(names, options.scorer, path)
     for row, case_id in zip(rows, _case_ids(rows), strict=True):

@@ -67,6 +67,7 @@ def recognises(file: DataFile) -> bool:
 def read(file: DataFile, options: ImportOptions) -> list[Source]:
     report = _Report(file)
     trials = Trials(file.path, "junit", file.path.stem)
+    trials.facts["created"] = report.created
     _tell_namesakes_apart(report.tests)
     tests = _without_go_parents(report.tests, trials)
     repeats = _repeats(tests, options, trials)
@@ -100,6 +101,7 @@ class _Report:
         self.path = file.path
         self.tests: list[_Test] = []
         self.declared: int | None = None
+        self.created: str | None = None
         self._open: list[tuple[str, str]] = []
         self._child: _Child | None = None
         self._nameless: Counter[str] = Counter()
@@ -138,6 +140,7 @@ class _Report:
             cause = f"its elements nest deeper than the limit of {MAX_DEPTH} levels."
             raise self._refuse(cause, "Flatten them.")
         parent, suite = self._open[-1] if self._open else ("", "")
+        self.created = self.created or attributes.get("timestamp")
         if tag == "testsuite":
             suite = attributes.get("name", "")
             if suite == "pytest" and (count := read_whole(attributes.get("tests"))) is not None:
@@ -242,10 +245,10 @@ def _repeats(
         repeats = {function: count for function, count in repeats.items() if count > 2}
     if repeats:
         count = min(repeats.values())
-        trials.facts = {
-            "read_as": f"a name that ends in `1-{count}]` is repeat 1 of {count} (if those are "
-            "parameters, add `--repeat-column none`)"
-        }
+        trials.facts["read_as"] = (
+            f"a name that ends in `1-{count}]` is repeat 1 of {count} (if those are parameters, "
+            "add `--repeat-column none`)"
+        )
     return repeats
 
 

@@ -36,7 +36,9 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     task = named[1] if named and named[1] else path.stem
     run = _results(path.with_name(f"results_{named[2]}.json")) if named else {}
     trials = _trials(path, run)
-    trials.run_id = path.stem if named else None
+    if named:
+        day, _, time = named[2].partition("T")
+        trials.run_id, trials.facts["created"] = path.stem, f"{day}T{time.replace('-', ':')}"
     names = {name: None for _, row in file.objects() for name in _scores(mapping(row))}
     scorer = _scorer(list(names), options.scorer, path)
     if dig(run, "higher_is_better", task, scorer.rpartition(".")[2]) is False:

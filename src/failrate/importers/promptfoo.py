@@ -68,7 +68,7 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     for column, trials in systems.items():
         # Only the rows' own ids are in both the JSON and the JSON Lines of a run.
         if row_ids[column]:
-            trials.facts = {"execution": digest([trials.system, sorted(row_ids[column])])}
+            trials.facts["execution"] = digest([trials.system, sorted(row_ids[column])])
         _warn(trials, cached[column])
         trials.notices.extend(file.notices)
     return [trials.source() for trials in systems.values()]
@@ -125,6 +125,7 @@ def _systems(
         settings = present(prompt=prompt, **_settings(document, columns[column]))
         systems[column] = Trials(file.path, "promptfoo", experiment, name, settings, spool=spool)
         systems[column].run_id = text(dig(document, "evalId"))
+        systems[column].facts["created"] = text(dig(document, "results", "timestamp"))
     return systems
 
 

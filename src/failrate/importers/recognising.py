@@ -6,6 +6,7 @@ from typing import Protocol
 
 from failrate.errors import BadInput
 from failrate.files.tables.datafile import DataFile
+from failrate.files.tables.table import OwnOutput
 from failrate.files.text import encoding_notices
 from failrate.importers import (
     baseline,
@@ -45,6 +46,9 @@ _WITH_OWN_FOLDER: tuple[Importer, ...] = (tau2, harbor, terminal_bench)
 
 def import_file(file: DataFile, options: ImportOptions) -> list[Source]:
     """One source for each system in the file."""
+    if file.first_object.get("kind") == "failrate-history":
+        cause = "it is a history of runs, which holds no trials."
+        raise OwnOutput(cause, "Read it with `failrate history`.", file=file.path)
     if _holds_records(file):
         return [open_record_file(file.path)]
     importers = _TOOLS if options.columns else _TOOLS + _TABLE_LIKE

@@ -21,11 +21,12 @@ from failrate.text import clip, listing, percent, plural
 
 def _without_keys(settings: JsonObject) -> JsonObject:
     """A key for a provider is no part of a system, and must not reach a report."""
-    return {
+    kept = {
         name: _without_keys(value) if isinstance(value, dict) else value
         for name, value in settings.items()
         if not (isinstance(value, str) and is_secret(name, value))
     }
+    return {name: value for name, value in kept.items() if value != {}}
 
 
 @dataclass
@@ -118,7 +119,7 @@ class Trials:
             manifest["git"] = {"commit": self.commit}
         if self.settings:
             manifest["hashes"] = {"system": digest(_without_keys(self.settings))}
-        if system := present(name=self.system, **_without_keys(self.settings)):
+        if system := {**present(name=self.system), **_without_keys(self.settings)}:
             manifest["spec"] = {"system": system}
         return Source(
             path=str(self.path),

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from failrate.errors import BadInput
-from failrate.files.tables.table import OtherContent
+from failrate.files.tables.table import OtherContent, OwnOutput
 from failrate.files.text import unreadable
 from failrate.importers.options import ImportOptions
 from failrate.records import Record, Source, Stage
@@ -98,6 +98,8 @@ def _open_folder(folder: Path, options: ImportOptions) -> list[Source]:
     for path in paths:
         try:
             sources += [open_run(path)] if path.is_dir() else _import(path, options)
+        except OwnOutput:
+            continue
         except OtherContent as error:
             passed_over[clip(str(path.relative_to(folder)), 60)] = error
     if not sources:

@@ -29,6 +29,10 @@ class OtherContent(BadInput):
     """A sound file that holds something else than was wanted. In a folder it is passed over."""
 
 
+class OwnOutput(OtherContent):
+    """A file of ours that holds no trials. In a folder it is passed over without a warning."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Cells are text, except in JSON, where they keep their types and an absent one is None."""
