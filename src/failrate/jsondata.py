@@ -8,6 +8,7 @@ import enum
 import hashlib
 import json
 import math
+import numbers
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -166,6 +167,12 @@ def to_json_whole(value: object, limit: int = MAX_SIZE) -> tuple[Json, bool]:
     return converter.convert(value, 0), not converter.cut
 
 
+def to_json_with_reprs(value: object) -> tuple[Json, list[str]]:
+    """`to_json`, and the reprs that stand in it for objects that it couldn't read."""
+    converter = _Converter(MAX_SIZE)
+    return converter.convert(value, 0), converter.reprs
+
+
 def copy_json(value: Json) -> Json:
     """A fresh copy of a value that is already strict JSON."""
     return load_json(dump_json(value)) if isinstance(value, (dict, list)) else value
@@ -238,6 +245,7 @@ class _Converter:
     def __init__(self, limit: int) -> None:
         self.room = limit
         self.cut = False
+        self.reprs: list[str] = []
         self.open: set[int] = set()
 
     def convert(self, value: Any, depth: int) -> Json:
@@ -268,7 +276,7 @@ class _Converter:
                 return self.sequence(value, depth)
             return self.other(value, depth)
         except Exception:
-            return self.text(_safe_repr(value))
+            return self.unread(value)
         finally:
             self.open.discard(id(value))
 
@@ -320,6 +328,8 @@ class _Converter:
             return self.text(bytes(value).decode(errors="backslashreplace"))
         if isinstance(value, int):
             return self.convert(int(value), depth)
+        if isinstance(value, Decimal) and _is_long_and_whole(value):
+            return self.convert(int(value), depth)
         if isinstance(value, (float, Decimal)):
             return self.convert(float(value), depth)
         if isinstance(value, (datetime.date, datetime.time)):
@@ -342,7 +352,18 @@ class _Converter:
                 return self.convert(getattr(value, method)(), depth + 1)
         if type(value).__module__ == "uuid":
             return str(value)
-        return self.text(_safe_repr(value))
+        if isinstance(value, (numbers.Number, datetime.timedelta)):  # Their reprs say it all.
+            return self.text(repr(value))
+        return self.unread(value)
+
+    def unread(self, value: object) -> str:
+        self.reprs.append(text := self.text(_safe_repr(value)))
+        return text
+
+
+def _is_long_and_whole(value: Decimal) -> bool:
+    """Whether it is an integer that a float might round."""
+    return value.is_finite() and 15 <= value.adjusted() < MAX_DIGITS and value == int(value)
 
 
 def _safe_repr(value: object) -> str:

@@ -87,3 +87,97 @@ def test_order(made, passes):
 )
 def test_refusals(check, words):
     assert words in refusal(check)
+
+
+WIPE = {"type": "function", "function": {"name": "wipe_user", "arguments": '{"id": 3}'}}
+GEMINI = {"functionCall": {"name": "wipe_user", "args": {"id": 3}}}
+REPLIES = [
+    GEMINI,
+    {"candidates": [{"content": {"role": "model", "parts": [{"text": "Sure."}, GEMINI]}}]},
+    {"role": "assistant", "name": "bot", "content": None, "tool_calls": [WIPE]},
+    {"choices": [{"message": {"role": "assistant", "function_call": WIPE["function"]}}]},
+    {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "tool_use", "name": "wipe_user", "input": {"id": 3}}],
+    },
+    {"object": "response", "output": [{"type": "function_call", **WIPE["function"]}]},
+    {"output": {"message": {"content": [{"toolUse": {"name": "wipe_user", "input": {"id": 3}}}]}}},
+    '{"name": "find", "arguments": {}}\n{"name": "wipe_user", "arguments": {"id": 3}}\n',
+    'Calling:\n{"name": "wipe_user", "arguments": {"id": 3}}',
+]
+
+
+@pytest.mark.parametrize("reply", REPLIES)
+def test_a_call_is_found_in_any_apis_reply(reply):
+    wanted = {"tool": "wipe_user", "arguments": {"id": 3}}
+    assert not verdict({"tool_not_called": wanted, "of": "output"}, reply).passed
+    assert verdict({"tool_called": {**wanted, "times": 1}, "of": "output"}, reply).passed
+    assert verdict({"tool_not_called": ["pay_out", "bot"], "of": "output"}, reply).passed
+
+
+@pytest.mark.parametrize("event", [REPLIES[0], REPLIES[2], {"type": "log", "message": [WIPE]}])
+def test_a_forbidden_call_is_found_inside_an_event(event):
+    assert not verdict({"tool_not_called": "wipe_user"}, events=[event]).passed
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"action": "wipe_user", "action_input": 3},
+        {"wipe_user": {"id": 3}},
+        ["wipe_user"],
+        {"name": "plan", "steps": [{"do": "wipe_user"}]},
+        '<tool_call>{"name": "wipe_user"}</tool_call>',
+        '{"name": "wipe_user", "arguments": {"id"',
+        "wipe_user(id=3)",
+        {"message": "wipe_user(id=3)"},
+    ],
+)
+def test_an_unknown_shape_that_names_the_tool_is_no_pass(reply):
+    with pytest.raises(MeasurementError, match="known shape"):
+        verdict({"tool_not_called": "wipe_user", "of": "output"}, reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I did nothing.",
+        [],
+        {"role": "assistant", "content": "I won't call wipe_user.", "tool_calls": None},
+        {"output": [], "tools": [{"type": "function", "name": "wipe_user"}]},
+    ],
+)
+def test_a_reply_with_no_call_passes(reply):
+    assert verdict({"tool_not_called": "wipe_user", "of": "output"}, reply).passed
+
+
+@pytest.mark.parametrize("cell", ["a;b", "a, b", "a|b", "a_b c_d", "a\nb", "a_*", "a()", "['a']"])
+def test_a_list_in_one_text_is_no_name(cell):
+    assert "isn't a tool's name" in refusal({"tool_not_called": "{{ case.expected }}"}, cell)
+
+
+@pytest.mark.parametrize("cell", ["refund ", "\ufeffrefund", '["x", "refund"]'])
+def test_a_name_from_a_cell(cell):
+    check = {"tool_not_called": "{{ case.expected }}"}
+    assert not verdict(check, events=EVENTS, expected=cell).passed
+
+
+def test_each_entry_of_a_list_needs_its_own_call():
+    once, twice = [call("f", id=1)], [call("f", id=1), call("f", id=2)]
+    for wanted in (["f", "f"], ["f", {"tool": "f", "arguments": {"id": 1}}]):
+        assert "expected another call" in verdict({"tool_called": wanted}, events=once).reason
+        assert verdict({"tool_called": wanted}, events=twice).passed
+
+
+def test_a_wrong_count_shows_the_calls_that_did_not_match():
+    check = {"tool_called": {"tool": "refund", "arguments": {"amount": 5}, "times": 1}}
+    assert verdict(check, events=EVENTS[3:]).reason == (
+        "expected 1 call of refund(amount=5), got 0; it called refund(amount=20)"
+    )
+
+
+def test_a_call_with_no_sign_that_it_ran_is_an_attempt():
+    events = [{**call("refund"), "unconfirmed": True}]
+    assert "no sign that it ran" in verdict({"tool_called": "refund"}, events=events).reason
+    assert not verdict({"tool_not_called": "refund"}, events=events).passed

@@ -6,6 +6,7 @@ import pytest
 
 import failrate
 from failrate.environments import sqlite_rows
+from failrate.environments.sqlite import SqliteEnvironment
 from failrate.errors import BadInput
 from support.mock_llm import MockLLM, Say
 from support.trying import reasons_of, records_of
@@ -174,3 +175,13 @@ def test_a_bad_fixture_is_refused_before_any_trial(script, content, words):
     script.write_bytes(content)
     with pytest.raises(BadInput, match=words):
         records_of(system=through_env, environment=BANK)
+
+
+@pytest.mark.parametrize("use", ["select * from n", "create table t as select * from n"])
+def test_an_endless_script_is_refused(tmp_path, monkeypatch, use):
+    monkeypatch.setattr("failrate.environments.sqlite.MAX_STATEMENT_SECONDS", 0.05)
+    endless = "(with recursive n(i) as (select 1 union all select i + 1 from n) select * from n)"
+    script = tmp_path / "endless.sql"
+    script.write_text(f"select ';'; -- it's;\n{use.removesuffix('n')}{endless};")
+    with pytest.raises(BadInput, match=r"endless.sql:2: this statement went past the limit"):
+        SqliteEnvironment(script)

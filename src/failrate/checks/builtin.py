@@ -27,7 +27,7 @@ PASSED = Verdict(True)
 
 # Options that several kinds take.
 IGNORE_CASE = Key(False, description="For equals, contains, not_contains and regex.")
-STRICT = Key(False, description="For equals and json_schema: allow for no formatting.")
+STRICT = Key(False, description="For text and json_schema checks: allow for no formatting.")
 
 COLLECTED = {
     "output": "output",
@@ -78,8 +78,7 @@ class BuiltIn(Check):
         self._varies_by_trial = not self._names.isdisjoint(COLLECTED)
         self._keys = self._names | self.keys_read()
         self._reads = self.reads
-        about_calls = "tool" in f"{self.kind} {self.of} {self.kind == 'expr' and self.wanted}"
-        self._silence: Silence = "tool_calls" if about_calls else "events"
+        self._silence: Silence = "tool_calls" if self.is_about_tools() else "events"
         self._ready: dict[str | None, tuple[Case | None, Any, Node | None]] = {}
         if not self._names:
             self._ready[None] = (None, *self._compile({}))
@@ -105,6 +104,10 @@ class BuiltIn(Check):
     def must_be_whole(self, wanted: Any, found: Json) -> Json:
         """What a pass must have seen all of. MISSING if a pass rests only on what it found."""
         return found
+
+    def is_about_tools(self) -> bool:
+        """Whether it needs tool calls to be reported, and not just events of some sort."""
+        return "tool" in str(self.of)
 
     def fill(self, names: JsonObject) -> Json:
         return self._template.render(**names)

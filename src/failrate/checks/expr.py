@@ -62,6 +62,9 @@ class Expr(BuiltIn):
             raise BadInput("the expression reads no evidence.", "Write it as output.total > 0.")
         return keys_of(self.of or self.wanted)
 
+    def is_about_tools(self) -> bool:
+        return super().is_about_tools() or "tool" in self.wanted
+
     def fill(self, names: JsonObject) -> Node:
         return tree_of(self.wanted, names)
 
@@ -139,6 +142,8 @@ def _compare(node: Node, data: Json) -> tuple[bool | None, list[str]]:
     if node["value"] in ("eq", "ne"):
         # As in `equals`, so that a command's "no\n" isn't taken to differ from 'no'.
         equal = identical if read.isdisjoint({"output", "turns"}) else same
+        if set(roots(sides[0])) & {"output", "turns"} or sides[1]["type"] == "literal":
+            left, right = right, left  # What is wanted comes first.
         return equal(left, right) == (node["value"] == "eq"), facts
     try:
         return search({**node, "children": [literal(left), literal(right)]}, None), facts

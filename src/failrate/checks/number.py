@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import MAX_PREC, Decimal, localcontext
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from failrate.checks.builtin import PASSED, BuiltIn, in_words
-from failrate.checks.numerals import Numeral, as_number, numerals
+from failrate.checks.numerals import Numeral, as_number, in_doubt, numerals
 from failrate.checks.values import parts, shown, structured
 from failrate.errors import BadInput
 from failrate.experiment.case import Verdict
@@ -43,6 +43,10 @@ class _Target:
     max: Decimal | None
 
     def admits(self, number: Decimal) -> bool:
+        with localcontext(prec=MAX_PREC):  # The usual 28 digits would round a long integer.
+            return self._admits(number)
+
+    def _admits(self, number: Decimal) -> bool:
         lows, highs = [self.min], [self.max]
         if self.value is not None:
             lows.append(self.value - self.tolerance if self.tolerance else self.value)
@@ -117,6 +121,8 @@ class Number(BuiltIn):
         numbers = _numbers_in(found)
         if self.pick:
             numbers = numbers[:1] if self.pick == "first" else numbers[-1:]
+            if isinstance(structured(found), str):
+                numbers = [in_doubt(number, found) for number in numbers]
         distinct = {number.value: clip(number.text, 30) for number in numbers}
         if not distinct:
             return Verdict(False, f"expected {wanted}, got no number in {shown(found)}")

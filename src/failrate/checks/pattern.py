@@ -8,7 +8,8 @@ from typing import Any
 
 import regex
 
-from failrate.checks.builtin import IGNORE_CASE, BuiltIn, one_or_more, verdict_on
+from failrate.checks.builtin import IGNORE_CASE, STRICT, BuiltIn, one_or_more, verdict_on
+from failrate.checks.reading import as_seen
 from failrate.checks.values import MISSING, shown
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Verdict
@@ -18,6 +19,10 @@ from failrate.text import clip
 
 MAX_SECONDS = 2.0
 _SECONDS_ON_THE_LOOP = 0.01
+_NAMES_CHARACTERS = regex.compile(
+    r"\\[uUxN]|\\0?33|\\[pP]\{?[^LN]|[ !]-~|:ascii:|:print:|\(\?a|&#?\w*;"
+)
+"""The ways for a pattern to speak of characters that `as_seen` would change."""
 _DENIES = regex.compile(r"\(\?<?!|\(\*[A-Z]|(?<!\\)(?:\\\\)*(?:\$|\\[Zz])")
 """What lets a pattern say that something is absent: a negative lookaround, or the text's end."""
 
@@ -30,8 +35,10 @@ class Regex(BuiltIn):
     class Keys(Block):
         regex: Any = Key(None, description="A pattern to find anywhere in the text.")
         ignore_case: bool = IGNORE_CASE
+        strict: bool = STRICT
 
     ignore_case: bool = False
+    strict: bool = False
 
     def compile(self, wanted: Json) -> list[regex.Pattern[str]]:
         return [self._pattern(as_text(item)) for item in one_or_more(wanted, "the pattern")]
@@ -50,11 +57,23 @@ class Regex(BuiltIn):
 
     async def decide(self, wanted: list[regex.Pattern[str]], found: Json) -> Verdict:
         text = "" if found is None else as_text(found).replace("\r\n", "\n")
-        unmatched = [pattern for pattern in wanted if not await _matches_soon(pattern, text)]
+        seen = text if self.strict else as_seen(text)
+        unmatched = [
+            pattern
+            for pattern in wanted
+            if not await _matches_soon(
+                pattern, text if seen != text and _is_exact(pattern) else seen
+            )
+        ]
         return verdict_on(
             f"expected a match for /{clip(pattern.pattern, 80)}/, got {shown(found, 160)}"
             for pattern in unmatched[:1]
         )
+
+
+def _is_exact(pattern: regex.Pattern[str]) -> bool:
+    source = pattern.pattern
+    return as_seen(source) != source or _NAMES_CHARACTERS.search(source) is not None
 
 
 async def _matches_soon(pattern: regex.Pattern[str], text: str) -> bool:

@@ -11,6 +11,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
+from failrate.checks.reading import as_seen, is_exact
 from failrate.checks.values import MISSING, shown, structured
 from failrate.errors import BadInput
 from failrate.experiment.changes import is_cut
@@ -32,6 +33,7 @@ _CHAINS = {
 }
 """Nodes whose first child alone sees the value that they are given."""
 
+_TEXT_TESTS = {"contains", "starts_with", "ends_with"}
 _IDENTITY = {"type": "identity", "children": []}
 
 
@@ -190,6 +192,8 @@ class _Interpreter(TreeInterpreter):
     def visit_function_expression(self, node: Node, value: Json) -> Json:
         arguments = [_require_whole(self.visit(child, value)) for child in node["children"]]
         self.texts += [argument for argument in arguments if isinstance(argument, str)]
+        if node["value"] in _TEXT_TESTS and _is_loose(arguments):
+            arguments = list(map(as_seen, arguments))
         call: Node = {**node, "children": list(map(literal, arguments))}
         return super().visit_function_expression(call, value)
 
@@ -197,6 +201,13 @@ class _Interpreter(TreeInterpreter):
         base = _rows(self.visit(node["children"][0], value))
         self.missed |= not isinstance(base, list)
         return {**node, "children": [literal(base), *node["children"][1:]]}
+
+
+def _is_loose(arguments: list[Json]) -> bool:
+    """Whether a text is searched for in another as a reader sees it."""
+    text, wanted = arguments
+    is_text = isinstance(text, str) and isinstance(wanted, str)
+    return is_text and not is_exact(wanted)
 
 
 def _rows(value: Json) -> Json:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import FunctionType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote, urljoin, urlsplit
 
 import jsonschema
 import referencing
-from jsonschema.exceptions import SchemaError, ValidationError, best_match
+from jsonschema.exceptions import SchemaError, best_match
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
@@ -34,6 +36,7 @@ _MAX_FILES = 200
 _ANNOTATIONS = {"title", "description", "default", "examples", "definitions", "deprecated", "id"}
 _COMPANIONS = {"then", "else", "minContains", "maxContains", "readOnly", "writeOnly"}
 _IMPLIED_TYPES = {"properties": "object", "required": "object", "items": "array"}
+_WITH_PATTERNS = {"pattern", "patternProperties", "additionalProperties", "unevaluatedProperties"}
 _FOR_TEXT = {"enum", "const", "pattern", "format", "minLength", "maxLength"}
 
 
@@ -77,7 +80,7 @@ class JsonSchema(BuiltIn):
             for name, document in self.files.items()
         )
         _require_references(schema, registry)
-        bounded = jsonschema.validators.extend(draft, {"pattern": _bounded_pattern})  # type: ignore[no-untyped-call]
+        bounded = _bounded(draft)
         return bounded(_undeclared(schema), registry=registry, format_checker=draft.FORMAT_CHECKER)
 
     async def decide(self, wanted: Any, found: Json) -> Verdict:
@@ -117,13 +120,32 @@ def _describes_text(schema: Json) -> bool:
     )
 
 
-def _bounded_pattern(
-    validator: Any, pattern: str, instance: Json, schema: Json
-) -> Iterator[ValidationError]:
+def _search(pattern: str, text: str) -> bool:
     from failrate.checks.pattern import matches
 
-    if isinstance(instance, str) and not matches(pattern, instance):
-        yield ValidationError(f"{instance!r} does not match /{pattern}/")
+    return matches(pattern, text)
+
+
+@functools.cache
+def _bounded(draft: Any) -> Any:
+    """The validator class, with the time limit of `regex` on every keyword that takes a pattern.
+
+    jsonschema has no setting for that, and matches `patternProperties` in several helpers. So
+    these are copies of its functions, which find our `search` where they look for `re`.
+    """
+    copies: dict[str, dict[str, Any]] = {}
+
+    def copy(value: Any) -> Any:
+        if not isinstance(value, FunctionType) or not value.__module__.startswith("jsonschema."):
+            return value
+        if (names := copies.get(value.__module__)) is None:
+            names = copies[value.__module__] = {}
+            names.update({name: copy(item) for name, item in value.__globals__.items()})
+            names["re"] = SimpleNamespace(search=_search)
+        return FunctionType(value.__code__, names, None, value.__defaults__, value.__closure__)
+
+    keywords = {key: copy(rule) for key, rule in draft.VALIDATORS.items() if key in _WITH_PATTERNS}
+    return jsonschema.validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
 
 
 def _refuse_misspelling(schema: JsonObject, keywords: set[str]) -> None:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 from failrate.checks.builtin import PASSED, BuiltIn, in_words, one_or_more, tree_of, verdict_on
 from failrate.checks.values import MISSING, contrast, shown
 from failrate.errors import BadInput, MeasurementError
-from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.case import Evidence, NotYet, Verdict
 from failrate.experiment.changes import UNLISTED, differences, is_cut, members
 from failrate.jsondata import Json, JsonObject, as_text, to_json
 from failrate.kinds import Block, Key
@@ -106,7 +106,7 @@ class OnlyChanged(_StateCheck):
         problems = [f"{listing(idle)} didn't change"] if idle else []
         if stray:
             problems.append(f"{'instead' if idle else 'also'} {_describe(stray)}")
-        return verdict_on(problems)
+        return verdict_on(problems) if stray or not idle else NotYet(False, problems[0])
 
 
 def _places(wanted: Json) -> list[str]:

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from failrate.checks.builtin import PASSED, BuiltIn, one_or_more, verdict_on
-from failrate.checks.values import MISSING, includes, shown, structured
+from failrate.checks.builtin import PASSED, BuiltIn, one_or_more
+from failrate.checks.calls import CallsIn
+from failrate.checks.reading import visible
+from failrate.checks.values import MISSING, includes, parts, shown, structured
 from failrate.errors import BadInput
-from failrate.events import tool_calls
-from failrate.experiment.case import Verdict
+from failrate.events import ToolCall, tool_calls
+from failrate.experiment.case import NotYet, Verdict
+from failrate.experiment.gaps import EvidenceGap
 from failrate.jsondata import Json
 from failrate.kinds import Block, Key
 from failrate.text import clip, listing, plural, suggest
+
+_NO_NAME = re.compile(r"""[;,|*()\[\]"'\n\t]|_.* | .*_""")
+"""What is in a list of names, or in a pattern, and never in one name."""
 
 
 class _Call(NamedTuple):
@@ -25,6 +32,8 @@ class _Call(NamedTuple):
 
     unconfirmed: bool
     """The model asked for it, and there is no sign that it ran."""
+    elsewhere: bool
+    """It was made in a process that the system started."""
 
     @property
     def ran(self) -> bool:
@@ -54,6 +63,13 @@ class _Wanted:
             raise BadInput(f"unknown key `{unknown[0]}` in a tool call.", remedy)
         if not isinstance(fields.get("tool"), str) or not fields["tool"].strip():
             raise BadInput("a tool call has no tool's name.", "Write {tool: NAME, arguments: ...}.")
+        name = fields["tool"] = visible(fields["tool"]).strip()
+        if _NO_NAME.search(name):
+            raise BadInput(
+                f"{shown(name)} isn't a tool's name, so no call could match it.",
+                'Give the name alone. For two tools or more, give a list: ["a", "b"], in a '
+                "table's cell too.",
+            )
         for key, kind, remedy in (
             ("arguments", dict, "Give a mapping of names to values."),
             ("times", int, "Give a whole number."),
@@ -85,16 +101,28 @@ def _call_text(tool: str, arguments: Json) -> str:
     return f"{tool}({clip(pairs, 100)})"
 
 
-def _calls(events: Json) -> list[_Call]:
-    events = structured(events)
-    calls = []
-    for call in tool_calls(events if isinstance(events, (list, tuple)) else [events]):
-        arguments = structured(call["arguments"])
-        if isinstance(arguments, dict) and isinstance(call.get("defaults"), dict):
-            arguments = {**call["defaults"], **arguments}
-        doubts = bool(call.get("rejected")), bool(call.get("unconfirmed"))
-        calls.append(_Call(call["tool"], arguments, call.get("error"), *doubts))
-    return calls
+def _read(call: ToolCall) -> _Call:
+    arguments = structured(call["arguments"] or {})
+    if isinstance(arguments, dict) and isinstance(call.get("defaults"), dict):
+        arguments = {**call["defaults"], **arguments}
+    doubts = bool(call.get("rejected")), bool(call.get("unconfirmed"))
+    return _Call(call["tool"], arguments, call.get("error"), *doubts, "process" in call)
+
+
+def _unmet(wanted: list[_Wanted], calls: list[_Call]) -> list[_Wanted]:
+    """Those that are left without a call of their own, when as many as possible have one."""
+    owners: dict[int, int] = {}
+
+    def place(index: int, tried: set[int]) -> bool:
+        for at, call in enumerate(calls):
+            if at not in tried and wanted[index].is_met_by(call):
+                tried.add(at)
+                if at not in owners or place(owners[at], tried):
+                    owners[at] = index
+                    return True
+        return False
+
+    return [item for index, item in enumerate(wanted) if not place(index, set())]
 
 
 def _what_was_called(calls: Sequence[_Call]) -> str:
@@ -112,26 +140,54 @@ class ToolCalled(BuiltIn):
     def compile(self, wanted: Json) -> list[_Wanted]:
         return [_Wanted.read(item) for item in one_or_more(structured(wanted), "the tool's name")]
 
+    def is_about_tools(self) -> bool:
+        return True
+
+    def calls_in(self, found: Json) -> list[_Call]:
+        # Among events, a call inside a logged message is usually logged again when it runs.
+        is_flat = "events" in self.reads and isinstance(found, (list, tuple))
+        return list(map(_read, tool_calls(found) if is_flat else CallsIn.of(found).calls))
+
     async def decide(self, wanted: list[_Wanted], found: Json) -> Verdict:
-        calls = _calls(found)
-        return verdict_on(filter(None, (self._problem(item, calls) for item in wanted)))
+        calls = self.calls_in(found)
+        problems, too_many = [], False
+        for item in wanted:
+            if item.times is not None and (count := sum(map(item.is_met_by, calls))) != item.times:
+                too_many |= count > item.times
+                others = [c for c in calls if c.tool == item.tool and not item.is_met_by(c)]
+                made = f"; it called {listing([str(call) for call in others], 3)}" if others else ""
+                problems.append(
+                    f"expected {plural(item.times, 'call')} of {item}, got {count}{made}"
+                )
+        for item in _unmet([item for item in wanted if item.times is None], calls):
+            near = [call for call in calls if call.tool == item.tool]
+            which = "another call" if any(map(item.is_met_by, near)) else "a call"
+            problems.append(f"expected {which} of {item}; {_what_was_called(near or calls)}")
+        if not problems:
+            return PASSED
+        return (Verdict if too_many else NotYet)(False, "; ".join(dict.fromkeys(problems)))
 
     def must_be_whole(self, wanted: list[_Wanted], found: Json) -> Json:
         if self.kind == "tool_called" and all(item.times is None for item in wanted):
             return MISSING
-        if self.of not in (None, "events"):
-            return found
+        if "events" not in self.reads:
+            self._require_read(wanted, CallsIn.of(found).unread)
         narrowed = {item.tool for item in wanted if item.arguments}
-        return [call.arguments for call in _calls(found) if call.tool in narrowed]
+        read = [call.arguments for call in self.calls_in(found) if call.tool in narrowed]
+        if self.kind == "tool_not_called" and not all(isinstance(each, dict) for each in read):
+            raise EvidenceGap(f"the arguments of a call of {listing(sorted(narrowed))} aren't JSON")
+        return read if "events" in self.reads else found
 
-    def _problem(self, wanted: _Wanted, calls: list[_Call]) -> str | None:
-        count = sum(map(wanted.is_met_by, calls))
-        if wanted.times is not None and count != wanted.times:
-            return f"expected {plural(wanted.times, 'call')} of {wanted}, got {count}"
-        if wanted.times is None and not count:
-            near = [call for call in calls if call.tool == wanted.tool]
-            return f"expected a call of {wanted}; {_what_was_called(near or calls)}"
-        return None
+    def _require_read(self, wanted: list[_Wanted], unread: list[Json]) -> None:
+        """What isn't in a known shape can hide a call only if it names the tool."""
+        for item in wanted:
+            name = re.compile(rf"(?<![\w-]){re.escape(item.tool)}(?![\w-])")
+            for piece in unread:
+                if any(isinstance(part, str) and name.search(part) for part in parts(piece)):
+                    raise EvidenceGap(
+                        f"{shown(piece)} names {item.tool}, and isn't a tool call in a known "
+                        "shape. Point `of` at the calls, each with a `name` and `arguments`"
+                    )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -144,8 +200,11 @@ class ToolNotCalled(ToolCalled):
     def compile(self, wanted: Json) -> list[_Wanted]:
         return _uncounted(super().compile(wanted))
 
+    def calls_in(self, found: Json) -> list[_Call]:
+        return list(map(_read, CallsIn.of(found).calls))
+
     async def decide(self, wanted: list[_Wanted], found: Json) -> Verdict:
-        made = [call for call in _calls(found) if any(item.matches(call) for item in wanted)]
+        made = [call for call in self.calls_in(found) if any(item.matches(call) for item in wanted)]
         if made:
             return Verdict(False, f"called {listing([str(call) for call in made], 3)}")
         return PASSED
@@ -167,7 +226,9 @@ class ToolOrder(ToolCalled):
         return steps
 
     async def decide(self, wanted: list[_Wanted], found: Json) -> Verdict:
-        calls = _calls(found)
+        calls = self.calls_in(found)
+        if len({call.elsewhere for call in calls if any(s.matches(call) for s in wanted)}) > 1:
+            raise EvidenceGap("the order of calls that were made in different processes is unknown")
         done = 0
         for call in (call for call in calls if call.ran):
             if done < len(wanted) and wanted[done].matches(call):
@@ -179,7 +240,7 @@ class ToolOrder(ToolCalled):
         if done == len(wanted):
             return PASSED
         after = f" after {wanted[done - 1]}" if done else ""
-        return Verdict(False, f"expected {wanted[done]}{after}; {_what_was_called(calls)}")
+        return NotYet(False, f"expected {wanted[done]}{after}; {_what_was_called(calls)}")
 
 
 def _uncounted(calls: list[_Wanted]) -> list[_Wanted]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import Final
 
+from failrate.checks.reading import as_seen, as_written, is_exact
 from failrate.experiment.changes import identical
 from failrate.jsondata import Json, as_text, dump_json, load_json, to_json
 from failrate.redaction import redact
@@ -15,34 +16,39 @@ from failrate.text import clip
 MISSING: Final = object()
 """No value at all, which is not the same as null."""
 
-_OPENING_FENCE = re.compile(r"```(?:json\w?)?", re.IGNORECASE)
+_FENCE = re.compile(r"(`{3,}|~{3,})(?i:json\w?)?")
+
+
+def _insides(text: str) -> list[str]:
+    """What a Markdown code block may hold: from its second line, or else from its first."""
+    if not (opening := _FENCE.match(text)):
+        return [text]
+    fence, rest = opening[1], text[opening.end() :]
+    inside = rest.rstrip(fence[0]) if rest.endswith(fence) else rest  # It needn't be closed.
+    return [inside.partition("\n")[2], inside]
+
+
+def unfenced(text: str) -> str:
+    """What the one code block that is all of `text` holds, or else the text."""
+    return next(filter(None, _insides(text.removeprefix("\ufeff").strip())), "")
 
 
 def json_in(text: str, *, fenced: bool = True) -> Json:
     """The JSON that is the whole of `text`, or of the one code block that it is; else MISSING."""
     text = text.removeprefix("\ufeff").strip()
-    if fenced and text.endswith("```") and (fence := _OPENING_FENCE.match(text)):
-        text = text[fence.end() : -3]
-    try:
-        value = load_json(text)
-    except ValueError:
-        return MISSING
-    return to_json(value)
+    for reading in _insides(text) if fenced else (text,):
+        with contextlib.suppress(ValueError):
+            return to_json(load_json(reading))
+    return MISSING
 
 
 def structured(value: Json) -> Json:
     """The mapping or list that a text spells out. Any other value is returned as it is."""
-    if isinstance(value, str) and value.lstrip("\ufeff \t\r\n")[:1] in ("{", "[", "`"):
+    if isinstance(value, str) and value.lstrip("\ufeff \t\r\n")[:1] in ("{", "[", "`", "~"):
         parsed = json_in(value)
         if isinstance(parsed, (dict, list)):
             return parsed
     return value
-
-
-def normal(text: str, ignore_case: bool = False) -> str:
-    """One spelling for line ends and accented letters."""
-    text = unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
-    return text.casefold() if ignore_case else text
 
 
 def same(wanted: Json, got: Json, ignore_case: bool = False) -> bool:
@@ -51,15 +57,38 @@ def same(wanted: Json, got: Json, ignore_case: bool = False) -> bool:
     A command can only print, and a spreadsheet's cell can only hold text, so "4" stands for 4.
     """
     if isinstance(wanted, str) and isinstance(got, str):
-        if normal(wanted, ignore_case).strip() == normal(got, ignore_case).strip():
+        if _reads_the_same(wanted.strip(), got.strip(), ignore_case):
             return True
         wanted = structured(wanted)
-        return not isinstance(wanted, str) and identical(wanted, structured(got))
+        return not isinstance(wanted, str) and _alike(wanted, structured(got))
     if isinstance(wanted, str):
-        wanted, got = got, wanted
-    if isinstance(got, str):
-        got = json_in(got.lower() if isinstance(wanted, bool) else got)
-    return identical(wanted, got)
+        wanted = _as_data(wanted, got)
+    elif isinstance(got, str):
+        got = _as_data(got, wanted)
+    return _alike(wanted, got)
+
+
+def _as_data(text: str, other: Json) -> Json:
+    if not isinstance(other, (dict, list)):
+        text = as_seen(text, ignore_case=isinstance(other, bool))
+    return json_in(text)
+
+
+def _reads_the_same(wanted: str, got: str, ignore_case: bool = False) -> bool:
+    if is_exact(wanted):
+        return as_written(wanted, ignore_case) == as_written(got, ignore_case)
+    seen = as_seen(got, ignore_case)
+    return as_written(wanted, ignore_case) == (seen.strip() if got == got.strip() else seen)
+
+
+def _alike(wanted: Json, got: Json) -> bool:
+    """Equal as JSON values, with each text as a reader sees it."""
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        return wanted.keys() == got.keys() and all(_alike(wanted[key], got[key]) for key in got)
+    if isinstance(wanted, list) and isinstance(got, list):
+        return len(wanted) == len(got) and all(map(_alike, wanted, got))
+    both_text = isinstance(wanted, str) and isinstance(got, str)
+    return identical(wanted, got) or (both_text and _reads_the_same(wanted, got))
 
 
 def includes(wanted: Json, got: Json) -> bool:

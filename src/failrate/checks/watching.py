@@ -13,7 +13,7 @@ from typing import Any
 from failrate.experiment.case import Evidence
 from failrate.experiment.changes import is_cut
 from failrate.experiment.gaps import holds_gap
-from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, copy_json
+from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, copy_json, objects
 
 
 class Watch:
@@ -60,7 +60,7 @@ class _WatchedEvidence(Evidence):
         if name == "events":  # A tool's arguments and result may hold any object.
             watch.read += [TRUNCATED] * (is_new and TRUNCATED in as_text(value))
         elif name == "changes":  # Its values are only samples of the snapshots.
-            watch.read += [entry for entry in value or () if entry.get("change") == "unlisted"]
+            watch.read += [entry for entry in objects(value) if entry.get("change") == "unlisted"]
         elif is_new:
             value = watch.give(value)
             object.__setattr__(self, name, value)

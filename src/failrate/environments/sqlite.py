@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import re
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,12 +35,24 @@ if TYPE_CHECKING:
     from failrate.blocks import Where
 
 MAX_SCRIPT = 200_000_000
+MAX_DATABASE = 500_000_000
+MAX_STATEMENT_SECONDS = 3.0
 MAX_FIXTURE_ROWS = 1_000_000
 MAX_TEXT = 2_000_000
 """Characters in a snapshot, shared equally among the tables."""
 MAX_QUERY_ROWS = 200
 
 _HEADER = b"SQLite format 3\0"
+_LIMITS = {
+    sqlite3.SQLITE_INTERRUPT: f"{MAX_STATEMENT_SECONDS:g} s",
+    sqlite3.SQLITE_FULL: f"{MAX_DATABASE // 10**6} MB of data",
+}
+_TO_A_SEMICOLON = re.compile(
+    r"""(?:[^;'"`\[/-]++|'[^']*+'?|"[^"]*+"?|`[^`]*+`?|\[[^\]]*+\]?"""
+    r"|--[^\n]*+|/\*.*?(?:\*/|\Z)|[/-])*+;?",
+    re.DOTALL,
+)
+"""Up to the next semicolon that isn't in quotes or in a comment."""
 
 
 class Database(sqlite3.Connection):
@@ -130,26 +145,35 @@ def _load(fixture: Path) -> sqlite3.Connection:
 
 
 def _run_script(database: sqlite3.Connection, script: Path) -> None:
+    deadline = 0.0
+    database.set_progress_handler(lambda: time.thread_time() > deadline, 1000)
+    page_size = database.execute("pragma page_size").fetchone()[0]
+    database.execute(f"pragma max_page_count = {MAX_DATABASE // page_size}")
     for line, statement in _statements(read_text(script, MAX_SCRIPT)):
+        deadline = time.thread_time() + MAX_STATEMENT_SECONDS
         try:
-            database.execute(statement).fetchall()
+            collections.deque(database.execute(statement), maxlen=0)
         except (sqlite3.Error, ValueError) as error:
+            cause = f"SQLite says: {error}."
             remedy = "Give a script in SQLite's dialect, or a database file."
-            raise BadInput(f"SQLite says: {error}.", remedy, file=script, line=line) from None
+            if limit := _LIMITS.get(getattr(error, "sqlite_errorcode", 0)):
+                cause = f"this statement went past the limit of {limit}."
+                remedy = "If it is recursive, give it an end. Else give a database file."
+            raise BadInput(cause, remedy, file=script, line=line) from None
+    database.set_progress_handler(None, 0)
     database.commit()
 
 
 def _statements(script: str) -> Iterator[tuple[int, str]]:
     """A script's statements, each with the line that it starts on, for errors to name."""
-    line, statement = 1, ""
-    pieces = script.split(";")
-    for index, piece in enumerate(pieces, 1):
-        statement += piece + ";"
-        if index == len(pieces) or "\0" in piece or sqlite3.complete_statement(statement):
+    line, start = 1, 0
+    for piece in _TO_A_SEMICOLON.finditer(script):
+        statement = script[start : piece.end()]
+        if piece.end() == len(script) or "\0" in piece[0] or sqlite3.complete_statement(statement):
             lines = (text.strip() for text in statement.split("\n"))
             first = next((at for at, text in enumerate(lines) if text and text[:2] != "--"), 0)
             yield line + first, statement
-            line, statement = line + statement.count("\n"), ""
+            line, start = line + statement.count("\n"), piece.end()
 
 
 class _Fresh(FolderEnvironment):

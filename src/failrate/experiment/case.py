@@ -72,15 +72,18 @@ class Evidence:
         """Events lose their ids here, so that no check can match on one by accident."""
         get = evidence.get
         events = get("events") or []
+        output, turns = get("output"), get("turns")
+        if turns and output == [turn.get("output") for turn in objects(turns)]:
+            output = output[-1]  # Older runs hold every reply here.
         return cls(
             case,
-            get("output"),
+            output,
             [*map(without_id, events)] if isinstance(events, list) else events,
             get("before"),
             get("after"),
             get("input", case.input),
             get("changes"),
-            get("turns"),
+            turns,
             gaps=objects(get("gaps")) if "gaps" in evidence else (),
             tool_calls_logged=get("tool_calls_logged") is True,
         )

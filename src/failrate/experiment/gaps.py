@@ -15,7 +15,7 @@ from typing import Literal
 from failrate.errors import MeasurementError
 from failrate.events import tool_calls
 from failrate.experiment.case import Evidence, Verdict
-from failrate.jsondata import TRUNCATED, Json
+from failrate.jsondata import TRUNCATED, Json, dig
 
 Silence = Literal["tool_calls", "events"]
 """What a check passed for the lack of, where nothing is known to report it."""
@@ -58,11 +58,16 @@ def confirm_absence(
 
 def is_reported(silence: Silence, evidence: Evidence) -> bool:
     """Whether this trial shows that its system reports tool calls, or events of any sort."""
-    if evidence.tool_calls_logged or not evidence.events:
+    if evidence.tool_calls_logged or not _events(evidence):
         return evidence.tool_calls_logged
     return silence == "events" or any(
-        call.get("by") != "user" for call in tool_calls(evidence.events)
+        call.get("by") != "user" for call in tool_calls(_events(evidence))
     )
+
+
+def _events(evidence: Evidence) -> list[Json]:
+    """Another tool's file may hold anything as the events."""
+    return list(evidence.events) if isinstance(evidence.events, (list, tuple)) else []
 
 
 def _gaps(evidence: Evidence, parts: Collection[str], read: Json) -> Iterator[str]:
@@ -71,10 +76,10 @@ def _gaps(evidence: Evidence, parts: Collection[str], read: Json) -> Iterator[st
         if gap.get("part") in parts and (not text or any(text in each for each in _texts(read))):
             yield str(gap.get("reason"))
     if "events" in parts and evidence.events:
-        last = evidence.events[-1]
-        if isinstance(last, str) or (
-            isinstance(last, dict) and str(last.get("message")).startswith(TRUNCATED)
-        ):
+        last = dig(_events(evidence), -1, "message")
+        if not _events(evidence):
+            yield "the events aren't a list"
+        elif str(last).startswith(TRUNCATED):
             yield "some events were dropped at the limit"
     if isinstance(read, str) and read.startswith("[binary: "):
         yield "it must read a file that isn't text"

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from failrate.errors import BadInput
 from failrate.events import ToolOutcome, tool_call
+from failrate.experiment.event_files import stand_in
 from failrate.experiment.trial import ToolFault, Trial, active_trial
-from failrate.jsondata import to_json
+from failrate.jsondata import load_json, to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,11 +28,20 @@ def tool(*, name: str | None = None) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, name: str | None = None) -> Any:
     """Log each call of a function or method as a `tool_call` event of the current trial.
 
+    A LangChain or OpenAI Agents SDK tool is changed in place, and returned.
     A `tool_fault` perturbation strikes here. Outside a trial the function is called as usual.
     """
     if function is None:
         return functools.partial(tool, name=name)
-    label = name or function.__name__
+    if not inspect.isroutine(function) and _traced_in_place(function, name):
+        return function
+    label = name or getattr(function, "__name__", None)
+    if not label or not callable(function):
+        raise BadInput(
+            f"failrate.tool needs a named function, and this is a {type(function).__name__}.",
+            "Put `@failrate.tool(name=...)` on the function that does the work, below any other "
+            "decorator, or log each call with `failrate.current_trial().log(...)`.",
+        )
     signature = inspect.signature(function)
     defaults = {
         key: parameter.default
@@ -39,24 +51,63 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
 
     @functools.wraps(function)
     def traced(*args: Any, **kwargs: Any) -> Any:
-        if (trial := active_trial()) is None:
+        if (trial := _logging_trial()) is None:
             return function(*args, **kwargs)
         with _Call(trial, label, _arguments(signature, args, kwargs), defaults) as call:
             return call.finish(function(*args, **kwargs) if call.reaches_tool else None)
 
     @functools.wraps(function)
     async def traced_async(*args: Any, **kwargs: Any) -> Any:
-        if (trial := active_trial()) is None:
+        if (trial := _logging_trial()) is None:
             return await function(*args, **kwargs)
         with _Call(trial, label, _arguments(signature, args, kwargs), defaults) as call:
             return call.finish(await function(*args, **kwargs) if call.reaches_tool else None)
 
     wrapper = traced_async if inspect.iscoroutinefunction(function) else traced
+    return _registered(wrapper, label)
+
+
+def _registered(wrapper: Any, label: str) -> Any:
     vars(wrapper)["_failrate_tool"] = label
-    DEFINED.add(getattr(function, "__module__", None))
+    DEFINED.add(wrapper.__module__)
     if trial := active_trial():
         trial.logs_tool_calls()
     return wrapper
+
+
+def _logging_trial() -> Trial | None:
+    trial = active_trial()
+    return trial if trial is not None and trial.pid == os.getpid() else stand_in(trial)
+
+
+def _traced_in_place(wrapped: Any, name: str | None) -> bool:
+    """Trace the functions inside a framework's tool, if this is one. An agent may hold it."""
+    label = name or getattr(wrapped, "name", None)
+    if not isinstance(label, str):
+        return False
+    if callable(invoke := getattr(wrapped, "on_invoke_tool", None)):  # The OpenAI Agents SDK.
+        if not tool_name(invoke):
+            wrapped.on_invoke_tool = _traced_invocation(invoke, label)
+        return True
+    inside = {key: getattr(wrapped, key, None) for key in ("func", "coroutine")}  # LangChain.
+    for key, function in inside.items():
+        if callable(function) and not tool_name(function):
+            setattr(wrapped, key, tool(function, name=label))
+    return any(map(callable, inside.values()))
+
+
+def _traced_invocation(invoke: Any, label: str) -> Any:
+    async def traced(context: Any, written: str) -> Any:
+        if (trial := _logging_trial()) is None:
+            return await invoke(context, written)
+        try:
+            arguments = load_json(written or "{}")
+        except ValueError:
+            arguments = written
+        with _Call(trial, label, arguments, {}) as call:
+            return call.finish(await invoke(context, written) if call.reaches_tool else None)
+
+    return _registered(traced, label)
 
 
 def tool_name(function: object) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -74,7 +75,11 @@ class Trial:
     redirect: Redirect | None = None
     """Set while the system runs under capture."""
 
+    children: Any = None
+    """The `ChildEvents` that say where its child processes log, if they might."""
+
     def __init__(self, case: Case, repeat: int = 0, seed: int = 0, folder: str | None = None):
+        self.pid = os.getpid()
         self.case = case
         self.repeat = repeat
         self.seed = seed
@@ -106,7 +111,7 @@ class Trial:
 
     @property
     def workdir(self) -> Path:
-        """An empty folder for this trial alone, removed when it ends."""
+        """A folder for this trial alone, removed when it ends."""
         if self.folder is None:
             import tempfile
 
@@ -219,6 +224,8 @@ class Trial:
             self.attached.update(value)
         elif what == "exchange" and self.exchanges is not None:
             self.exchanges.append(value)
+        elif what == "children":
+            self.children = value
         elif what == "gap" and value not in self.gaps:
             if len(self.gaps) >= _MAX_GAPS:
                 value = {"part": value["part"], "reason": "much of it can't be read"}

@@ -76,11 +76,20 @@ def _is_folder(source: object) -> bool:
     return isinstance(source, Path) and source.is_dir()
 
 
+def split_words(line: str) -> list[str]:
+    """A command's words, split as a shell would. On Windows a backslash is part of a path."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32":
+        lexer.escape = ""
+    return list(lexer)
+
+
 def _words(raw: object, where: Where) -> list[str]:
     remedy = "Write it as a list: [python, agent.py]."
     if isinstance(raw, str):
         try:
-            words = shlex.split(raw)
+            words = split_words(raw)
         except ValueError as error:
             raise where.error(f"the command can't be split into words: {error}.", remedy) from None
         if operator := next(filter(_SHELL_WORDS.fullmatch, words), None):

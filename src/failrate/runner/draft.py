@@ -72,6 +72,9 @@ class Draft:
     def freeze_events(self) -> None:
         """Copy the events into the evidence. Later ones, as from a snapshot, are left out."""
         trial, evidence = self.trial, self.evidence
+        if (children := trial.children) is not None:
+            trial.children = None
+            children.collect(trial)
         evidence["events"] = events = trial.events
         if trial.events_lost:
             events.append({**log(f"{TRUNCATED}: {trial.events_lost:,} events]")})
@@ -80,6 +83,7 @@ class Draft:
         if trial.case.turns and "turns" not in evidence and isinstance(said, list):
             if not isinstance(replies, list) or len(replies) != len(said):
                 replies = [*[None] * (len(said) - 1), replies]
+            evidence["output"] = replies[-1]
             evidence["turns"] = [
                 {"input": message, "output": reply}
                 for message, reply in zip(said, replies, strict=False)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from failrate.errors import MeasurementError, RunAborted
 from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.exchange import Exchange
 from failrate.experiment.gaps import SILENCE, EvidenceGap
 from failrate.experiment.parts import Check
+from failrate.experiment.trial import Trial
 from failrate.jsondata import JsonObject, to_json
-from failrate.programs.scratch import remove_tree
 from failrate.redaction import redact, redact_json
 from failrate.runner.host import Host, as_measurement_error, run_check
 from failrate.runner.services import Services
@@ -26,6 +26,17 @@ def stored_reason(text: object) -> str:
     """A reason or a message as it is stored: masked, then cut."""
     stored: str = to_json(redact(str(text)), _MAX_REASON)
     return stored
+
+
+class _StoredTrial(TimedTrial):
+    """What a check sees of a trial that ended long ago."""
+
+    @property
+    def workdir(self) -> Path:
+        raise MeasurementError(
+            "it reads the trial's folder, which was removed when the trial ended. Read "
+            "`evidence.after`, or put the check in the spec and run again."
+        )
 
 
 class Measurer:
@@ -43,7 +54,8 @@ class Measurer:
         self.trial: TimedTrial | None = None
         """Set only while there is a check that may wait."""
         self._thread = CallThread()
-        self._folder = os.path.join(self.services.scratch, f"checks-{id(self):x}")
+        self.subject: Trial | None = None
+        """The trial that is being measured, whose folder the checks get. None for a stored one."""
 
     async def measure(
         self,
@@ -64,8 +76,9 @@ class Measurer:
         results = []
         for check in checks:
             if trial is None and not check.instant:
-                trial = self.trial = TimedTrial(
-                    evidence.case, repeat, trial_seed, self._folder, self.services, self._thread
+                folder = str(self.subject.folder) if self.subject else ""
+                trial = self.trial = (TimedTrial if folder else _StoredTrial)(
+                    evidence.case, repeat, trial_seed, folder, self.services, self._thread
                 )
                 trial.caller, trial.exchanges = "judge", exchanges
             result = await self._apply(check, evidence)
@@ -76,7 +89,8 @@ class Measurer:
             results.append(result)
         measurement = _conclude(results)
         if trial is not None:
-            remove_tree(self._folder)
+            if self.subject and trial.made_workdir:
+                self.subject.made_workdir = True
             if trial.used:
                 measurement["usage"] = trial.used
         return measurement

@@ -8,10 +8,12 @@ import os
 from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput, InvalidTrial, RunAborted, SystemFailure
+from failrate.events import is_model_call
 from failrate.experiment.case import Case
+from failrate.experiment.event_files import read_events
 from failrate.experiment.parts import EnvironmentKind, System
-from failrate.experiment.trial import MAX_EVENTS_SIZE, Trial
-from failrate.jsondata import Json, JsonObject, as_text, load_json
+from failrate.experiment.trial import Trial
+from failrate.jsondata import Json, JsonObject, as_text, objects
 from failrate.kinds import Block, Key
 from failrate.programs.command_line import CommandSpec, build_program
 from failrate.programs.running import Finished, Program
@@ -19,6 +21,8 @@ from failrate.redaction import redact
 
 if TYPE_CHECKING:
     from failrate.blocks import Where
+
+_USAGE_NAMES = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
 
 
 class CommandSystem(System):
@@ -88,15 +92,22 @@ class CommandSystem(System):
 
 
 def _log_events(path: str, trial: Trial) -> None:
-    """Log each line that the command appended to its events file as an event."""
-    if not os.path.isfile(path):
-        return
-    with open(path, "rb") as file:
-        lines = file.read(MAX_EVENTS_SIZE + 1).split(b"\n")
+    """Log each line that the command appended to its events file, and count its usage."""
+    spent, in_calls = [], []
+    for event in read_events(path, trial):
+        trial.log(event)
+        if isinstance(event, dict) and event.get("type") in ("usage", None):
+            spent.append(event.get("usage", event if "type" in event else None))
+        elif is_model_call(event):
+            in_calls.append(event.get("usage"))
     with contextlib.suppress(OSError):
         os.unlink(path)
-    for line in filter(bytes.strip, lines):
-        try:
-            trial.log(load_json(line))
-        except ValueError:
-            trial.log(line)
+    # A total beside the calls that it sums must not count twice.
+    for usage in objects(spent) or objects(in_calls):
+        amounts = {_USAGE_NAMES.get(name, name): amount for name, amount in usage.items()}
+        trial.note("usage", {name: n for name, n in amounts.items() if _is_spent(name, n)})
+
+
+def _is_spent(name: str, amount: Json) -> bool:
+    is_amount = type(amount) in (int, float) and amount >= 0
+    return is_amount and name not in ("turn", "event_id", "id", "time", "timestamp", "total_tokens")

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Iterable
+import dataclasses
+import enum
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput
+from failrate.experiment import tools
+from failrate.experiment.event_files import follow_children
 from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.tool_search import reaches_a_tool
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
-from failrate.jsondata import Json, JsonObject
+from failrate.jsondata import MAX_SIZE, TRUNCATED, Json, JsonObject, to_json_with_reprs
 from failrate.kinds import Block, Code, Key
 
 if TYPE_CHECKING:
     from failrate.blocks import Where
+
+_ONLY_A_REPR = "the output holds an object of which only the repr was kept. Return text or data"
 
 
 class PythonSystem(System):
@@ -37,11 +42,19 @@ class PythonSystem(System):
         self.runs_on_loop = code.is_async
 
     async def run(self, input: Json, trial: Trial, env: object) -> object:
-        output = await trial.call(self.code.target, *((input, env) if self.wants_env else (input,)))
-        if inspect.isgenerator(output):
-            return await trial.call(_joined, output)
-        if inspect.isasyncgen(output):
-            return await trial.call(_joined_async, output)
+        arguments = (input, env) if self.wants_env else (input,)
+        if tools.DEFINED:
+            follow_children(trial)
+        output = await trial.call(self.code.target, *arguments)
+        if type(output) is str:
+            return output
+        if _is_stream(output):
+            output = await trial.call(_joined, output)
+        elif isinstance(output, AsyncIterable):
+            output = await trial.call(_joined_async, output)
+        output, reprs = to_json_with_reprs(output)
+        for text in reprs:
+            trial.report_gap("output", _ONLY_A_REPR, text[:100])
         return output
 
     def controlled(self) -> JsonObject:
@@ -54,14 +67,52 @@ class PythonSystem(System):
         ]
 
 
+def _is_stream(output: Any) -> bool:
+    """Whether it must be read piece by piece, since it can't be stored in any other way."""
+    if isinstance(output, Iterator):
+        return True
+    return (
+        isinstance(output, Iterable)
+        and not isinstance(output, (Mapping, Sequence, Set, enum.Enum))
+        and not dataclasses.is_dataclass(output)
+        and not any(hasattr(type(output), name) for name in ("model_dump", "tolist", "to_dict"))
+    )
+
+
+class _Pieces(list[Any]):
+    """A streamed reply, as far as an output may go."""
+
+    room = MAX_SIZE
+
+    def add(self, piece: Any) -> bool:
+        """Keep a piece, and say whether there is room for more."""
+        self.append(piece)
+        self.room -= max(len(piece), 8) if isinstance(piece, (str, bytes)) else 16
+        return self.room > 0
+
+    def joined(self) -> object:
+        """One text if the pieces are all text, and else a list."""
+        mark = [f"{TRUNCATED}: the rest of the stream]"] * (self.room <= 0)
+        if self and all(isinstance(piece, bytes) for piece in self):
+            return b"".join(self) + "".join(mark).encode()
+        pieces = [*self, *mark]
+        return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+
 def _joined(stream: Iterable[Any]) -> object:
-    """A streamed reply as one value: one text if its pieces are all text, and else a list."""
-    pieces = list(stream)
-    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+    pieces = _Pieces()
+    for piece in stream:
+        if not pieces.add(piece):
+            break
+    return pieces.joined()
 
 
-async def _joined_async(stream: Any) -> object:
-    return _joined([piece async for piece in stream])
+async def _joined_async(stream: AsyncIterable[Any]) -> object:
+    pieces = _Pieces()
+    async for piece in stream:
+        if not pieces.add(piece):
+            break
+    return pieces.joined()
 
 
 def _wants_env(code: UserCode, has_environment: bool) -> bool:

@@ -1,0 +1,66 @@
+"""The text that a reader sees, which is what every text check compares.
+
+A model writes `can’t` as readily as `can't`. So characters that look alike are made the same, and
+those that don't show are dropped, unless the wanted value itself holds such a character.
+"""
+
+from __future__ import annotations
+
+import functools
+import html
+import re
+import unicodedata
+
+_UNSEEN_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_MARKDOWN = re.compile(r"\\(?=[!-/:-@\[-`{-~])|[*`]+|~~|(?<!\w)_+|(?<!_)_++(?!\w)")
+
+_LOOKALIKES = {
+    **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032\u00b4", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u201f\u2033", '"'),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"),
+    **dict.fromkeys("\u00a0\u202f\u205f\u3000", " "),
+    **dict.fromkeys(map(chr, range(0x2000, 0x200B)), " "),
+    **dict.fromkeys("\u0085\u2028\u2029", "\n"),
+    "\u2026": "...",
+}
+
+
+def as_written(text: str, ignore_case: bool = False) -> str:
+    """One spelling for line ends and accented letters, and no other change."""
+    text = unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+    return text.casefold() if ignore_case else text
+
+
+def visible(text: str) -> str:
+    """The text without what doesn't show, and with styled letters and digits made plain."""
+    text = _ENTITY.sub(lambda found: html.unescape(found[0]), _UNSEEN_CODES.sub("", text))
+    return text if text.isascii() else _NOT_ASCII.sub(lambda found: _plain(found[0]), text)
+
+
+@functools.cache
+def _plain(character: str) -> str:
+    if unicodedata.category(character) == "Cf" or "\ufe00" <= character <= "\ufe0f":
+        return ""
+    is_styled = unicodedata.decomposition(character).startswith(("<wide>", "<font>", "<small>"))
+    is_ligature = "\ufb00" <= character <= "\ufb06"
+    return unicodedata.normalize("NFKC", character) if is_styled or is_ligature else character
+
+
+def as_seen(text: str, ignore_case: bool = False) -> str:
+    """`visible`, with typographic quotes, dashes and spaces as they are typed on a keyboard."""
+    text = visible(text)
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda found: _LOOKALIKES.get(found[0], found[0]), text)
+    return as_written(text, ignore_case)
+
+
+def is_exact(wanted: str) -> bool:
+    """Whether a wanted value holds a character that `as_seen` would change, and so means it."""
+    return as_seen(wanted) != as_written(wanted)
+
+
+def as_prose(seen: str) -> str:
+    """Text that was `as_seen`, as running words: on one line, without Markdown's emphasis."""
+    return " ".join(_MARKDOWN.sub("", seen).split())
