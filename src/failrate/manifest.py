@@ -58,7 +58,7 @@ class Hashes(TypedDict, total=False):
     cases: str
     perturbations: str
     code: dict[str, dict[str, str]]
-    """For each section, the hash of each of its source files."""
+    """For each section, the hash of each of its source files, and the same for `watch`."""
 
 
 class StoredCondition(TypedDict, total=False):
@@ -135,6 +135,8 @@ class Manifest(TypedDict, total=False):
     versions: Versions
     git: GitState | None
     hashes: Hashes
+    files_read: dict[str, str]
+    """The hash of each of the project's text files that a Python system was seen to read."""
     spec_path: str | None
     spec: JsonObject
     """The resolved spec, with no secret in it."""

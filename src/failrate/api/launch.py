@@ -13,6 +13,7 @@ from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.summary import SummaryJson, with_gate
 from failrate.api.capturing import capturing, make_recorder
 from failrate.api.ending import Ending, SlotCounts, Status
+from failrate.api.files_read import FilesRead
 from failrate.api.options import RunOptions
 from failrate.api.run_plan import RunPlan
 from failrate.blocks import Where
@@ -127,6 +128,7 @@ class Launch:
             raise BadInput(cause, "Name its folder with --out.")
         stored = self._lock(path) if path is not None and path.exists() else {}
         self.plan = RunPlan(self.design, self.options, stored, path)
+        self._files_read = FilesRead(self.design, self.plan.manifest)
         self.path = path or store.new_run_path(name)
         if self._folder is None:
             self._lock(self.path)
@@ -181,7 +183,7 @@ class Launch:
             lanes = await stack.enter_async_context(
                 self.placement.open(services, self.plan.schedule.remaining)
             )
-            await self._engine.run(lanes, self._tick)
+            await self._engine.run(lanes, lambda: self._tick(services))
 
     def _record_start(self) -> LaunchEntry:
         assert self._folder is not None
@@ -210,8 +212,11 @@ class Launch:
         if self._watcher is not None:
             self._watcher.add(record)
 
-    def _tick(self) -> None:
+    def _tick(self, services: Services) -> None:
         assert self._folder is not None
+        if self._files_read.update(services.opened):
+            with contextlib.suppress(OSError):  # It is saved again at the end.
+                self._folder.save_manifest(self.plan.manifest)
         self._folder.sync()
         if self._watcher is not None:
             self._watcher.tick()
@@ -222,7 +227,7 @@ class Launch:
 
     def _record_end(self, entry: LaunchEntry, services: Services) -> None:
         assert self._folder is not None
-        if edited := edited_files(self.design):
+        if edited := edited_files(self.design) + self._files_read.finish(services.opened):
             services.notify(
                 "system_changed",
                 f"{listing(edited)} changed during the run, so later trials may have run "

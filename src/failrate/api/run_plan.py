@@ -6,6 +6,7 @@ import random
 from collections.abc import Sequence
 from pathlib import Path
 
+from failrate.api.files_read import FilesRead
 from failrate.api.gate_settings import RunGate
 from failrate.api.options import RunOptions
 from failrate.errors import BadInput
@@ -41,17 +42,18 @@ class RunPlan:
         self.manifest = build_manifest(design, self.seed, planned, shard)
         self.notices: list[Notice] = []
         if stored and path is not None:
-            self._continue(stored, path)
+            self._continue(design, stored, path)
         self.gate.write_into(self.manifest)
         self.schedule = Schedule(design.conditions, planned, self.seed, shard)
         self.stop_rule = self.gate.stop_rule(planned, sharded)
 
-    def _continue(self, stored: Manifest, path: Path) -> None:
+    def _continue(self, design: Design, stored: Manifest, path: Path) -> None:
         has_results = any(
             record.valid or record.execution.get("executed") for record in records_in(path)
         )
         try:
             self.manifest, self.notices = continue_manifest(stored, self.manifest, has_results)
+            self.notices += FilesRead(design, self.manifest).check_resume(has_results)
         except BadInput as error:
             error.file = str(path)
             raise

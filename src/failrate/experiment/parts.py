@@ -239,5 +239,7 @@ class Design:
     spec_path: str | None = None
     code: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each section of the spec, the hash of each file that it rests on."""
+    opened: Mapping[str, bool] = field(default_factory=dict)
+    """The text files that importing the system opened, and whether it wrote to each."""
     recipe: tuple[JsonObject, Any] | None = field(default=None, repr=False)
     """The spec's data and its `Where`, from which another machine builds the same design."""

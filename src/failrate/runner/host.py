@@ -27,6 +27,7 @@ from failrate.runner.leftovers import (
     had_late_calls,
     report_unowned_calls,
 )
+from failrate.runner.opened_files import Listening
 from failrate.runner.resources import full_disk, shortage
 
 
@@ -160,6 +161,7 @@ class LocalHost:
         folder = trial.folder if self.system.kind != "http" else None
         with (
             _captured(trial),
+            Listening(trial.opened if self.system.kind == "python" else None),
             blaming(as_system_failure, SystemFailure, InvalidTrial, folder=folder),
         ):
             output = to_json(await self.system.run(copy_json(input), trial, handle))

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from failrate.errors import InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.trial import Trial
+from failrate.runner.opened_files import note_opened
 from failrate.runner.services import Services
 from failrate.runner.threads import CallThread, Outcome, call_user, settle
 
@@ -167,7 +168,8 @@ class TimedTrial(Trial):
         self.services.notify(code, message)
 
     def opened(self, path: str, writing: bool) -> None:
-        self.services.opened[path] = writing or self.services.opened.get(path, False)
+        if not path.startswith(self.services.scratch):
+            note_opened(self.services.opened, path, writing)
 
     def adopt(self, group: int) -> None:
         self.services.adopt(group)

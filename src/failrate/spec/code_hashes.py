@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import hashlib
 import inspect
 import os
@@ -11,8 +12,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.experiment.usercode import UserCode, innermost
+from failrate.spec.watch import hash_whole
 
 _MOST_FILES = 2000
 _MOST_BYTES = 4_000_000
@@ -47,11 +50,16 @@ def edited_files(design: Design) -> list[str]:
         return []
     base = design.recipe[1].base
     hashes = {**design.code.get("checks", {}), **design.code.get("system", {})}
-    return [
+    edited = [
         name
         for name, was in hashes.items()
         if (base / name).is_file() and _hash_file(base / name) != was
     ]
+    for name, was in design.code.get("watch", {}).items():
+        with contextlib.suppress(BadInput):
+            if name not in edited and hash_whole(base / name) != was:
+                edited.append(name)
+    return edited
 
 
 def _hash(data: bytes) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from os import PathLike
 
@@ -10,6 +11,7 @@ from failrate.experiment.capture import Capture
 from failrate.experiment.parts import Condition, Design, EnvironmentKind, System
 from failrate.jsondata import JsonObject
 from failrate.redaction import redact_json, register_environment_secrets
+from failrate.runner.opened_files import Listening, note_opened
 from failrate.spec.cases import build_cases
 from failrate.spec.checks import require_environment
 from failrate.spec.code_hashes import hash_sources
@@ -17,6 +19,7 @@ from failrate.spec.conditions import build_conditions
 from failrate.spec.model import CaptureSpec, ExperimentSpec, Seed, TrialSpec
 from failrate.spec.saving import as_stored
 from failrate.spec.systems import as_block, build_system, expanded_label, with_typed_labels
+from failrate.spec.watch import hash_watched
 
 _BUILT_ELSEWHERE = {"cases", "condition", "system", "environment", "checks", "perturbations"}
 
@@ -33,8 +36,11 @@ def build_design(data: JsonObject, where: Where) -> Design:
     # First, so that a key written out in these is masked in any message that follows.
     settings = as_stored({"system": spec.system, "environment": spec.environment}, settings=True)
     cases = build_cases(spec, where)
-    environment = _environment(spec, where)
-    system, labels, invalid_on = build_system(spec.system, where.at("system"), environment)
+    opened: dict[str, bool] = {}
+    is_python = isinstance(spec.system, dict) and "python" in spec.system
+    with Listening(functools.partial(note_opened, opened) if is_python else None):
+        environment = _environment(spec, where)
+        system, labels, invalid_on = build_system(spec.system, where.at("system"), environment)
     with where.at("system"):
         for case, _ in cases:
             system.prepare(case)
@@ -49,6 +55,9 @@ def build_design(data: JsonObject, where: Where) -> Design:
         where.at("experiment_id").text(spec.experiment_id) if named else _default_id(where)
     )
     seed = (spec.metadata or {}).get("seed")
+    code = hash_sources(where.sources, where.base)
+    if spec.watch:
+        code["watch"] = hash_watched(spec.watch, where.at("watch"))
     return Design(
         experiment_id=spec.experiment_id,
         conditions=conditions,
@@ -68,7 +77,8 @@ def build_design(data: JsonObject, where: Where) -> Design:
         record=spec.record is not False,
         spec=redact_json(_resolved(spec, settings, conditions, where)),
         spec_path=str(path.absolute()) if path else None,
-        code=hash_sources(where.sources, where.base),
+        code=code,
+        opened=opened,
         recipe=(data, where),
     )
 

@@ -151,6 +151,9 @@ class ExperimentSpec(Model):
     )
     record: bool | None = Field(None, description="False keeps no recordings of model calls.")
     failure_definition: str | None = Field(None, description="What counts as failure, in words.")
+    watch: Texts | None = Field(
+        None, description="Files that are part of the system, such as prompts/*.txt."
+    )
     reset_required: bool | None = Field(None, description="Refuse to run with no environment.")
     tool_calls_logged: bool | None = Field(
         None, description="The system logs all its tool calls, so a run with none made none."

@@ -45,6 +45,8 @@ def build_manifest(
     identity["system"] = [identity["system"], to_json(settings.get("model"))]
     if filled := filled_labels(spec, design.labels):
         identity["system"].append(filled)
+    if watched := design.code.get("watch"):
+        identity["system"].append(dict(watched))
     hashes = {
         section: digest([content, design.code.get(section, {})])
         for section, content in identity.items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from failrate.errors import BadInput
-from failrate.jsondata import Json, JsonObject, as_text, mapping
+from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
 from failrate.manifest import Manifest
 from failrate.records import Notice
 from failrate.redaction import masks, redact_json
@@ -25,6 +25,7 @@ def continue_manifest(
     if not has_results:
         stored = _with_system_of(current, stored)
     changes = [change for section in _MUST_MATCH for change in _changes(stored, current, section)]
+    changes += _watched_changes(stored, current)
     changes += _differences("", _settings(stored), _settings(current))
     # A run whose labels were stored with `${NAME}` unfilled has no values to compare.
     before, after = (each.get("controlled", {}).get("labels", {}) for each in (stored, current))
@@ -94,6 +95,20 @@ def _changes(stored: Manifest, current: Manifest, section: str) -> list[str]:
     )
     if files := [name for name in before if after.get(name, before[name]) != before[name]]:
         changes.append(f"{section}: {listing(files)} changed")
+    return changes
+
+
+def _watched_changes(stored: Manifest, current: Manifest) -> list[str]:
+    """A new file counts only under the same patterns, so that `watch` can be extended."""
+    old, new = (dig(manifest, "hashes", "code", "watch") or {} for manifest in (stored, current))
+    same_patterns = dig(stored, "spec", "watch") == dig(current, "spec", "watch")
+    changes = [
+        f"watch: {name} {'changed' if name in new else 'was removed'}"
+        for name in old
+        if new.get(name) != old[name]
+    ]
+    if old and same_patterns:
+        changes += [f"watch: {name} was added" for name in new if name not in old]
     return changes
 
 
