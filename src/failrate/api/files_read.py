@@ -74,7 +74,7 @@ class FilesRead:
         return hashes != before
 
     def finish(self, opened: Mapping[str, bool]) -> list[str]:
-        """The prompts that changed during the run. Any file that did may be state, so is dropped."""
+        """The prompts that changed during the run. Any such file may be state, so is dropped."""
         self.update(opened)
         changed = self._changed()
         for name in changed:
