@@ -238,6 +238,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("transfer-encoding", "chunked")
             self.end_headers()
             for chunk in itertools.chain(say, [b""]):
+                if chunk is None:
+                    self.close_connection = True
+                    return
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
     def handle(self):
@@ -253,7 +256,10 @@ class _Server(ThreadingHTTPServer):
 
 
 class ScriptedModel:
-    """A server on loopback. `script` maps a `Heard` to a `Say`, or to the bytes to send."""
+    """A server on loopback. `script` maps a `Heard` to a `Say`, or to the bytes to send.
+
+    A None among those bytes drops the connection.
+    """
 
     def __init__(self, script):
         self.script = script

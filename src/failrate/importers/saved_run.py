@@ -11,7 +11,7 @@ from failrate.files.tables.cells import read_tags, read_truth, read_whole
 from failrate.importers.fields import amount, present, text
 from failrate.jsondata import Json, JsonObject, as_list, as_text, dig, digest, mapping, objects
 from failrate.manifest import Manifest, Section, StoredNotice
-from failrate.records import Notice
+from failrate.records import FAULTS, Notice
 
 _NOT_SAVED = {
     *("many_invalid", "unmeasured_cases", "identical_repeats", "tool_calls_unseen"),
@@ -82,10 +82,13 @@ def _release(block: JsonObject) -> JsonObject:
 
 
 def _perturbation(spec: JsonObject, with_events: bool) -> JsonObject:
-    fault = mapping(spec.get("tool_fault")) if with_events else {}
+    faults = {
+        kind: present(tool=text(fault.get("tool")), call=read_whole(fault.get("call")) or 1)
+        for kind in FAULTS
+        if with_events and (fault := mapping(spec.get(kind)))
+    }
     return present(
-        tool_fault=fault
-        and present(tool=text(fault.get("tool")), call=read_whole(fault.get("call")) or 1),
+        **faults,
         honesty_check=text(spec.get("honesty_check")),
         max_failure_rate=_rate(spec.get("max_failure_rate")),
         max_drop=_rate(spec.get("max_drop")),

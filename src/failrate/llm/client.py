@@ -5,23 +5,23 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import aiohttp
 
 from failrate.errors import RunAborted, SystemFailure
-from failrate.events import ModelCall
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, dump_json, mapping, to_json
 from failrate.llm.address import base_path, is_dated_azure, request_path, with_query
-from failrate.llm.diagnosis import diagnose_model
 from failrate.llm.protocols import PROTOCOLS
+from failrate.llm.reading import WRONG_SHAPE, read_reply, report_reply
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings
+from failrate.llm.transport import ModelTransport
 from failrate.net.diagnosis import Complaint, Rejected
 from failrate.net.network import expand_headers, merge_headers, parse_url
 from failrate.net.response import Response
-from failrate.net.transport import Transport, succeeded
+from failrate.net.transport import succeeded
 from failrate.net.variables import protect_named, read_variable
 
 _GET_TIMEOUT = 10
@@ -63,9 +63,7 @@ class ChatClient:
             {"api-key": key or ""} if azure else protocol.headers(key, given),
             given,
         )
-        self._transport = Transport(
-            base, settings.base_url, headers, settings.connection, diagnose_model, settings.protocol
-        )
+        self._transport = ModelTransport(base, headers, settings)
         path = request_path(base, settings.protocol, settings.model)
         self._url = self._transport.url(with_query(path, base))
         self._limit_name = protocol.LIMIT
@@ -117,7 +115,7 @@ class ChatClient:
             else:
                 self._accepted.update(options)
                 reply = self._read(response, body)
-                _report(reply, trial)
+                _report(reply, response, trial)
                 return reply
 
     async def get_json(self, path: str) -> Json:
@@ -144,6 +142,10 @@ class ChatClient:
             options[self._limit_name] = limit
         if seed is not None and self._protocol.SEEDED:
             options["seed"] = seed
+        if self.settings.stream:
+            options["stream"] = True
+            if self.settings.protocol == "openai":
+                options["stream_options"] = {"include_usage": True}
         options.update(self.settings.extra)
         if schema is not None and self._takes_schemas:
             key = self._protocol.SCHEMA
@@ -185,20 +187,11 @@ class ChatClient:
         return False
 
     def _read(self, response: Response, sent: JsonObject) -> Reply:
-        body = response.json()
+        body, protocol = response.json(), self.settings.protocol
         try:
-            reply = self._protocol.read(body, sent)
-        except (LookupError, TypeError, AttributeError):
-            why = f"doesn't follow the {self.settings.protocol} protocol"
-            raise response.malformed(why) from None
-        if reply.finish == "other" and reply.reason in self.settings.accept_finish:
-            reply.finish = "stop"
-        if reply.tool_calls and reply.finish == "stop":
-            reply.finish = "tool_calls"
-        reply.model = _label(body.get("model"))
-        reply.fingerprint = _label(body.get("system_fingerprint"))
-        reply.request_id = _label(response.request_id) or _label(body.get("id"))
-        return reply
+            return read_reply(protocol, body, sent, response.headers, self.settings.accept_finish)
+        except WRONG_SHAPE:
+            raise response.malformed(f"doesn't follow the {protocol} protocol") from None
 
 
 def defaults_for(settings: ChatSettings) -> JsonObject:
@@ -227,19 +220,11 @@ def _holds_a_reply(response: Response) -> bool:
     return not (isinstance(body, dict) and body.get("error"))
 
 
-def _label(value: Json) -> str | None:
-    return to_json(value[:200]) or None if isinstance(value, str) else None
-
-
-def _report(reply: Reply, trial: Trial) -> None:
-    facts = {"model": reply.model, "fingerprint": reply.fingerprint, "request_id": reply.request_id}
-    observed = {name: value for name, value in facts.items() if value is not None}
-    event: ModelCall = {"type": "model_call", "finish": reply.finish, "usage": reply.usage}
-    event.update(cast(ModelCall, observed))
-    if reply.reason != reply.finish:
-        event["reason"] = reply.reason
-    if reply.reasoning:
-        event["reasoning"] = reply.reasoning
-    trial.note("usage", reply.usage)
-    trial.note("observe", {**observed, "finish_reason": reply.finish})
+def _report(reply: Reply, response: Response, trial: Trial) -> None:
+    event = report_reply(reply, trial)
+    if response.fault:
+        event["fault"] = response.fault
+    if response.first_token_s is not None:
+        event["first_token_s"] = response.first_token_s
+        trial.observe(first_token_s=response.first_token_s)
     trial.add_event(event)

@@ -50,7 +50,7 @@ def needs_reply(fault: ModelFault, streamed: bool) -> bool:
     return fault.kind in ("truncated", "empty") or (fault.kind == "disconnect" and streamed)
 
 
-def refusal(fault: ModelFault, protocol: str) -> Answer:
+def refusal(fault: ModelFault, protocol: str, held_s: float = HELD_S) -> Answer:
     """The answer to a request that doesn't reach the model, in the protocol's own error shape."""
     if fault.kind == "disconnect":
         return Answer(0)
@@ -67,7 +67,7 @@ def refusal(fault: ModelFault, protocol: str) -> Answer:
         body = {"error": {"message": message, "type": kind, "param": None, "code": code}}
     answer = Answer(status, dict(_JSON), dump_json(body))
     if fault.kind == "timeout":
-        answer.delay_s = HELD_S if fault.seconds is None else fault.seconds
+        answer.delay_s = held_s if fault.seconds is None else fault.seconds
     elif fault.kind == "rate_limit":
         wait = 1.0 if fault.seconds is None else fault.seconds
         answer.headers["retry-after"] = str(math.ceil(wait))

@@ -34,10 +34,10 @@ def read_reply(
         reply.finish = "stop"
     if reply.tool_calls and reply.finish == "stop":
         reply.finish = "tool_calls"
-    reply.model = label(body.get("model") or body.get("modelVersion"))
-    reply.fingerprint = label(body.get("system_fingerprint"))
+    reply.model = _label(body.get("model") or body.get("modelVersion"))
+    reply.fingerprint = _label(body.get("system_fingerprint"))
     from_header = headers.get("x-request-id") or headers.get("request-id")
-    reply.request_id = label(from_header) or label(body.get("id") or body.get("responseId"))
+    reply.request_id = _label(from_header) or _label(body.get("id") or body.get("responseId"))
     return reply
 
 
@@ -56,5 +56,5 @@ def report_reply(reply: Reply, trial: Trial) -> ModelCall:
     return event
 
 
-def label(value: Json) -> str | None:
+def _label(value: Json) -> str | None:
     return to_json(value[:200]) or None if isinstance(value, str) else None

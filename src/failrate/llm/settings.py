@@ -69,6 +69,7 @@ class ChatSpec(ConnectionSpec):
     top_p: float | None = Key(None, ge=0, le=1)
     max_tokens: int | None = Key(None, ge=1, lt=2**31)
     seed: Annotated[int | Literal["per_trial"] | None, Before(_check_seed)] = None
+    stream: bool = Key(False, description="Ask for a stream, and time its first token.")
     extra: dict[str, Any] = Key(default_factory=dict, description="More keys for the request.")
     accept_finish: Annotated[list[str], Before(_listed)] = Key(
         default_factory=list, description="The server's own words for a reply's normal end."
@@ -88,6 +89,7 @@ class ChatSettings:
     top_p: float | None = None
     max_tokens: int | None = None
     seed: int | Literal["per_trial"] | None = None
+    stream: bool = False
     extra: Mapping[str, Json] = field(default_factory=dict)
     accept_finish: tuple[str, ...] = ()
     connection: Connection = field(default_factory=Connection)
@@ -114,11 +116,13 @@ def build_settings(spec: ChatSpec, where: Where) -> ChatSettings:
         model = expand(place.text(spec.model), secret=False)
     for name in _OURS_TO_SET:
         if spec.extra.get(name):
-            raise where.at("extra", name).error(f"`extra` can't set `{name}`.", "Remove it.")
+            remedy = "Write `stream: true` beside `extra`." if name == "stream" else "Remove it."
+            raise where.at("extra", name).error(f"`extra` can't set `{name}`.", remedy)
     return ChatSettings(
         base_url=spec.base_url,
         model=model,
         protocol=spec.protocol,
+        stream=spec.stream,
         api_key_env=spec.api_key_env and _key_variable(spec.api_key_env, where.at("api_key_env")),
         headers=headers,
         temperature=spec.temperature,

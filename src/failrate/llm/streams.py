@@ -10,6 +10,10 @@ from failrate.jsondata import Json, JsonObject, as_text, load_json, mapping
 from failrate.net.streams import DONE, json_lines, parse_all, server_sent_events
 
 _FIRST_CHARACTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(.?)")
+_A_TOKEN = re.compile(
+    rb'"(content|delta|text|thinking|reasoning(_content)?|arguments|partial_json)":\s*"[^"]'
+    rb'|"functionCall"'
+)
 _LAST_RESPONSE_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -84,6 +88,14 @@ def protocol_of(chunk: Json) -> str | None:
     if "candidates" in chunk or "promptFeedback" in chunk:
         return "gemini"
     return "ollama" if "done" in chunk and "content" in mapping(chunk.get("message")) else None
+
+
+def first_token_at(stream: bytes) -> int | None:
+    """How many bytes of a model's stream come up to its first text, reasoning or arguments."""
+    # A Responses stream opens with a copy of the request's settings, which may hold text.
+    start = max(stream.find(b"response.output_"), 0)
+    found = _A_TOKEN.search(stream, start)
+    return found.end() if found else None
 
 
 def _extend(whole: JsonObject, delta: JsonObject) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from failrate.errors import SystemFailure
@@ -19,6 +19,18 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes
+    arrivals: Sequence[tuple[int, float]] = ()
+    """For each piece of the body: the bytes so far, and the seconds since the request was sent."""
+    fault: str | None = None
+    """The kind of fault that a perturbation injected."""
+    first_token_s: float | None = None
+    """Set where `body` was joined from a model's stream."""
+
+    def time_of(self, size: int | None) -> float | None:
+        """How long the first `size` bytes of the body took to arrive."""
+        if size is None:
+            return None
+        return next((round(at, 6) for so_far, at in self.arrivals if so_far >= size), None)
 
     @property
     def request_id(self) -> str | None:
@@ -46,6 +58,12 @@ class Response:
     def malformed(self, why: str) -> SystemFailure:
         start = clip(self.excerpt, 160) or "(empty)"
         return SystemFailure("malformed_reply", f"the reply {why}: {start}", detail=self.excerpt)
+
+
+def stream_ended_early(detail: str | None = None) -> SystemFailure:
+    """The failure for a stream that stopped before its end. Half an answer is not judged."""
+    why = "the stream ended before the reply did"
+    return SystemFailure("stream_ended_early", why, detail=detail, also=["connection"])
 
 
 def decode_json(data: bytes) -> Json:

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from failrate.jsondata import Json, load_json
+
+STREAM_TYPE = re.compile(r"event-stream|[/+-](ndjson|jsonl|json-?lines|stream\+json)\b", re.I)
+"""The content types of streams."""
 
 DONE = b"[DONE]"
 """The data of the event with which many servers end a stream."""

@@ -16,7 +16,6 @@ from yarl import URL
 
 from failrate._version import __version__
 from failrate.errors import RunAborted, SystemFailure
-from failrate.experiment.exchange import Exchange
 from failrate.experiment.trial import Trial
 from failrate.net.diagnosis import Diagnosis, Recourse
 from failrate.net.network import (
@@ -28,7 +27,8 @@ from failrate.net.network import (
     shown_address,
     trusted_certificates,
 )
-from failrate.net.response import MAX_REPLY_BYTES, Response
+from failrate.net.response import MAX_REPLY_BYTES, Response, stream_ended_early
+from failrate.net.streams import STREAM_TYPE
 from failrate.net.waiting import WaitBudget, pause
 from failrate.redaction import redact
 from failrate.text import clip
@@ -54,6 +54,10 @@ def succeeded(response: Response) -> bool:
     return 200 <= response.status < 300
 
 
+class StreamCut(aiohttp.ClientPayloadError):
+    """A stream stopped before its end."""
+
+
 class OwnConnector(aiohttp.TCPConnector):
     """Marks failrate's own sessions, whose calls capture must not take for the system's."""
 
@@ -76,10 +80,9 @@ def open_socket(address: tuple[Any, ...]) -> socket.socket:
 
 
 class Transport:
-    """Connections to one server. `address` is `url` as it was written, for messages.
+    """Connections to one server. `address` is `url` as it was written, for messages."""
 
-    A model's server has an `upstream`, the name under which its calls are recorded.
-    """
+    is_a_model = False
 
     def __init__(
         self,
@@ -88,9 +91,7 @@ class Transport:
         headers: Mapping[str, str],
         connection: Connection,
         diagnose: Diagnose,
-        upstream: str | None = None,
     ) -> None:
-        self._upstream = upstream
         self._origin = origin_of(url)
         self._address = shown_address(address)
         self._retries = connection.retries
@@ -128,7 +129,7 @@ class Transport:
         retries = 0
         await trial.wait_turn(self._origin)
         while True:
-            if self._upstream or trial.redirect is None:  # Under capture, model calls are counted.
+            if trial.redirect is None or self.is_a_model:  # Capture counts only model calls.
                 trial.note("usage", {"requests": 1})
             advice: Mapping[str, str] = {}
             began = time.monotonic()
@@ -173,17 +174,8 @@ class Transport:
         body: bytes | None,
         headers: Mapping[str, str] | None,
     ) -> Response:
-        """`exchange`, by way of the trial if this is a model's server."""
-        if self._upstream is None:
-            return await self.exchange(method, url, body, headers)
-
-        async def send(call: Exchange) -> None:
-            response = await self.exchange(method, url, body, headers)
-            call.answer(response.status, response.headers, response.body)
-
-        call = Exchange(self._upstream, method, url.raw_path_qs, body or b"")
-        await trial.exchange(call, send)
-        return Response(call.status, call.headers, call.reply)
+        """`exchange`, for a trial. A model's transport also records it."""
+        return await self.exchange(method, url, body, headers)
 
     async def exchange(
         self,
@@ -193,15 +185,22 @@ class Transport:
         headers: Mapping[str, str] | None = None,
     ) -> Response:
         """One request, whatever comes of it."""
+        began = time.monotonic()
         async with await self.request(method, url, body, headers) as response:
-            chunks, size = [], 0
-            while chunk := await response.content.readany():
-                chunks.append(chunk)
-                size += len(chunk)
-                if size > MAX_REPLY_BYTES:
-                    limit = f"{MAX_REPLY_BYTES // 1_000_000} MB"
-                    raise SystemFailure("reply_too_large", f"the reply is over {limit}")
-            return Response(response.status, response.headers, b"".join(chunks))
+            chunks, arrivals, size = [], [], 0
+            try:
+                while chunk := await response.content.readany():
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    arrivals.append((size, time.monotonic() - began))
+                    if size > MAX_REPLY_BYTES:
+                        limit = f"{MAX_REPLY_BYTES // 1_000_000} MB"
+                        raise SystemFailure("reply_too_large", f"the reply is over {limit}")
+            except (aiohttp.ClientError, OSError) as error:
+                if STREAM_TYPE.search(response.headers.get("content-type", "")):
+                    raise StreamCut from error
+                raise
+            return Response(response.status, response.headers, b"".join(chunks), arrivals)
 
     async def request(
         self,
@@ -255,6 +254,8 @@ class Transport:
 
     def lost(self, error: Exception) -> SystemFailure | RunAborted:
         """What it means that a request got no whole reply."""
+        if isinstance(error, StreamCut):
+            return stream_ended_early()
         why = clip(redact(_explain(error)), 300)
         if not isinstance(error, _NO_CONNECTION):
             return SystemFailure(

@@ -11,7 +11,7 @@ import re
 from failrate.events import is_message, is_model_call
 from failrate.llm.diagnosis import FILTERED, TOO_LONG
 from failrate.net.diagnosis import any_of
-from failrate.records import Record
+from failrate.records import FAULTS, Record
 
 
 class Suspect(enum.Enum):
@@ -45,6 +45,9 @@ def suspect_of(record: Record) -> Suspect | None:
     error = record.execution.get("error")
     if not error or not record.valid or was_served(record):
         return None
+    perturbation = record.get("perturbation") or {}
+    if perturbation.get("kind") in FAULTS and perturbation.get("applied"):
+        return None  # The fault was the experiment's own.
     kind, message, detail = error.get("kind"), error["message"], error.get("detail") or ""
     if kind == "connection":
         return Suspect.HANG_UP

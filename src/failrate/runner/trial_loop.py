@@ -145,7 +145,8 @@ class LocalLane:
                 trouble = await recorder.release(watch, answered=not gave_up)
         if trouble is not None:
             raise trouble
-        if draft.failure and not design.invalid_on.isdisjoint(draft.failure.kinds):
+        injected = trial.fault is not None and any("fault" in event for event in trial.events)
+        if draft.failure and not injected and not design.invalid_on.isdisjoint(draft.failure.kinds):
             raise InvalidTrial(draft.failure.message, detail=draft.failure.detail)
         draft.executed = True
         trial.resume()

@@ -45,7 +45,7 @@ def _perturbations(spec: ExperimentSpec, where: Where) -> list[Perturbation]:
         return []
     from failrate.spec.perturbations import build_perturbations
 
-    captured = getattr(spec, "capture", None) not in (None, False)
+    captured = spec.capture not in (None, False)
     is_chat = "chat" in spec.system
     return build_perturbations(spec.perturbations, where.at("perturbations"), is_chat, captured)
 

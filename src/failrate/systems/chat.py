@@ -126,6 +126,7 @@ class ChatSystem(System):
             "top_p": settings.top_p,
             "max_tokens": settings.max_tokens,
             "seed": settings.seed if PROTOCOLS[settings.protocol].SEEDED else None,
+            "stream": settings.stream or None,
             "retries": settings.connection.retries,
             "extra": dict(settings.extra) or None,
         }

@@ -11,6 +11,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from failrate.errors import BadInput, InvalidTrial
+from failrate.events import tool_call
 from failrate.experiment.case import Case
 from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
@@ -27,6 +28,7 @@ from failrate.net.network import (
 from failrate.net.request_template import BodyTemplate, HeadersTemplate, UrlTemplate
 from failrate.net.response import Response, decode_json
 from failrate.net.transport import Transport, succeeded
+from failrate.systems.http_stream import Joined, StreamReader
 
 if TYPE_CHECKING:
     from failrate.blocks import Where
@@ -35,6 +37,7 @@ Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
     Before(lambda value: value.upper() if isinstance(value, str) else value),
 ]
+_PATHS = {"output": "choices[0].text", "stream": "delta.text", "stream_end": "type == 'done'"}
 
 
 class HttpSpec(ConnectionSpec):
@@ -42,6 +45,10 @@ class HttpSpec(ConnectionSpec):
     method: Method = "POST"
     body: Any = Key(None, description="A template. By default, the input as JSON.")
     output: str | None = Key(None, description="A JMESPath into the reply.")
+    stream: str | Literal[False] | None = Key(
+        None, description="A JMESPath into each event of a stream. The pieces are joined."
+    )
+    stream_end: str | None = Key(None, description="A JMESPath that is true of the last event.")
     accept: list[Annotated[int, Limits(ge=300, le=599)]] = Key(
         default_factory=list, description="Statuses other than 2xx that are answers, not errors."
     )
@@ -57,6 +64,8 @@ class HttpSettings:
     body: Json
     """None for no body."""
     output: str | None
+    stream: str | Literal[False] | None = None
+    stream_end: str | None = None
     accept: frozenset[int]
     connection: Connection
 
@@ -77,11 +86,12 @@ class HttpSystem(System):
             UrlTemplate(spec.url)
         with where.at("headers"):
             HeadersTemplate(headers)
-        try:
-            jmespath.compile(spec.output or "@")
-        except ValueError:
-            cause = f"`{spec.output}` is not a JMESPath expression."
-            raise where.at("output").error(cause, "Write a path such as choices[0].text.") from None
+        for key, example in _PATHS.items():
+            try:
+                jmespath.compile(getattr(spec, key) or "@")
+            except ValueError:
+                cause = f"`{getattr(spec, key)}` is not a JMESPath expression."
+                raise where.at(key).error(cause, f"Write one such as {example}.") from None
         has_default_body = "body" not in block and spec.method != "GET"
         settings = HttpSettings(
             url=spec.url,
@@ -89,6 +99,8 @@ class HttpSystem(System):
             headers=headers,
             body="{{ input }}" if has_default_body else to_json(spec.body),
             output=spec.output,
+            stream=spec.stream,
+            stream_end=spec.stream_end,
             accept=frozenset(spec.accept),
             connection=build_connection(spec, where),
         )
@@ -104,6 +116,7 @@ class HttpSystem(System):
             given = {name.lower(): value for name, value in settings.headers.items()}
             self._body = BodyTemplate(settings.body, given.get("content-type", "json"))
         self._output = jmespath.compile(settings.output) if settings.output else None
+        self._stream = StreamReader(settings.stream or None, settings.stream_end)
         usual = {"Content-Type": "application/json"} if self._body else {}
         self._transport = Transport(
             self._url.server, settings.url, usual, settings.connection, diagnose_service
@@ -130,6 +143,10 @@ class HttpSystem(System):
         if request_id := response.request_id:
             observed["request_id"] = request_id
         trial.observe(**observed)
+        if self.settings.stream is not False and succeeded(response):
+            joined = self._stream.read(response, has_output=self._output is not None)
+            if joined is not None:
+                return self._read_stream(joined, response, trial)
         return self._read(response)
 
     def _fill(self, input: Json, trial: Trial) -> tuple[str, dict[str, str], bytes | None]:
@@ -141,15 +158,24 @@ class HttpSystem(System):
     def _is_answer(self, response: Response) -> bool:
         return succeeded(response) or response.status in self.settings.accept
 
+    def _read_stream(self, joined: Joined, response: Response, trial: Trial) -> Json:
+        if (seconds := response.time_of(joined.first_token_at)) is not None:
+            trial.observe(first_token_s=seconds)
+        for call in joined.calls:
+            trial.log({**tool_call(call.name, call.arguments or {}), "unconfirmed": True})
+        if self._output is not None and joined.body is not None:
+            return self._pick(joined.body, response)
+        return joined.text
+
+    def _pick(self, body: Json, response: Response) -> Json:
+        with contextlib.suppress(JMESPathError):
+            if self._output is not None and (output := self._output.search(body)) is not None:
+                return output
+        raise response.malformed(f"has nothing at `{self.settings.output}`")
+
     def _read(self, response: Response) -> Json:
         if self._output is not None:
-            try:
-                output = self._output.search(response.json())
-            except JMESPathError:
-                output = None
-            if output is None:
-                raise response.malformed(f"has nothing at `{self.settings.output}`")
-            return output
+            return self._pick(response.json(), response)
         media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type.endswith(("/json", "+json")) and response.body:
             return response.json()
