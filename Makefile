@@ -16,6 +16,9 @@ test: $(VENV)/.dev
 
 test-real: $(VENV)/.dev
 	$(BIN)/pip install -q -r examples/frameworks/requirements.txt
+	if command -v npm >/dev/null; then \
+	    npm install --silent --no-package-lock --no-audit --no-fund --prefix examples/frameworks; \
+	fi
 	$(BIN)/pytest -q -m real
 
 lint: $(VENV)/.dev

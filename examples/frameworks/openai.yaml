@@ -1,12 +1,7 @@
-# MODEL_BASE_URL=http://127.0.0.1:8080/v1 failrate run openai.yaml
-experiment_id: cancel-with-openai
-cases:
-  - id: ordered-twice
-    input: I ordered the same lamp twice. Please cancel order A-5093.
-    expected: A-5093
-system: {python: measure_openai.py:support}
-environment: {python: orders.py:Orders}
+experiment_id: refund-with-openai
+cases: cases.csv
+system: {python: openai_app.py:support}
+capture: true
 checks:
-  - tool_called: {tool: cancel_order, arguments: {order_id: "{{ case.expected }}"}}
-  - {expr: "after.cancelled == [case.expected]", name: only that order is cancelled}
-trial: {target_trials: 20, timeout: 120}
+  - tool_called: {tool: refund, arguments: {order_id: "{{ case.expected }}"}, times: 1}
+trial: {target_trials: 4, timeout: 120}

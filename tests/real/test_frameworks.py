@@ -1,22 +1,26 @@
 import pytest
 
-from support.shell import ROOT
+from support.frameworks import measure
 
 pytestmark = pytest.mark.real
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("framework", ["openai", "pydantic_ai"])
-def test_an_application_is_measured_with_its_tool_calls(project, real_model, framework):
-    pytest.importorskip(framework)
-    spec = ROOT / "examples" / "frameworks" / f"{framework}.yaml"
+@pytest.mark.parametrize("name", ["openai", "anthropic", "langgraph", "pydantic_ai", "node"])
+def test_an_application_is_measured_with_its_tool_calls(project, real_model, name):
     # These applications send no seed, so enough trials that some tool call is all but certain.
-    done = project.failrate("run", spec, "--out=out", "--json", env={"MODEL_BASE_URL": real_model})
-    assert done.json["trials"]["valid"] == 20
-    cancelled = [record["evidence"]["after"]["cancelled"] for record in project.records()]
-    assert ["A-5093"] in cancelled
-    for record, orders in zip(project.records(), cancelled, strict=True):
-        if record["execution_metadata"]["error"] is None:
-            calls = [event["arguments"].get("order_id") for event in record["evidence"]["events"]]
-            assert set(orders) <= set(calls)
-            assert record["measurement"]["failure"] == (orders != ["A-5093"])
+    done = measure(project, name, real_model.removesuffix("/v1"), "--concurrency=1", "--trials=3")
+    records = project.records()
+    print(name, "failed", sum(record["measurement"]["failure"] for record in records), "of 12")
+    assert done.json["trials"]["valid"] == 12
+    ran = []
+    for record in records:
+        evidence, execution = record["evidence"], record["execution_metadata"]
+        calls = [event for event in evidence["events"] if event["type"] == "tool_call"]
+        assert "gaps" not in evidence
+        if execution["error"] is None:
+            assert execution["usage"]["input_tokens"] > 100
+            assert execution["usage"]["output_tokens"] > 0
+            assert execution["usage"]["requests"] > bool(calls)
+        ran += [call for call in calls if call.get("result") == {"status": "refunded"}]
+    assert ran
