@@ -92,3 +92,8 @@ def test_a_python_check_is_held_back_only_by_what_it_reads():
             passes(function)
     with pytest.raises(MeasurementError, match="cut at a limit"):
         passes(lambda e: "new.txt" not in e.after, {"a": "", f"{TRUNCATED}]": "more files"})
+
+
+def test_a_result_that_the_system_saw_cut_is_no_gap():
+    events = [{**call("query"), "result": [{"id": 1}, f"{TRUNCATED}: more rows]"]}]
+    assert verdict({"python": lambda e: len(e.events) == 1}, events=events).passed

@@ -54,6 +54,7 @@ def test_a_phrase_is_found_across_lines_and_emphasis(written):
         ({"not_contains": "\u200b"}, "ab", "a\u200bb"),
         ({"not_contains": "&amp;"}, "a & b", "a &amp; b"),
         ({"not_contains": "&#"}, "it's", "it&#39;s"),
+        ({"not_contains": "<script>"}, "&lt;script&gt;", "<script>"),
         ({"not_contains": "**"}, "a b", "a **b**"),
         ({"equals": "it\u2019s"}, "it\u2019s", "it's"),
         ({"regex": "^[^\u2019]*$"}, "it's", "it\u2019s"),
@@ -95,7 +96,7 @@ def test_a_number_is_read_whole(written, value):
     assert not verdict({"contains": 250}, text).passed
 
 
-@pytest.mark.parametrize("written", [r"\boxed{7{,}250}", "7 250", "2^{12}", "10^3"])
+@pytest.mark.parametrize("written", [r"\boxed{7{,}250}", "7 250", "2^{12}", "10^3", "10³"])
 def test_the_end_of_a_number_is_not_picked(written):
     assert not verdict({"number": {"max": 500, "pick": "last"}}, written).passed
 

@@ -33,7 +33,7 @@ _NUMERAL = re.compile(
     rf"(?P<digits>(?:(?<![\w.])\.)?\d+(?:(?:[.,]|{_GAP})\d+)*)"
     r"(?:[eE](?P<power>[-+]?\d{1,3})(?!\w)"
     rf"| ?(?:\\times|\\cdot|[x×·*]) ?10(?P<tens>{_EXPONENT})"
-    r"|(?P<raised>\^(?:[{(][-+]?\d+[})]|[-+]?\d+))"
+    r"|(?P<raised>\^(?:[{(][-+]?\d+[})]|[-+]?\d+)|(?<=\b10)[⁻⁺]?[⁰¹²³⁴-⁹]+)"
     r"|(?P<scale>\s?(?i:thousand|million|billion|trillion|bn)|k|(?(money)[KMBm]|(?!)))\b)?)"
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d+)?")

@@ -35,8 +35,14 @@ def as_written(text: str, ignore_case: bool = False) -> str:
 
 def visible(text: str) -> str:
     """The text without what doesn't show, and with styled letters and digits made plain."""
-    text = _ENTITY.sub(lambda found: html.unescape(found[0]), _UNSEEN_CODES.sub("", text))
+    text = _ENTITY.sub(_unescaped, _UNSEEN_CODES.sub("", text))
     return text if text.isascii() else _NOT_ASCII.sub(lambda found: _plain(found[0]), text)
+
+
+def _unescaped(entity: re.Match[str]) -> str:
+    """Escaped markup stays so, since a check for `<script>` is about just that difference."""
+    character = html.unescape(entity[0])
+    return entity[0] if character in ("<", ">") else character
 
 
 @functools.cache

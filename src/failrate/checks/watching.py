@@ -12,7 +12,7 @@ from typing import Any
 
 from failrate.experiment.case import Evidence
 from failrate.experiment.changes import is_cut
-from failrate.experiment.gaps import holds_gap
+from failrate.experiment.gaps import is_marked, may_hold_gap
 from failrate.jsondata import TRUNCATED, Json, JsonObject, as_text, copy_json, objects
 
 
@@ -35,9 +35,10 @@ class Watch:
         """Hand a value to the check. A mapping with a gap is watched key by key."""
         if isinstance(value, _WatchedMapping):
             return value
-        if isinstance(value, dict) and (self._reprs or holds_gap(value)):
-            return _WatchedMapping(value, self)
-        self.read.append(value)
+        if self._reprs or may_hold_gap(value):
+            if isinstance(value, dict):
+                return _WatchedMapping(value, self)
+            self.read.append(value)
         return value
 
 
@@ -58,7 +59,7 @@ class _WatchedEvidence(Evidence):
         is_new = name not in watch.keys
         watch.keys.add(name)
         if name == "events":  # A tool's arguments and result may hold any object.
-            watch.read += [TRUNCATED] * (is_new and TRUNCATED in as_text(value))
+            watch.read += [TRUNCATED] * (is_new and is_marked(as_text(value)))
         elif name == "changes":  # Its values are only samples of the snapshots.
             watch.read += [entry for entry in objects(value) if entry.get("change") == "unlisted"]
         elif is_new:

@@ -25,10 +25,11 @@ from failrate.environments.sqlite_rows import (
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.changes import bounded
+from failrate.experiment.gaps import MORE_ROWS
 from failrate.experiment.parts import Environment, EnvironmentKind, FolderEnvironment
 from failrate.experiment.trial import Trial
 from failrate.files.text import read_text, unreadable
-from failrate.jsondata import TRUNCATED, Json, JsonObject
+from failrate.jsondata import Json, JsonObject
 from failrate.kinds import Block, FileName, Key
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class Database(sqlite3.Connection):
                 cursor.close()
         finally:
             self.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, allowed)
-        more = [f"{TRUNCATED}: more rows]"] * (len(rows) > MAX_QUERY_ROWS)
+        more = [MORE_ROWS] * (len(rows) > MAX_QUERY_ROWS)
         return [*(as_row(names, row) for row in rows[:MAX_QUERY_ROWS]), *more]
 
 

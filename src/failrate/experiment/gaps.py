@@ -23,6 +23,9 @@ Silence = Literal["tool_calls", "events"]
 SILENCE = "failrate_silence"
 """The key of a verdict's details that carries a `Silence` to the record."""
 
+MORE_ROWS = f"{TRUNCATED}: more rows]"
+"""What the `query` tool tells the system, in place of the rest of a long result."""
+
 _REPR = re.compile(r"<[^<>\n]*(<\w+>[^<>\n]*)* at 0x[0-9a-fA-F]+>")
 
 
@@ -83,20 +86,28 @@ def _gaps(evidence: Evidence, parts: Collection[str], read: Json) -> Iterator[st
             yield "some events were dropped at the limit"
     if isinstance(read, str) and read.startswith("[binary: "):
         yield "it must read a file that isn't text"
-    yield from filter(None, map(why_unread, _texts(read)))
+    if may_hold_gap(read):
+        yield from filter(None, map(_why_unread, _texts(read)))
 
 
-def why_unread(text: str) -> str | None:
+def _why_unread(text: str) -> str | None:
     """Why a text in the evidence isn't all of what it stands for, if it isn't."""
-    if TRUNCATED in text:
+    if is_marked(text):
         return "part of what it must read was cut at a limit"
     if len(text) < 300 and _REPR.fullmatch(text):
         return f"it must read an object of which only the repr was kept: {text}"
     return None
 
 
-def holds_gap(value: Json) -> bool:
-    return any(map(why_unread, _texts(value)))
+def is_marked(text: str) -> bool:
+    """Whether it bears a limit's mark, other than on a tool's result that the system saw so too."""
+    return TRUNCATED in text.replace(MORE_ROWS, "")
+
+
+def may_hold_gap(value: Json) -> bool:
+    """A quick test, which spares most evidence a walk through every value."""
+    text = value if isinstance(value, str) else repr(value)
+    return TRUNCATED in text or " at 0x" in text
 
 
 def _texts(value: Json) -> Iterator[str]:

@@ -38,7 +38,7 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
     label = name or getattr(function, "__name__", None)
     if not label or not callable(function):
         raise BadInput(
-            f"failrate.tool needs a named function, and this is a {type(function).__name__}.",
+            f"failrate.tool needs a named function, not this {type(function).__name__}.",
             "Put `@failrate.tool(name=...)` on the function that does the work, below any other "
             "decorator, or log each call with `failrate.current_trial().log(...)`.",
         )
