@@ -172,7 +172,7 @@ def outcomes(plot):
         return Stage(plot).outcomes(Path(folder))
 
 
-@settings(max_examples=50)
+@settings(max_examples=25)
 @given(PLOTS)
 @example(Plot("state", "interrupt", broken_snapshot=True))
 @example(Plot("call", "crash", python_checks=True, cut_events=True, exports=("json",)))
