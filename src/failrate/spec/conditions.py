@@ -46,7 +46,7 @@ def _perturbations(spec: ExperimentSpec, where: Where) -> list[Perturbation]:
     from failrate.spec.perturbations import build_perturbations
 
     captured = spec.capture not in (None, False)
-    is_chat = "chat" in spec.system
+    is_chat = "chat" in (spec.system or ())
     return build_perturbations(spec.perturbations, where.at("perturbations"), is_chat, captured)
 
 
