@@ -176,6 +176,38 @@ def test_on_windows_a_command_keeps_its_backslashes(monkeypatch):
     assert split_words(line) == [r"C:\Program Files\py.exe", r"bots\agent.py"]
 
 
+FOLDER = """
+import failrate
+
+def agent(input, env):
+    (env / "answer.txt").write_text("wrong")
+
+def no_wrong_file(evidence):
+    folder = failrate.current_trial().workdir
+    return all(path.read_text() != "wrong" for path in folder.iterdir())
+"""
+
+
+@pytest.mark.parametrize("isolation", ["process", "none"])
+def test_a_python_check_works_in_the_trials_folder(project, isolation):
+    (project.path / "start").mkdir()
+    (project.path / "start/answer.txt").write_text("")
+    (project.path / "app.py").write_text(FOLDER)
+    spec = {
+        "cases": [{"id": "a"}],
+        "system": {"python": "app.py:agent"},
+        "environment": {"directory": "start"},
+        "checks": [{"python": "app.py:no_wrong_file"}],
+    }
+    (project.path / "experiment.yaml").write_text(json.dumps(spec))
+    flags = ("--trials", 2, "--isolation", isolation, "--out", "run", "--json")
+    summary = project.failrate("run", "experiment.yaml", *flags).json
+    assert summary["trials"]["failed"] == 2
+    project.failrate("remeasure", "run", "--name", "later", code=None)
+    judgings = (project.path / "run/measurements/later/judgings.jsonl").read_text()
+    assert judgings.count("removed when the trial ended") >= 2
+
+
 def test_a_frameworks_tool_is_traced_in_place(tmp_path):
     async def invoke(context, written):
         return "sent"

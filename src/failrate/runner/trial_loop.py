@@ -72,6 +72,7 @@ class LocalLane:
         draft = self.draft = Draft(self.design, slot, trial_id, trial)
         if self.services.recordings is not None:
             trial.exchanges = []
+        self.measurer.subject = trial
         abandoned = self.thread.abandoned
         aborted, measured = None, False
         try:
