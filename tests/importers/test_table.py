@@ -135,6 +135,13 @@ def test_doubled_rows_and_ids_shared_by_tasks_are_pointed_out(file):
     assert "--case-column task,id" in said["case_column"]
 
 
+@pytest.mark.parametrize("slip", ["REFUND", "refund.", "\uff52efund"])
+def test_ids_that_look_alike_are_pointed_out(file, slip):
+    source = one(file(f"id,ok\nrefund,1\n{slip},0\n".encode("utf-8-sig")))
+    assert outcomes(source) == {"refund": "P", slip: "F"}
+    assert f"`refund` and `{slip}`" in warnings(source)["similar_ids"]
+
+
 def test_ids_stay_as_typed_in_json(file):
     path = file('{"id": 1.10, "ok": 1}\n{"id": 1.1, "ok": 0}\n{"id": 7, "ok": 1}\n')
     assert outcomes(one(path)) == {"1.10": "P", "1.1": "F", "7": "P"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from dataclasses import dataclass, field
@@ -66,9 +67,17 @@ def read_yaml(path: Path) -> Document:
     text = read_text(path, MAX_BYTES)
     if surely_more_values(text, MAX_VALUES):
         raise BadInput(_TOO_MANY, _USE_JSON_LINES, file=path)
-    reader = _Reader(Document(path=path), text)
+
+    def parse(pure: bool) -> Document:
+        reader = _Reader(Document(path=path), text)
+        reader.read(iter(YAML(typ="safe", pure=pure).parse(text)))
+        return reader.document
+
+    # The C parser is far quicker. The Python one accepts all of YAML 1.2, and explains errors.
+    with contextlib.suppress(YAMLError):
+        return parse(pure=False)
     try:
-        reader.read(iter(YAML(typ="safe", pure=True).parse(text)))
+        return parse(pure=True)
     except YAMLError as error:
         problem = _syntax_error(error, text, path)
         above = text.split("\n")[: problem.line]
@@ -77,7 +86,6 @@ def read_yaml(path: Path) -> Document:
             if _ODD_SPACE_AT_KEY.match(above[line - 1]):
                 problem = BadInput(*_ODD_SPACE, file=path, line=line)
         raise problem from None
-    return reader.document
 
 
 def _syntax_error(error: Any, text: str, path: Path) -> BadInput:

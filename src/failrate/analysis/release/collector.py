@@ -61,8 +61,10 @@ class ReleaseCollector:
 
     def add(self, record: Record) -> None:
         used = used_by(record)
-        self._safety.add(record)
-        self._spend.add(record, used[3])
+        # Most rows of a large table have a verdict and no more.
+        if used[3] or len(record.get("measurement") or ()) > 1 or record["status"] != "valid":
+            self._safety.add(record)
+            self._spend.add(record, used[3])
         if perturbation := record.get("perturbation"):
             self._add_perturbed(record, perturbation, used)
         elif record["status"] == "valid":

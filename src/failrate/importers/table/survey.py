@@ -65,7 +65,8 @@ class Survey:
         columns, records = self.columns, self._records
         first, *rivals = columns.outcomes
         known, outcome_at = first.known, first.index
-        case_at = columns.case[0] if len(columns.case) == 1 else None
+        case_of = _getter(columns.case)
+        case_ids: dict[Json, str] = {}
         system_of, slot_of = _getter(columns.systems), _getter(columns.repeats)
         repeat_at = columns.repeats[0] if columns.repeats else None
         cached_at = columns.details.get("cached")
@@ -80,9 +81,13 @@ class Survey:
                 system = by_cells[system_of(cells)]
             except (KeyError, TypeError):
                 system = self._system(cells, system_of(cells))
-            case = None if case_at is None else cells[case_at]
-            if not (type(case) is str and case.isascii() and (case := case.strip())):
+            try:
+                case = case_ids[case_of(cells)]
+            except (KeyError, TypeError):
                 case = self._case(cells, line, row)
+                # As keys, 1, 1.0 and true are equal.
+                if all(type(cells[index]) is str for index in columns.case):
+                    case_ids[case_of(cells)] = case
             try:
                 outcome = known[cells[outcome_at]]
             except (KeyError, TypeError):
@@ -146,9 +151,18 @@ class Survey:
                 line,
             )
         case = "/".join(parts) or _ONLY_CASE
-        if case.isascii():
-            return case
-        return self._spellings.setdefault(unicodedata.normalize("NFC", case), case)
+        first = self._spellings.setdefault(_loosely(case), case)
+        if first == case or unicodedata.normalize("NFC", first) == unicodedata.normalize(
+            "NFC", case
+        ):
+            return first
+        if not any(notice.code == "similar_ids" for notice in self.table.notices):
+            self.table.notify(
+                "similar_ids",
+                f"Ids such as `{clip(first, 40)}` and `{clip(case, 40)}` in {self.table.path.name} "
+                "were read as different cases. If they are one case, spell them alike.",
+            )
+        return unicodedata.normalize("NFC", case)
 
     def _repeat(self, cell: Json) -> int | None:
         repeat = read_whole(cell)
@@ -200,6 +214,12 @@ class Survey:
         for index in self.constant:
             if cells[index] != first.get(index) and not is_blank(cells[index]):
                 self.constant = [other for other in self.constant if other != index]
+
+
+def _loosely(case: str) -> str:
+    """One spelling for ids that differ only as a slip of the hand would make them."""
+    plain = case if case.isascii() else unicodedata.normalize("NFKC", case)
+    return plain.casefold().removesuffix(".")
 
 
 def _getter(indexes: list[int]) -> Callable[[list[Json]], Json]:
