@@ -19,7 +19,7 @@ from failrate.capture.recorder import Recorder
 from failrate.experiment.capture import Capture
 from failrate.experiment.case import Case
 from failrate.experiment.trial import Trial
-from support.capturing import ASK, HELLO, Stub, free_port, post
+from support.capturing import ASK, HELLO, Stub, all_stored, free_port, post
 from support.experiments import quick, wait_until
 from support.scripted_model import Say, reply_chunks
 
@@ -199,12 +199,9 @@ def test_no_key_is_stored_even_if_the_upstream_quotes_it(project):
     with Stub(quoting) as upstream:
         capture = {"upstreams": {"openai": upstream.base_url}}
         run = failrate.run(quick(system, capture=capture, trials=1))
-    stored = b""
-    for path in filter(lambda path: path.is_file(), run.path.rglob("*")):
-        with zstandard.open(path) if path.suffix == ".zst" else path.open("rb") as file:
-            stored += file.read()
-    assert b"chat/completions?key=[redacted]" in stored
-    assert not [key for key in (b"in-a-header", b"in-another", b"in-the-query") if key in stored]
+    stored = all_stored(run.path)
+    assert "chat/completions?key=[redacted]" in stored
+    assert not [key for key in ("in-a-header", "in-another", "in-the-query") if key in stored]
 
 
 @pytest.mark.parametrize(

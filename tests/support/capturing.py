@@ -7,6 +7,8 @@ import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import zstandard
+
 from support.scripted_model import Say, plain_body
 
 HELLO = json.dumps(plain_body("openai", Say("ok"))).encode()
@@ -63,6 +65,15 @@ def assert_each_has_its_own_calls(records, count):
 
 def warnings_of(run):
     return {warning["code"]: warning["message"] for warning in run.to_dict()["warnings"]}
+
+
+def all_stored(folder):
+    """The text of every file in a run's folder, with recordings decompressed."""
+    stored = b""
+    for path in filter(lambda path: path.is_file(), folder.rglob("*")):
+        with zstandard.open(path) if path.suffix == ".zst" else path.open("rb") as file:
+            stored += file.read()
+    return stored.decode(errors="replace")
 
 
 def free_port():

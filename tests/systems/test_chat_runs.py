@@ -5,6 +5,7 @@ import threading
 import pytest
 
 import failrate
+from support.capturing import all_stored
 from support.mock_llm import PROTOCOLS, MockLLM, Raw, Say, error, rate_limited
 
 KEY = "made-up-key-77c1e0"
@@ -117,8 +118,7 @@ def run_command(project, mock, trials, *flags, code):
 
 
 def everything_left(project, *finished):
-    files = [path.read_text() for path in (project.path / "out").rglob("*") if path.is_file()]
-    return " ".join([*files, *(done.words for done in finished)])
+    return " ".join([all_stored(project.path / "out"), *(done.words for done in finished)])
 
 
 def test_a_bad_key_stops_the_run_and_it_can_be_resumed(project):

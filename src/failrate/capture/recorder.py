@@ -52,6 +52,11 @@ class Recorder:
             self._server.start()
             yield
 
+    @property
+    def captured(self) -> bool:
+        """Whether any trial has sent it a request."""
+        return self._server.captured
+
     def close(self) -> None:
         self._server.close()
 
@@ -95,7 +100,7 @@ class Recorder:
 
     def _verdict(self, watch: Watch) -> InvalidTrial | RunAborted | None:
         watch.trial.redirect = None
-        if self._server.captured or not self._patience:
+        if self.captured or not self._patience:
             return watch.trouble
         reasons = (str(gap["reason"]) for gap in watch.trial.gaps)
         self._unlisted = next((r for r in reasons if r.startswith(UNLISTED)), self._unlisted)
@@ -103,7 +108,7 @@ class Recorder:
         return self._nothing_captured() if self._silent >= self._patience else None
 
     def _nothing_captured(self) -> RunAborted:
-        cause = f"no model call was captured in {plural(self._silent, 'trial')}"
+        cause = "no model call was captured" + f" in {self._silent} trials" * (self._silent > 1)
         remedy = _LIKELY_CAUSE.get(self._kind, "").format(url=self.url)
         if self._unlisted:
             cause += f": {self._unlisted}"

@@ -5,6 +5,7 @@ Pytest imports this for every suite, so the rest is imported only when a marked 
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 from collections.abc import Generator
@@ -13,6 +14,8 @@ from typing import Any
 import pytest
 
 SEED = pytest.StashKey[int]()
+CAPTURING = pytest.StashKey[Any]()
+"""The `Capturing` of a test whose marker has `capture`, or None."""
 ERRORS = pytest.StashKey[dict[str, BaseException]]()
 """What each phase of the trial under way raised, before xfail can turn it into a skip."""
 
@@ -26,8 +29,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "failrate(trials, max_failure_rate, detect, miss, allow_inconclusive): run the test many "
-        "times, with its function-scoped fixtures set up again for each trial.",
+        "failrate(trials, max_failure_rate, detect, miss, allow_inconclusive, capture): run the "
+        "test many times, with its function-scoped fixtures set up again for each trial.",
     )
     worker = getattr(config, "workerinput", None)
     seed = worker["failrate_seed"] if worker else config.getoption("failrate_seed")
@@ -66,7 +69,12 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
     from failrate.pytest_plugin.trial import run_trial
 
     seed = item.config.stash[SEED]
-    run_trials(item, nextitem, marker, lambda repeat: run_trial(item, repeat, seed, ERRORS))
+
+    def run_one(repeat: int, capturing: Any) -> Any:
+        item.stash[CAPTURING] = capturing
+        return run_trial(item, repeat, seed, ERRORS, capturing)
+
+    run_trials(item, nextitem, marker, run_one)
     return True
 
 
@@ -79,7 +87,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     from failrate.experiment.trial import active_trial
     from failrate.runner.leftovers import following_threads
 
-    with following_threads(active_trial):
+    capturing = item.stash.get(CAPTURING, None)
+    captured = capturing.around(active_trial()) if capturing else contextlib.nullcontext()
+    with captured, following_threads(active_trial):
         yield
 
 

@@ -10,7 +10,7 @@ from failrate.blocks import Model, Where
 from failrate.errors import BadInput
 from failrate.experiment.defaults import DEFAULT_TRIALS
 from failrate.kinds import Rate
-from failrate.spec.model import MAX_TRIALS, Trials
+from failrate.spec.model import MAX_TRIALS, CaptureSpec, Trials
 from failrate.stats.planning import trials_to_detect, trials_to_prove
 
 _DEFAULT_MISS = 0.05
@@ -22,6 +22,7 @@ class Marker(Model):
     detect: Rate | None = None
     miss: Rate | None = None
     allow_inconclusive: bool = False
+    capture: CaptureSpec | bool = False
 
 
 def read_marker(mark: pytest.Mark) -> tuple[Marker, int]:

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
-from failrate.errors import BadInput
+from failrate.blocks import Where
+from failrate.errors import BadInput, RunAborted
 from failrate.jsondata import dump_json
 from failrate.pytest_plugin.marker import Marker, read_marker
 from failrate.pytest_plugin.timers import timed
 from failrate.pytest_plugin.trial import Attempt
 from failrate.records import Planned, Record, Source
 from failrate.redaction import register_environment_secrets
+from failrate.spec.model import CaptureSpec
 from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.stats.planning import trials_to_prove
 from failrate.text import plural
+
+if TYPE_CHECKING:
+    from failrate.pytest_plugin.capturing import Capturing
 
 _NOT_RUN = (pytest.skip.Exception, pytest.xfail.Exception)
 
@@ -26,18 +33,19 @@ def run_trials(
     item: pytest.Item,
     nextitem: pytest.Item | None,
     mark: pytest.Mark,
-    run_trial: Callable[[int], Attempt],
+    run_trial: Callable[[int, Capturing | None], Attempt],
 ) -> None:
     hook = item.ihook
     hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     register_environment_secrets()
     try:
         marker, trials = read_marker(mark)
+        capturing = _capturing(marker, trials) if marker.capture else None
     except BadInput as error:
         reports = [_report(item, "setup", functools.partial(_fail, str(error)))]
         vars(reports[0])["failrate_never_ran"] = True
     else:
-        reports = _Test(item, marker, trials).run(run_trial)
+        reports = _Test(item, marker, trials).run(lambda repeat: run_trial(repeat, capturing))
     for report in reports:
         hook.pytest_runtest_logreport(report=report)
     stopping = item.session.shouldfail or item.session.shouldstop
@@ -48,6 +56,15 @@ def run_trials(
         call = pytest.CallInfo.from_call(finish, "teardown", reraise=KeyboardInterrupt)
     hook.pytest_runtest_logreport(report=pytest.TestReport.from_item_and_call(item, call))
     hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+
+
+def _capturing(marker: Marker, trials: int) -> Capturing:
+    from failrate.pytest_plugin.capturing import Capturing
+    from failrate.spec.capture import checked_capture
+
+    where = Where(Path.cwd(), keys=("failrate", "capture"))
+    settings = where.parse(CaptureSpec, {} if marker.capture is True else marker.capture)
+    return Capturing(checked_capture(settings, where), trials)
 
 
 def _fail(message: str | None) -> None:
@@ -73,6 +90,9 @@ class _Test:
         self.firsts: dict[bool | None, Attempt] = {}
         """The first trial that passed (False), failed (True) or was invalid (None)."""
         self.seconds = 0.0
+        self.aborted = False
+        self.recordings: list[str] = []
+        """Each trial's packed model calls, in Base64."""
 
     def run(self, run_trial: Callable[[int], Attempt]) -> list[pytest.TestReport]:
         for repeat in range(self.trials):
@@ -82,6 +102,10 @@ class _Test:
             self.records.append(attempt.record)
             self.firsts.setdefault(attempt.record.failed, attempt)
             self.seconds += sum(report.duration for report in attempt.reports.values())
+            self.recordings.append(base64.b64encode(attempt.recording).decode())
+            if isinstance(attempt.trouble, RunAborted):
+                self.firsts[None], self.aborted = attempt, True
+                break
         return self._reports()
 
     def _reports(self) -> list[pytest.TestReport]:
@@ -98,6 +122,7 @@ class _Test:
         if self.item.config.getoption("failrate_out"):
             # As text, so that xdist can carry it to the process that writes the folder.
             vars(report)["failrate_records"] = dump_json(self.records).decode()
+            vars(report)["failrate_recordings"] = self.recordings
         if when == "setup":
             return [report]
         return [_report(self.item, "setup", lambda: None), report]
@@ -112,6 +137,8 @@ class _Test:
 
     def _decide(self) -> tuple[str, str]:
         limit = self.marker.max_failure_rate
+        if self.aborted:
+            return "unmeasured", ""
         if not limit:
             return (
                 "fail" if True in self.firsts else "unmeasured" if None in self.firsts else "pass",
@@ -144,6 +171,8 @@ def _show_trial(report: pytest.TestReport, attempt: Attempt, counts: str, messag
     message += (
         f"\nShown: trial {record['repeat'] + 1}, with current_trial().seed == {record['seed']}."
     )
+    if attempt.trouble is not None:
+        message += f"\nIt didn't test the system: {record.reason}"
     traceback: Any = attempt.reports[attempt.phase].longrepr
     report.sections = attempt.reports["teardown"].sections
     if getattr(traceback, "reprcrash", None) is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +62,15 @@ class Saver:
             self.lost = f"{report.nodeid} killed its process"
         elif vars(report).get("failrate_never_ran"):
             self.lost = f"the marker of {report.nodeid} is wrong"
-        for data in load_json(vars(report).pop("failrate_records", "[]")):
+        records = load_json(vars(report).pop("failrate_records", "[]"))
+        for data, packed in zip(records, vars(report).pop("failrate_recordings", ()), strict=True):
             self.trial_id += 1
             record = Record(data, experiment_id=self.experiment_id, trial_id=self.trial_id)
             record["repeat"] = repeat = self.trials.get(record.case_id, 0)
             self.trials[record.case_id] = repeat + 1
+            if packed:
+                place = self.folder.recordings.append_packed(b64decode(packed))
+                record.execution["recording"] = place
             self.folder.append(record)
             self.observations.add(record)
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pytest
 from _pytest.runner import runtestprotocol
 
+from failrate.errors import FailrateError
 from failrate.experiment.case import Case
 from failrate.experiment.trial import MAX_PRINTED, Trial
 from failrate.experiment.usercode import describe_error
@@ -20,6 +22,10 @@ from failrate.runner.leftovers import end_trial
 from failrate.runner.measuring import stored_reason
 from failrate.runner.slots import trial_seed
 from failrate.store.manifest import now
+from failrate.store.recordings import pack
+
+if TYPE_CHECKING:
+    from failrate.pytest_plugin.capturing import Capturing
 
 
 @dataclass
@@ -29,10 +35,17 @@ class Attempt:
     error: BaseException | None
     """What decided the trial, unless it passed."""
     phase: str
+    trouble: FailrateError | None = None
+    """Why capture found that it didn't test the system."""
+    recording: bytes = b""
 
 
 def run_trial(
-    item: pytest.Item, repeat: int, run_seed: int, raised: pytest.StashKey[dict[str, BaseException]]
+    item: pytest.Item,
+    repeat: int,
+    run_seed: int,
+    raised: pytest.StashKey[dict[str, BaseException]],
+    capturing: Capturing | None,
 ) -> Attempt:
     """Run the test once. The plugin's hook stashes each phase's exception under `raised`."""
     seed = trial_seed(run_seed, item.nodeid, repeat)
@@ -45,6 +58,8 @@ def run_trial(
         with contextlib.suppress(AttributeError):
             del item._instance
         item._obj = None
+    if capturing is not None:
+        capturing.trouble = None
     Trial.sole = trial
     try:
         # With its parent as the next item, only what is scoped to the function is torn down.
@@ -58,13 +73,21 @@ def run_trial(
             remove_tree(trial.folder)
     phase = next((name for name in ("setup", "call", "teardown") if name in errors), "call")
     by_phase = {str(report.when): report for report in reports}
-    record = _record(trial, by_phase, errors.get(phase), phase)
+    trouble = capturing.trouble if capturing else None
+    record = _record(trial, by_phase, errors.get(phase), phase, trouble)
     record["execution_metadata"]["started_at"] = started_at
-    return Attempt(Record(redact_json(record)), by_phase, errors.get(phase), phase)
+    saved = trial.exchanges if item.config.getoption("failrate_out") else None
+    recording = pack(saved) if saved else b""
+    masked = Record(redact_json(record))
+    return Attempt(masked, by_phase, errors.get(phase), phase, trouble, recording)
 
 
 def _record(
-    trial: Trial, reports: dict[str, pytest.TestReport], error: BaseException | None, phase: str
+    trial: Trial,
+    reports: dict[str, pytest.TestReport],
+    error: BaseException | None,
+    phase: str,
+    trouble: FailrateError | None,
 ) -> Record:
     call = reports.get("call")
     execution: JsonObject = {
@@ -84,13 +107,18 @@ def _record(
             reason = f"a fixture's {phase} broke: {reason}"
         detail = to_json(redact(reports[phase].longreprtext), MAX_PRINTED)
         execution["error"] = {"kind": type(error).__name__, "message": reason, "detail": detail}
+    if trouble is not None:
+        failed, reason = None, stored_reason(trouble)
+    evidence: JsonObject = {"events": trial.events, **trial.attached}
+    if trial.gaps:
+        evidence["gaps"] = trial.gaps
     record = outcome_record(
         trial.case_id,
         failed,
         repeat=trial.repeat,
         reason=reason,
         stage=Stage.EXECUTE if phase == "call" else Stage.RESET,
-        evidence={"events": trial.events},
+        evidence=evidence,
         **execution,
     )
     record["seed"] = trial.seed

@@ -15,6 +15,17 @@ from failrate.text import suggest
 
 def build_capture(spec: CaptureSpec, system: System, where: Where) -> Capture | None:
     """None for a `chat` system, whose calls are seen already."""
+    capture = checked_capture(spec, where)
+    if system.kind == "http" and spec.port is None:
+        raise where.error(
+            "a service that is already running needs a fixed address to send its model calls to.",
+            "Write `capture: {port: 8765}`, and start the service with "
+            "OPENAI_BASE_URL=http://127.0.0.1:8765/v1 or the like.",
+        )
+    return None if system.kind == "chat" else capture
+
+
+def checked_capture(spec: CaptureSpec, where: Where) -> Capture:
     for provider, address in spec.upstreams.items():
         with where.at("upstreams", provider) as place:
             _require_provider(provider, place)
@@ -25,14 +36,6 @@ def build_capture(spec: CaptureSpec, system: System, where: Where) -> Capture | 
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             remedy = "Write the variable, then its provider: {MY_LLM_URL: openai}."
             raise place.error(f"`{name}` can't be the name of an environment variable.", remedy)
-    if system.kind == "chat":
-        return None
-    if system.kind == "http" and spec.port is None:
-        raise where.error(
-            "a service that is already running needs a fixed address to send its model calls to.",
-            "Write `capture: {port: 8765}`, and start the service with "
-            "OPENAI_BASE_URL=http://127.0.0.1:8765/v1 or the like.",
-        )
     return Capture(spec.upstreams, spec.env, spec.port)
 
 

@@ -12,9 +12,11 @@ follows each body, and the JSON gives their lengths.
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import itertools
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -37,8 +39,8 @@ _WINDOW_LOG = 27
 _FIELDS = frozenset(field.name for field in fields(Exchange))
 
 
-def _pack(exchanges: Sequence[Exchange]) -> list[bytes]:
-    """The parts of a trial's frame, before compression: in order of starting, with keys masked."""
+def pack(exchanges: Sequence[Exchange]) -> bytes:
+    """A trial's frame: its calls in order of starting, with keys masked."""
     ordered = sorted(exchanges, key=lambda exchange: exchange.started_s)
     parts = []
     for exchange in ordered:
@@ -60,7 +62,19 @@ def _pack(exchanges: Sequence[Exchange]) -> list[bytes]:
             "reply": len(reply),
         }
         parts += [redact_bytes(dump_json(facts)), b"\n", request, b"\n", reply, b"\n"]
-    return parts
+    size = sum(map(len, parts))
+    packer = _compressor(size > _LONG, threading.get_ident()).compressobj(size)
+    return b"".join([*map(packer.compress, parts), packer.flush()])
+
+
+@functools.lru_cache(maxsize=4)
+def _compressor(long: bool, thread: int) -> ZstdCompressor:
+    """One is slow to make, and can't be shared between threads."""
+    from zstandard import ZstdCompressionParameters, ZstdCompressor
+
+    far = {"window_log": _WINDOW_LOG, "enable_ldm": True} if long else {}
+    settings = ZstdCompressionParameters(compression_level=3, write_checksum=True, **far)
+    return ZstdCompressor(compression_params=settings)
 
 
 def _encodable(text: str) -> str:
@@ -74,15 +88,13 @@ class RecordingWriter:
         self._folder = folder / RECORDINGS
         self._file: io.BufferedWriter | None = None
         self._name = ""
-        self._compressors: dict[bool, ZstdCompressor] = {}
         self._unsynced = False
 
     def append(self, exchanges: Sequence[Exchange]) -> JsonObject:
         """Store a trial's calls, and say where they are. They are handed to the system at once."""
-        parts = _pack(exchanges)
-        size = sum(map(len, parts))
-        packer = self._compressor(size > _LONG).compressobj(size)
-        frame = b"".join([*map(packer.compress, parts), packer.flush()])
+        return self.append_packed(pack(exchanges))
+
+    def append_packed(self, frame: bytes) -> JsonObject:
         try:
             file = self._file or self._open()
             offset = file.tell()
@@ -96,15 +108,6 @@ class RecordingWriter:
             ) from None
         self._unsynced = True
         return {"file": self._name, "offset": offset, "size": len(frame)}
-
-    def _compressor(self, long: bool) -> ZstdCompressor:
-        if long not in self._compressors:
-            from zstandard import ZstdCompressionParameters, ZstdCompressor
-
-            far = {"window_log": _WINDOW_LOG, "enable_ldm": True} if long else {}
-            settings = ZstdCompressionParameters(compression_level=3, write_checksum=True, **far)
-            self._compressors[long] = ZstdCompressor(compression_params=settings)
-        return self._compressors[long]
 
     def _open(self) -> io.BufferedWriter:
         self._folder.mkdir(exist_ok=True)

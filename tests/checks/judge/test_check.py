@@ -4,6 +4,7 @@ import pytest
 
 import failrate
 from failrate import BadInput, RunAborted
+from support.capturing import all_stored
 from support.judging import echo, judge, run_of, says, shown
 from support.mock_llm import PROTOCOLS, MockLLM, Say, error, rate_limited
 
@@ -129,7 +130,7 @@ def test_a_judge_s_bad_key_stops_the_run_and_stays_out_of_it(tmp_path, monkeypat
     with MockLLM(error(401, f"Bad key {key}")) as mock, pytest.raises(RunAborted) as stopped:
         run_of(tmp_path / "out", {"a": "ok"}, [judge(mock, api_key_env="JUDGE_KEY")], trials=20)
     assert len(mock.requests) == 1 and "judge" in str(stopped.value)
-    assert not any(key in path.read_text() for path in (tmp_path / "out").iterdir())
+    assert key not in all_stored(tmp_path / "out")
 
 
 @pytest.mark.parametrize("parameter", ["seed", "response_format"])
