@@ -61,23 +61,24 @@ class Document:
 
 def read_yaml(path: Path) -> Document:
     """Numbers with leading zeros and dates stay text, and so do all keys."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+    import yaml
 
     text = read_text(path, MAX_BYTES)
     if surely_more_values(text, MAX_VALUES):
         raise BadInput(_TOO_MANY, _USE_JSON_LINES, file=path)
+    # libyaml is some 25 times as quick. ruamel reads all of YAML 1.2, and explains errors better.
+    if yaml.__with_libyaml__:
+        with contextlib.suppress(yaml.YAMLError):
+            return _Reader(Document(path=path), text).read(yaml.parse(text, yaml.CBaseLoader))
+    return _read_with_ruamel(text, path)
 
-    def parse(pure: bool) -> Document:
-        reader = _Reader(Document(path=path), text)
-        reader.read(iter(YAML(typ="safe", pure=pure).parse(text)))
-        return reader.document
 
-    # The C parser is far quicker. The Python one accepts all of YAML 1.2, and explains errors.
-    with contextlib.suppress(YAMLError):
-        return parse(pure=False)
+def _read_with_ruamel(text: str, path: Path) -> Document:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
     try:
-        return parse(pure=True)
+        return _Reader(Document(path=path), text).read(YAML(typ="safe", pure=True).parse(text))
     except YAMLError as error:
         problem = _syntax_error(error, text, path)
         above = text.split("\n")[: problem.line]
@@ -125,8 +126,8 @@ class _Reader:
     def refuse(self, event: Any, cause: str, remedy: str) -> BadInput:
         return BadInput(cause, remedy, file=self.document.path, line=event.start_mark.line + 1)
 
-    def read(self, events: Any) -> None:
-        self.events = events
+    def read(self, events: Any) -> Document:
+        self.events = events = iter(events)
         for event in events:
             if type(event).__name__ != "DocumentStartEvent":
                 continue
@@ -135,6 +136,7 @@ class _Reader:
                 self.document.data = self.value(first, ())
             elif getattr(first, "value", None) != "":
                 raise self.refuse(event, "a second document starts here.", "Remove the `---`.")
+        return self.document
 
     def count(self, event: Any, depth: int, values: int, characters: int) -> None:
         self.values += values
