@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from failrate.events import Event, ToolCall, ToolOutcome, tool_call, tool_calls
 from failrate.experiment.trial import ToolFault, Trial
-from failrate.jsondata import Json, JsonObject, as_text, mapping, to_json
+from failrate.jsondata import Json, JsonObject, as_list, as_text, mapping, to_json
 from failrate.llm.builtin_tools import BuiltInCall
 from failrate.llm.history import History, Result, as_said
 from failrate.net.streams import parse_all
@@ -86,21 +86,25 @@ class ToolCalls:
 
     def read(self, history: History, protocol: str) -> bool:
         """Take the results that a request carries. Say whether a tool fault has changed it."""
-        taken: list[int] = []
+        found: dict[_Asked, Result] = {}
+        taken: set[int] = set()
         # A call that was asked for again is the likelier one to have run.
-        for call in self._waiting[::-1]:
+        for call in reversed(self._waiting):
             fitting = [result for result in history.results if call.fits(result)]
             if call.earlier >= len(fitting) or id(result := fitting[call.earlier]) in taken:
                 continue
             if result.step == history.steps or not self._twin_ran(call):
-                taken.append(id(result))
-                self._answer(call, result)
+                taken.add(id(result))
+                found[call] = result
         # An application that shortens its history moves results up. The newest are still new.
-        for result in history.results if self._waiting else ():
-            if result.step == history.steps and id(result) not in taken:
-                late = [call for call in self._waiting if call.fits(result) and call.earlier]
-                if late:
-                    self._answer(late[0], result)
+        for call in self._waiting:
+            for result in history.results if call.earlier and call not in found else ():
+                if result.step == history.steps and id(result) not in taken and call.fits(result):
+                    taken.add(id(result))
+                    found[call] = result
+                    break
+        for call in [call for call in self._waiting if call in found]:
+            self._answer(call, found[call])
         return self.replace(history, protocol)
 
     def _twin_ran(self, call: _Asked) -> bool:
@@ -110,14 +114,16 @@ class ToolCalls:
         )
 
     def _answer(self, call: _Asked, result: Result) -> None:
-        content = as_said(result.content) if _is_parts(result.content) else result.content
+        content = result.content
+        if _is_parts(content) or "image_url" in mapping(content):
+            content = as_said(as_list(content))
         failed = result.holder.get("is_error") or (
             isinstance(content, str) and _ERROR.match(content)
         )
         outcome: ToolOutcome = {"result": _parsed(content)}
         if failed or (result.key == "response" and mapping(content).get("error")):
             outcome = {"error": content or "failed"}
-        if (fault := self._fault) and fault.tool in (None, call.name):
+        if (fault := self._fault) and fault.tool in (None, call.name) and result.takes_text:
             self._towards_fault += 1
             if self._towards_fault == fault.call and not self._struck_in_the_tool():
                 outcome = {**fault.outcome(call.name, content), "fault": fault.kind}

@@ -65,7 +65,7 @@ class Transcript:
         try:
             call.sent = {**load_json(body, lenient=True)}
             call.history = history = read_history(route.protocol, call.sent)
-            read = self.tools.replace if again else self.tools.read
+            read = self.tools.replace if again and before is not None else self.tools.read
             if read(history, route.protocol):
                 call.body = dump_json(call.sent)
             self._hear(history, call.sent.get("previous_response_id"))

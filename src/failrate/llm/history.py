@@ -27,6 +27,11 @@ class Result:
     def content(self) -> Json:
         return self.holder.get(self.key)
 
+    @property
+    def takes_text(self) -> bool:
+        """False for a built-in tool whose result has a shape of its own, such as a screenshot."""
+        return self.holder.get("type") not in ("computer_call_output", "shell_call_output")
+
 
 @dataclass(slots=True)
 class History:

@@ -116,9 +116,14 @@ def _chat(chunks: list[Json]) -> tuple[JsonObject, bool]:
         for piece in chunk.get("choices") or ():
             index = piece.get("index") or 0
             if index not in choices:
-                choices[index] = {"index": index, "finish_reason": None, "message": {}}
-            choice = choices[index]
-            if delta := piece.get("delta"):
+                choices[index] = {"index": index, "finish_reason": None, "message": {}, "texts": []}
+            choice, delta = choices[index], piece.get("delta")
+            if delta and len(delta) == 1 and type(text := delta.get("content")) is str:
+                choice["texts"].append(text)  # Nearly every event is one of these.
+            elif delta:
+                if type(text := delta.get("content")) is str:
+                    choice["texts"].append(text)
+                    delta["content"] = None
                 _extend(choice["message"], delta)
                 if "function_call" in delta:
                     _extend(choice.setdefault("legacy", {}), delta["function_call"] or {})
@@ -126,6 +131,9 @@ def _chat(chunks: list[Json]) -> tuple[JsonObject, bool]:
                 choice["finish_reason"] = reason
     for choice in choices.values():
         message = choice["message"]
+        text = "".join(choice.pop("texts"))
+        parts = message.get("content")
+        message["content"] = [*parts, {"type": "text", "text": text}] if parts else text
         message["function_call"] = choice.pop("legacy", None)
         message["tool_calls"] = _chat_calls(message.get("tool_calls") or [])
     body["choices"] = [choices[index] for index in sorted(choices)]
