@@ -99,3 +99,10 @@ def test_other_files_only_warn_and_the_systems_own_never_do(project, run):
     assert "file_changed" not in run(trials=2)
     project.write("prices.json", "other")
     assert run(trials=3)["file_changed"].startswith("prices.json changed")
+
+
+def test_pooling_runs_that_read_different_prompts_warns(project, run):
+    run("a")
+    project.write("prompts/task.txt", "other")
+    run("b")
+    assert "different versions of prompts/task.txt." in project.failrate("report", "a", "b").words

@@ -130,6 +130,12 @@ def _pooled(parts: list[Source]) -> Source:
             f"Runs from the commits {listing(named, 10)} were pooled as one system. If a prompt or "
             "another of its files changed between them, use `compare`.",
         )
+    if files := _changed_files(parts):
+        pooled.notify(
+            "file_changed",
+            f"{paths} were pooled, but the system read different versions of {listing(files)}. "
+            "If that is part of the system, list it under `watch`, and use `compare`.",
+        )
     if changed := _changed_inputs(parts):
         pooled.notify(
             "input_differs",
@@ -143,6 +149,12 @@ def _pooled(parts: list[Source]) -> Source:
             "If they are different systems, use `compare`.",
         )
     return pooled
+
+
+def _changed_files(parts: list[Source]) -> list[str]:
+    read = [item for part in parts for item in mapping(part.manifest.get("files_read")).items()]
+    last = dict(read)
+    return sorted({name for name, hashed in read if hashed != last[name]})
 
 
 def _changed_inputs(parts: list[Source]) -> list[str]:
