@@ -7,6 +7,7 @@ import pytest
 
 import failrate
 from support.experiments import quick
+from support.mock_llm import MockLLM
 
 NO_REFUND = {"tool_not_called": "refund", "constraint": True, "severity": "high"}
 
@@ -82,6 +83,16 @@ def test_nothing_could_report_a_call(tmp_path, system, check):
 def test_a_silence_that_is_real(tmp_path, system, spec):
     gate, warned = run(tmp_path, system, **spec)
     assert (gate.outcome, warned) == ("pass", False)
+
+
+def test_a_chat_system_reports_its_calls_and_a_service_does_not(tmp_path):
+    with MockLLM("ok") as mock:
+        chat, _ = run(tmp_path / "chat", {"chat": {"base_url": mock.url, "model": "m"}})
+        body = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
+        service = {"http": {"url": f"{mock.url}/chat/completions", "body": body}}
+        blind, _ = run(tmp_path / "blind", service)
+        read, _ = run(tmp_path / "read", service, {**NO_REFUND, "of": "output"})
+    assert [gate.outcome for gate in (chat, blind, read)] == ["pass", "inconclusive", "pass"]
 
 
 @pytest.mark.parametrize("older", [False, True])

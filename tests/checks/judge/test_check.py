@@ -195,3 +195,10 @@ def test_an_unsound_judge_is_refused_before_any_trial(block, words):
         failrate.Experiment(
             cases=[{"id": "a", "input": "x"}], system=echo, checks=[{"judge": block}]
         )
+
+
+@pytest.mark.parametrize(("said", "failed"), [(PASS, None), (FAIL, True)])
+def test_a_judge_passes_nothing_that_it_could_not_read(tmp_path, said, failed):
+    with MockLLM(said) as mock:
+        run = run_of(tmp_path / "out", {"a": "ok"}, [judge(mock)], system=lambda input: object())
+    assert [record.failed for record in run.records] == [failed]
