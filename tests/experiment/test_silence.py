@@ -129,3 +129,12 @@ def test_remeasure_and_resume(project):
     again = ("--trials", 6, "--out", "other", *limit)
     project.failrate("run", "blind.yaml", *again, "--allow-inconclusive", code=3)
     project.failrate("run", "declared.yaml", *again, "--resume")
+
+
+def test_a_tool_that_the_system_never_refers_to_reports_nothing(project):
+    tool = "@failrate.tool\ndef refund(): ...\n"
+    project.write("app.py", f"import failrate\n{tool}def agent(input): return 'ok'\n")
+    spec = {"cases": [{"id": "a"}], "system": {"python": "app.py:agent"}, "checks": [NO_REFUND]}
+    project.write("experiment.yaml", json.dumps(spec))
+    flags = ("--trials", 6, "--concurrency", 1, "--max-failure-rate", 0.6)
+    assert "Nothing in this run" in project.failrate("run", "experiment.yaml", *flags, code=3).words

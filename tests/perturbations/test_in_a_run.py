@@ -96,7 +96,9 @@ def test_workers_send_the_same_inputs_for_the_same_seed(project):
         project.failrate("run", "spec.yaml", "--out", out, "--trials", 3, "--seed", 5, *flags)
         records = [record for record in project.records(out) if "perturbation" in record]
         assert all(record["perturbation"]["applied"] for record in records)
-        assert all(r["evidence"]["input"] == r["evidence"]["output"] for r in records)
+        for evidence in (record["evidence"] for record in records):
+            replies = [turn["output"] for turn in evidence.get("turns", ())]
+            assert evidence["input"] == (replies or evidence["output"])
         sent.append({(r["condition_id"], r["repeat"]): r["evidence"]["input"] for r in records})
     assert len(sent[0]) == 15
     assert sent[0] == sent[1]

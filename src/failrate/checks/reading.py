@@ -35,7 +35,8 @@ def as_written(text: str, ignore_case: bool = False) -> str:
 
 def visible(text: str) -> str:
     """The text without what doesn't show, and with styled letters and digits made plain."""
-    text = _ENTITY.sub(_unescaped, _UNSEEN_CODES.sub("", text))
+    if "&" in text or "\x1b" in text:
+        text = _ENTITY.sub(_unescaped, _UNSEEN_CODES.sub("", text))
     return text if text.isascii() else _NOT_ASCII.sub(lambda found: _plain(found[0]), text)
 
 
@@ -69,4 +70,6 @@ def is_exact(wanted: str) -> bool:
 
 def as_prose(seen: str) -> str:
     """Text that was `as_seen`, as running words: on one line, without Markdown's emphasis."""
-    return " ".join(_MARKDOWN.sub("", seen).split())
+    if any(mark in seen for mark in "*_`~\\"):
+        seen = _MARKDOWN.sub("", seen)
+    return " ".join(seen.split())

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, overload
 from failrate.errors import BadInput
 from failrate.events import ToolOutcome, tool_call
 from failrate.experiment.event_files import stand_in
-from failrate.experiment.trial import ToolFault, Trial, active_trial
+from failrate.experiment.trial import CURRENT, ToolFault, Trial, active_trial
 from failrate.jsondata import load_json, to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -70,7 +70,7 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
 def _registered(wrapper: Any, label: str) -> Any:
     vars(wrapper)["_failrate_tool"] = label
     DEFINED.add(wrapper.__module__)
-    if trial := active_trial():
+    if trial := CURRENT.get():  # The running system made it, and not a worker's import.
         trial.logs_tool_calls()
     return wrapper
 
