@@ -82,6 +82,11 @@ def test_plain_pieces_keep_their_digits_and_lines():
     assert served(chunks).evidence["output"] == "1.50\n[1] true"
 
 
+def test_a_plain_reply_that_begins_like_an_event_is_not_cut_down_to_it():
+    text = "data: none\n\nA full refund.\n"
+    assert served([text.encode()], stream_label=False).execution["error"]["detail"] == text
+
+
 def test_events_of_an_unknown_shape_stop_the_run_unless_the_body_is_wanted():
     with pytest.raises(failrate.RunAborted, match="stream: delta"):
         served(PIECES)
@@ -98,6 +103,7 @@ def test_events_of_an_unknown_shape_stop_the_run_unless_the_body_is_wanted():
         ([b'{"delta": "a", "done": false}\n'], {"path": LINES}, "stream_ended_early"),
         ([PIECES[0], b"event: error\ndata: boom\n\n"], {}, "stream_error"),
         ([PIECES[0], b'data: {"error": "boom"}\n\n'], {}, "stream_error"),
+        ([PIECES[0], b'data: {"delta": "ref\n\n', PIECES[0]], {}, "malformed_reply"),
         ([b'data: {"text": "fine"}\n\n'], {}, "malformed_reply"),
     ],
 )

@@ -18,7 +18,7 @@ from failrate.net.streams import DONE, STREAM_TYPE, StreamEvent, json_lines, ser
 from failrate.redaction import redact
 from failrate.text import clip
 
-_EVENTS = re.compile(rb"(\xef\xbb\xbf)?(\s|:.*\n|(id|retry):.*\n)*(data|event):")
+_ONLY_EVENTS = re.compile(rb"(?:(?:data|event|id|retry|):.*+\n|\r?\n)++(?:data:.*)?")
 _NOT_TEXT = (b"done", b"end", b"close", b"ping", b"heartbeat", b"keepalive")
 
 
@@ -75,8 +75,10 @@ class StreamReader:
 
     def _events(self, response: Response, has_output: bool) -> list[StreamEvent] | None:
         kind, body = response.headers.get("content-type", "").lower(), response.body
-        if "event-stream" in kind or (b"\n\n" in body.replace(b"\r", b"") and _EVENTS.match(body)):
+        if "event-stream" in kind:
             return server_sent_events(body)
+        if _ONLY_EVENTS.fullmatch(body) and b"data:" in body and re.search(rb"\n\r?\n", body):
+            return server_sent_events(body)  # Sent under another content type.
         if STREAM_TYPE.search(kind):
             return json_lines(body)
         if self._piece is None and not (body[:1] == b"{" and b"}\n{" in body):
@@ -98,19 +100,23 @@ class StreamReader:
         if not events:
             raise stream_ended_early(response.excerpt)
         last, data = values[-1], events[-1][1].strip()
-        broken = isinstance(last, str) and data != DONE
-        broken = broken and (
-            not response.body.endswith((b"\n", b"\r"))
-            or (data[:1] == b"{" and any(isinstance(value, dict) for value in values))
-        )
-        unmarked = self._end is not None and not any(
-            _search(
-                self._end, {"event": name.decode(errors="replace"), "data": value} | mapping(value)
-            )
-            for (name, _), value in zip(events, values, strict=True)
-        )
-        if broken or unmarked or (data != DONE and mapping(last).get("done") is False):
+        garbled = [isinstance(value, str) and value.startswith("{") for value in values]
+        of_objects = any(isinstance(value, dict) for value in values)
+        unclosed = isinstance(last, str) and not response.body.endswith((b"\n", b"\r"))
+        cut = unclosed or (garbled[-1] and of_objects) or mapping(last).get("done") is False
+        if (cut and data != DONE) or not self._has_its_end(events, values):
             raise stream_ended_early(response.excerpt)
+        if of_objects and any(garbled):
+            raise response.malformed("is a stream with an event that is not JSON")
+
+    def _has_its_end(self, events: list[StreamEvent], values: list[Json]) -> bool:
+        if self._end is None:
+            return True
+        names = (name.decode(errors="replace") for name, _ in events)
+        return any(
+            _search(self._end, {"event": name, "data": value, **mapping(value)})
+            for name, value in zip(names, values, strict=True)
+        )
 
 
 def _value(name: bytes, data: bytes) -> Json:
