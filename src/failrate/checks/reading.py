@@ -10,10 +10,10 @@ import functools
 import html
 import re
 import unicodedata
+from collections.abc import Callable
 
 _UNSEEN_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _MARKDOWN = re.compile(r"\\(?=[!-/:-@\[-`{-~])|[*`]+|~~|(?<!\w)_+|(?<!_)_++(?!\w)")
 
 _LOOKALIKES = {
@@ -37,7 +37,14 @@ def visible(text: str) -> str:
     """The text without what doesn't show, and with styled letters and digits made plain."""
     if "&" in text or "\x1b" in text:
         text = _ENTITY.sub(_unescaped, _UNSEEN_CODES.sub("", text))
-    return text if text.isascii() else _NOT_ASCII.sub(lambda found: _plain(found[0]), text)
+    return text if text.isascii() else _replaced(text, _plain)
+
+
+def _replaced(text: str, plain: Callable[[str], str]) -> str:
+    for character in set(text):
+        if (new := plain(character)) != character:
+            text = text.replace(character, new)
+    return text
 
 
 def _unescaped(entity: re.Match[str]) -> str:
@@ -59,7 +66,7 @@ def as_seen(text: str, ignore_case: bool = False) -> str:
     """`visible`, with typographic quotes, dashes and spaces as they are typed on a keyboard."""
     text = visible(text)
     if not text.isascii():
-        text = _NOT_ASCII.sub(lambda found: _LOOKALIKES.get(found[0], found[0]), text)
+        text = _replaced(text, lambda character: _LOOKALIKES.get(character, character))
     return as_written(text, ignore_case)
 
 
