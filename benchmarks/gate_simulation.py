@@ -2,9 +2,10 @@
 
     python benchmarks/gate_simulation.py [--runs N] [--only baseline power ...]
 
-It prints the tables in docs/gating.md, and exits 1 if a figure misses its target by more than
-simulation error. Early stopping goes through the same rule and gate as `failrate run`, record
-by record; the rest calls the statistics that those use.
+It prints the tables in docs/gating.md, and exits 1 if a figure misses its target: by any amount for
+a run that stops by itself against a baseline, and otherwise by more than simulation error. Those
+runs drive the procedure that `failrate run` uses, and a test checks that the two agree. Runs that
+stop against a limit go through the whole gate, record by record.
 """
 
 import argparse
@@ -12,18 +13,23 @@ import math
 import sys
 import zlib
 from collections import Counter
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
-from failrate.analysis.gate.early_stop import early_stop_rule
+from failrate.analysis.gate.early_stop import Checkpoints, EarlyStop
+from failrate.analysis.gate.limits import SequentialRule
 from failrate.records import Planned, Record, Source
+from failrate.stats import sizing
 from failrate.stats.advice import to_decide_baseline
 from failrate.stats.estimates import FailureRate
 from failrate.stats.gate import ALPHA, against_baseline, against_limit
 from failrate.stats.paired import PairedTest
 from failrate.stats.scores import pass_at_k, pass_hat_k
+from failrate.stats.stopping import FAILED, PASSED, RULE, AgainstBaseline, Pace
 
 STABLE = np.array([1.0] * 41 + [0.9, 0.6, 0.3] + [0.0] * 6)
 SUITES = {
@@ -36,7 +42,7 @@ REPEATS = 10
 MARGIN = 0.10
 NEVER_PASSES = -1.0  # A margin that keeps every run going, which is the worst case for alarms.
 LOOKS = 20
-RUNS = {"baseline": 4000, "power": 4000, "limit": 2000, "sequential": 2000,
+RUNS = {"decided": 2000, "early": 2000, "baseline": 2000, "limit": 2000, "sequential": 2000,
         "coverage": 2000}  # fmt: skip
 
 
@@ -51,8 +57,8 @@ def paired(before, after):
     return PairedTest(list(zip(before, after, strict=True)))
 
 
-def fixed(rng, before, after):
-    test = paired(draw(rng, before, REPEATS), draw(rng, after, REPEATS))
+def fixed(rng, before, after, repeats=REPEATS):
+    test = paired(draw(rng, before, repeats), draw(rng, after, repeats))
     return against_baseline(test, MARGIN).outcome
 
 
@@ -94,37 +100,71 @@ def advised(rng, before, after, first=2, most_looks=6, from_file=False):
             old = draw(rng, before, more.repeats, old)
 
 
-def records(rng, rates, repeats):
-    failures = (rng.random((repeats, len(rates))) >= rates).tolist()
-    for repeat, row in enumerate(failures):
-        for case, failed in enumerate(row):
-            yield Record(
-                condition_id=str(case),
-                repeat=repeat,
-                status="valid",
-                measurement={"failure": failed},
+def follow_procedure(before, outcomes, *, until_decided, margin=MARGIN):
+    """The outcome against a baseline, and how many of each case's `outcomes` it took."""
+    sizes = [(len(each),) for each in outcomes]
+    pace = Pace(len(before))
+    procedure = AgainstBaseline(before, sizes, margin, pace, keeps_power=not until_decided)
+    taken = [pace.after(0) if until_decided else 0] * len(before)
+    while True:
+        step = procedure.step([each[:count] for each, count in zip(outcomes, taken, strict=True)])
+        if not step.wanted:
+            return step.look.outcome, taken
+        for case, count in step.wanted.items():
+            taken[case] = count
+
+
+def stopping(rng, before, after, *, until_decided=False, margin=MARGIN):
+    """The outcome of a run that stops by itself against a baseline, and the trials that it took."""
+    old = new = REPEATS
+    if until_decided:
+        old = sizing.baseline_repeats(len(before), MARGIN)
+        new = sizing.most_repeats_for_margin(len(before), MARGIN)
+    passed = rng.random((len(after), new)) < after[:, None]
+    outcomes = [row.tobytes() for row in np.where(passed, PASSED, FAILED).astype(np.uint8)]
+    counts = draw(rng, before, old)
+    outcome, taken = follow_procedure(counts, outcomes, until_decided=until_decided, margin=margin)
+    return outcome, sum(taken)
+
+
+def two_commands(rng, cases, success, change, spread=True):
+    """`baseline` and `run --until-decided`, on rates that are Beta with concentration 3."""
+    before = np.full(cases, success)
+    if spread:
+        before = rng.beta(3 * success, 3 * (1 - success), cases)
+    after = before.copy()
+    if change == "drop":
+        after *= 1 - MARGIN / before.mean()
+    elif change == "broken":
+        before[0], after[0] = rng.uniform(0.9, 1), 0
+    return stopping(rng, before, after, until_decided=True)
+
+
+def stopping_at_limit(rng, rates, limit, repeats=REPEATS, *, until_decided=False):
+    """The outcome of a run that stops by itself against a limit, and the trials that it took."""
+    if until_decided:
+        repeats = sizing.most_repeats_for_limit(len(rates), limit)
+    planned = [Planned(str(case), str(case), repeats) for case in range(len(rates))]
+    launch = {"early_stop": True}
+    run = Source("", "", "", lambda: iter(()), planned=planned, manifest={"launches": [launch]})
+    if len(rates) == 1 and not until_decided:
+        rule = EarlyStop(run, limit, SequentialRule(limit))
+    else:
+        run.manifest["stopping"] = {"rule": RULE, "until_decided": until_decided}
+        rule = Checkpoints(run, None, limit, MARGIN)
+    failures = (rng.random((len(rates), repeats)) >= rates[:, None]).tolist()
+    stored, settled = [], None
+    while not settled and not isinstance(batch := rule.next_batch(), str):
+        for case, repeat in [(key, repeat) for key in batch for repeat in batch[key]]:
+            verdict = {"failure": failures[int(case)][repeat]}
+            stored.append(
+                Record(condition_id=case, repeat=repeat, status="valid", measurement=verdict)
             )
-
-
-def source(stored, planned=(), manifest=None):
-    return Source("", "", "", lambda: iter(stored), planned=planned, manifest=manifest or {})
-
-
-def stopping_early(rng, after, before=None, limit=None, repeats=REPEATS):
-    """The outcome of a run with --early-stop, and the trials that it took."""
-    planned = [Planned(str(case), str(case), repeats) for case in range(len(after))]
-    baseline = None if before is None else source(list(records(rng, before, repeats)))
-    rule = early_stop_rule(planned, {}, baseline, limit, MARGIN)
-    stored, ended = [], "complete"
-    for record in records(rng, after, repeats):
-        stored.append(record)
-        if rule.observe(record):
-            ended = "early_stop"
-            break
-    run = source(stored, planned, {"launches": [{"early_stop": True, "ended": ended}]})
-    return Gate(GateCounts(run), baseline and GateCounts(baseline), limit, MARGIN).outcome, len(
-        stored
-    )
+            if settled := rule.observe(stored[-1]):
+                break
+    launch["ended"] = "early_stop" if len(stored) < repeats * len(rates) else "complete"
+    counts = GateCounts(replace(run, read=lambda: iter(stored)))
+    return Gate(counts, None, limit, MARGIN).outcome, len(stored)
 
 
 def at_limit(rng, rates, sizes):
@@ -165,9 +205,10 @@ class Study:
         rng = np.random.default_rng(zlib.crc32(f"{name} {function.__name__}".encode()))
         return [function(rng, *arguments, **keywords) for _ in range(self.runs)]
 
-    def share(self, name, results, wanted=True, *, at_most=1.0, at_least=0.0):
+    def share(self, name, results, wanted=True, *, at_most=1.0, at_least=0.0, exactly=False):
         share = Counter(results)[wanted] / len(results)
         error = 2 * math.sqrt(max(share * (1 - share), 1 / self.runs) / self.runs)
+        error *= not exactly
         if not at_least - error <= share <= at_most + error:
             self.misses.append(f"{name}: {share:.1%}")
         return f"{share:.1%}"
@@ -175,29 +216,79 @@ class Study:
     def alarms(self, name, results):
         return self.share(name, results, "fail", at_most=ALPHA)
 
+    def mean(self, name, trials, at_most=math.inf):
+        if np.mean(trials) > at_most:
+            self.misses.append(f"{name}: {np.mean(trials):.1f} trials")
+        return f"{np.mean(trials):.0f}"
+
+    def decided(self):
+        yield ["Cases", "Success", "Unchanged: fails", "inconclusive", "mean trials",
+               "Down 10 points: passes", "mean trials",
+               "One case broken: passes", "mean trials"]  # fmt: skip
+        settings = [(*each, True) for each in product((10, 20, 50), (0.70, 0.85, 0.95))]
+        for cases, success, spread in [*settings, (20, 0.70, False), (20, 0.85, False)]:
+            name = f"{cases} cases at {success:.0%}{'' if spread else ' each'}"
+            results = (
+                self.repeat(f"{name} {change}", two_commands, cases, success, change, spread)
+                for change in ("none", "drop", "broken")
+            )
+            same, drop, broken = (list(zip(*each, strict=True)) for each in results)
+            yield [
+                str(cases),
+                f"{success:.0%}{'' if spread else ' in every case'}",
+                self.share(name, same[0], "fail", at_most=0.05, exactly=True),
+                self.share(name, same[0], "inconclusive", at_most=0.02, exactly=True),
+                self.mean(name, same[1], 175 if success == 0.85 and spread else math.inf),
+                self.share(f"{name}, down", drop[0], "pass", at_most=0.05, exactly=True),
+                self.mean(name, drop[1]),
+                self.share(f"{name}, broken", broken[0], "pass", at_most=0.01, exactly=True),
+                self.mean(name, broken[1]),
+            ]
+
+    def early(self):
+        yield ["Change to the mostly stable suite", "Fails at full size", "Fails with early stop",
+               "Mean trials, of 500"]  # fmt: skip
+        for name, after, power, early_power, most in (
+            ("none", STABLE, 0, 0, 100),
+            ("one case breaks", np.r_[0.0, STABLE[1:]], 1.0, 1.0, 100),
+            ("three cases fall to 60%", np.r_[[0.6] * 3, STABLE[3:]], 0.785, 0.738, 500),
+            ("every case falls 5 points", np.maximum(STABLE - 0.05, 0), 0.985, 0.947, 500),
+        ):
+            early, trials = zip(*self.repeat(name, stopping, STABLE, after), strict=True)
+            yield [
+                name,
+                self.share(name, self.repeat(name, fixed, STABLE, after), "fail", at_least=power),
+                self.share(name, early, "fail", at_least=early_power, exactly=True),
+                self.mean(name, trials, most),
+            ]
+
     def baseline(self):
-        yield ["Unchanged suite", "One look", "Early stop", "Extended as advised",
+        yield ["Unchanged suite", "One look", "Early stop", "Early stop, never passing",
+               "Extended as advised",
                "The same, with a new baseline file", f"{LOOKS} looks",
                "5 doublings", f"{LOOKS} plain 5% looks",
+               "Inconclusive at 3 repeats", "at 10", "at 10, with early stop",
                "Trials with early stop", "Decided by one extension"]  # fmt: skip
         one_by_one = [(REPEATS, REPEATS + more) for more in range(LOOKS)]
         doublings = [(REPEATS * 2**i, REPEATS * 2**i) for i in range(6)]
         for name, rates in SUITES.items():
-            early, trials = zip(*self.repeat(name, stopping_early, rates, rates), strict=True)
+            early, trials = zip(*self.repeat(name, stopping, rates, rates), strict=True)
+            endless = self.repeat(f"{name} 2", stopping, rates, rates, margin=NEVER_PASSES)
+            once = self.repeat(name, fixed, rates, rates)
+            small = self.repeat(f"{name} 2", fixed, rates, rates, 3)
             outcomes, looks = zip(*self.repeat(name, advised, rates, rates), strict=True)
             many, plain = zip(*self.repeat(name, extended, rates, rates, one_by_one), strict=True)
             doubled = [o for o, _ in self.repeat(f"{name} 2", extended, rates, rates, doublings)]
             renewed = self.repeat(f"{name} 2", advised, rates, rates, from_file=True)
             second = [count == 2 for count in looks if count > 1]
-            if rates is STABLE and np.mean(trials) > 180:
-                self.misses.append(f"{name}: {np.mean(trials):.0f} trials with early stopping")
             yield [
                 name,
                 *(
                     self.alarms(name, results)
                     for results in (
-                        self.repeat(name, fixed, rates, rates),
+                        once,
                         early,
+                        [outcome for outcome, _ in endless],
                         outcomes,
                         [outcome for outcome, _ in renewed],
                         many,
@@ -205,38 +296,25 @@ class Study:
                     )
                 ),
                 self.share(name, plain),
+                *(self.share(name, each, "inconclusive") for each in (small, once, early)),
                 f"{np.mean(trials):.0f} of {REPEATS * len(rates)}",
                 self.share(name, second) if len(second) >= 100 else "-",
             ]
 
-    def power(self):
-        yield ["Change to the mostly stable suite", "Caught", "Caught with early stop"]
-        for name, after, target in (
-            ("one case breaks", np.r_[0.0, STABLE[1:]], 1.0),
-            ("three cases fall to 60%", np.r_[[0.6] * 3, STABLE[3:]], 0.785),
-            ("every case falls 5 points", np.maximum(STABLE - 0.05, 0), 0.985),
-        ):
-            early = [outcome for outcome, _ in self.repeat(name, stopping_early, after, STABLE)]
-            caught = self.repeat(name, fixed, STABLE, after)
-            yield [
-                name,
-                self.share(name, caught, "fail", at_least=target),
-                self.share(name, early, "fail"),
-            ]
-
     def limit(self):
-        yield ["Suite exactly at its limit", "Fails: one look", "early stop", f"{LOOKS} looks",
-               "Passes: one look", "early stop", f"{LOOKS} looks"]  # fmt: skip
+        yield ["Suite exactly at its limit",
+               "Fails: one look", "early stop", "until decided", f"{LOOKS} looks",
+               "Passes: one look", "early stop", "until decided", f"{LOOKS} looks"]  # fmt: skip
         for name, rates in {**SUITES, "one case at 5%": np.array([0.95])}.items():
             first = REPEATS if len(rates) > 1 else 100
             once = self.repeat(name, at_limit, rates, [first])
             sizes = [first * look for look in range(1, LOOKS + 1)]
             many = self.repeat(f"{name} 2", at_limit, rates, sizes)
-            early = None
+            early, limit = None, 1 - rates.mean()
             if len(rates) > 1:
-                results = self.repeat(name, stopping_early, rates, limit=1 - rates.mean())
-                early = [outcome for outcome, _ in results]
-            columns = once, early, many
+                early = [o for o, _ in self.repeat(name, stopping_at_limit, rates, limit)]
+            results = self.repeat(f"{name} 2", stopping_at_limit, rates, limit, until_decided=True)
+            columns = once, early, [outcome for outcome, _ in results], many
             yield [
                 name,
                 *(self.alarms(name, results) if results else "below" for results in columns),
@@ -248,7 +326,7 @@ class Study:
         for rate in (0, 0.005, 0.01, 0.025, 0.05, 0.10):
             name = f"{rate:.1%}"
             rates = np.array([1 - rate])
-            results = self.repeat(name, stopping_early, rates, limit=0.05, repeats=234)
+            results = self.repeat(name, stopping_at_limit, rates, 0.05, 234)
             outcomes, trials = zip(*results, strict=True)
             # Wald's bound at a fifth of the limit is 10%. Above that rate a run may fail.
             most_fails = ALPHA if rate < 0.01 else 0.10 if rate == 0.01 else 1

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from failrate._version import __version__
 
 if TYPE_CHECKING:
+    from failrate.api.baselining import baseline
     from failrate.api.gate import compare, gate
     from failrate.api.history import history
     from failrate.api.load import Run, load
@@ -29,6 +30,7 @@ _HOMES = {
     "RunAborted": "errors",
     "Verdict": "experiment.case",
     "arun": "api.run",
+    "baseline": "api.baselining",
     "compare": "api.gate",
     "current_trial": "experiment.trial",
     "gate": "api.gate",
@@ -49,6 +51,7 @@ __all__ = [
     "Verdict",
     "__version__",
     "arun",
+    "baseline",
     "compare",
     "current_trial",
     "gate",

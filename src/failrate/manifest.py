@@ -92,6 +92,16 @@ class LaunchEntry(TypedDict, total=False):
     warnings: list[StoredNotice]
 
 
+class Stopping(TypedDict, total=False):
+    """The rule by which a run may end before its last slot."""
+
+    rule: str
+    """Its name. A run that may stop early and names none is from the first release."""
+    until_decided: bool
+    first_trials: int
+    """The trials of each case before the first checkpoint, if `--trials` set them."""
+
+
 class Versions(TypedDict, total=False):
     failrate: str
     python: str
@@ -132,6 +142,7 @@ class Manifest(TypedDict, total=False):
     latent: list[str]
     """What may affect a trial, and was neither controlled nor observed."""
     launches: list[LaunchEntry]
+    stopping: Stopping
     versions: Versions
     git: GitState | None
     hashes: Hashes

@@ -4,7 +4,6 @@ import pytest
 
 from failrate.stats.paired import PairedTest
 from failrate.stats.sequential import (
-    checkpoints,
     clears_baseline_early,
     sequential_cap,
     sequential_test,
@@ -51,19 +50,6 @@ def test_the_advised_cap_nearly_always_decides(rate):
 
 def test_the_cap_for_a_flawless_run_is_exact():
     assert sequential_cap(0, 20, 0.05) == 73
-
-
-@pytest.mark.parametrize(
-    ("rounds", "expected"),
-    [
-        (10, {2: 0.8, 4: 0.5, 6: 0.3}),
-        (100, {20: 0.8, 40: 0.5, 60: 0.3}),
-        (5, {2: 0.8, 3: 0.3}),
-        (2, {}),
-    ],
-)
-def test_checkpoints(rounds, expected):
-    assert checkpoints(rounds) == expected
 
 
 def test_an_early_pass_needs_a_quiet_p_value_and_a_stricter_bound():

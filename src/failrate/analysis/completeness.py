@@ -44,7 +44,7 @@ def completeness_notices(source: Source, tallies: Sequence[Counts]) -> Iterator[
             "stopped_early",
             "The run stopped as soon as its gate was decided. That decision holds, but the "
             "intervals here may miss more often than 5% of the time. For figures to quote, run "
-            "without --early-stop.",
+            "without --early-stop or --until-decided.",
         )
     if reason := why_incomplete(source, tallies):
         yield Notice(

@@ -27,6 +27,8 @@ class RunKeywords(TypedDict, total=False):
     max_failure_rate: float | str | None
     margin: float | str | None
     early_stop: bool
+    until_decided: bool
+    max_trials: int | None
     max_cost: float | None
     max_tokens: int | None
     max_time: float | None
@@ -76,6 +78,8 @@ class RunOptions(Model):
     max_failure_rate: Rate | None = None
     margin: Rate | None = None
     early_stop: bool = False
+    until_decided: bool = False
+    max_trials: Trials | None = None
     max_cost: _Positive | None = None
     max_tokens: Annotated[int, Field(gt=0)] | None = None
     max_time: Seconds | None = None

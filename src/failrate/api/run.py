@@ -25,7 +25,7 @@ def run(
     `RunAborted` or `KeyboardInterrupt` only after saving the run, which can then be resumed.
     """
     with Launch(experiment, {"out": out, **options}) as launch:
-        return _run_or_raise(launch.run())
+        return run_or_raise(launch.run())
 
 
 async def arun(
@@ -33,10 +33,10 @@ async def arun(
 ) -> Run:
     """`run` on the caller's event loop, which an async system then shares."""
     with Launch(experiment, {"out": out, **options}) as launch:
-        return _run_or_raise(await launch.arun())
+        return run_or_raise(await launch.arun())
 
 
-def _run_or_raise(ending: Ending) -> Run:
+def run_or_raise(ending: Ending) -> Run:
     resume = f"The trials so far are in {ending.source.path}; continue with resume=True."
     if (error := ending.error) is not None:
         raise RunAborted(error.code, error.cause, f"{error.remedy}\n{resume}".strip())

@@ -14,6 +14,7 @@ _COMMANDS = {
     "demo": "Run a small built-in experiment.",
     "init": "Write a starter experiment.yaml.",
     "run": "Run an experiment.",
+    "baseline": "Run an experiment, and write a baseline file to gate against.",
     "report": "Say how often a run, or another tool's results, failed.",
     "show": "Read trials, with their evidence and verdicts.",
     "compare": "Show what changed between two runs.",

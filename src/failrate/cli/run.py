@@ -60,6 +60,13 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
     help="The drop from the baseline that a pass must rule out. [default: 10%]",
 )
 @click.option("--early-stop", is_flag=True, help="Stop once the gate's outcome is settled.")
+@click.option("--until-decided", is_flag=True, help="Run trials until the gate passes or fails.")
+@click.option(
+    "--max-trials",
+    type=_COUNT,
+    metavar="N",
+    help="With --until-decided, the most trials of one case. By default, enough to decide.",
+)
 @click.option("--allow-inconclusive", is_flag=True, help="Exit 0, not 3, on an inconclusive gate.")
 @click.option(
     "--max-cost", type=_AMOUNT, metavar="AMOUNT", help="Stop once the run has cost this much."

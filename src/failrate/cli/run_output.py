@@ -6,6 +6,7 @@ import contextlib
 import os
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ def run_and_print(
         code = Exit.INTERRUPTED if ending.status is Status.INTERRUPTED else Exit.NOT_MEASURED
         if ending.status is Status.ABORTED and ending.saw_a_violation:
             code = Exit.GATE_FAILED
-        message = f"{_what_went_wrong(launch, ending)}\n{_how_to_continue(launch, ending)}"
+        message = f"{what_went_wrong(launch, ending)}\n{_how_to_continue(launch, ending)}"
         return output.fail(code, message.rstrip())
     if ending.decision is None:
         return Exit.OK
@@ -52,15 +53,22 @@ class _RunProgress(Progress):
         tune_for_analysis()
 
 
-def show_progress(launch: Launch) -> Watcher:
+def show_progress(launch: Launch, forecast: Iterable[str] = ()) -> Watcher:
     """Say what is about to run, and start the progress line."""
     total, remaining = launch.plan.schedule.total, launch.plan.schedule.remaining
     trials = plural(remaining, "trial")
     what = f"Resuming: {trials} to go" if launch.plan.resumed else f"Running {trials}"
-    click.echo(
-        inert(f"{what}, {launch.placement.concurrency} at a time, into {launch.path}"), err=True
-    )
-    return _RunProgress(sys.stderr, total, total - remaining)
+    if open_ended := launch.plan.gate.until_decided:
+        from failrate.api.forecast import before_run
+
+        forecast = before_run(launch)
+        what = f"{'Resuming' if launch.plan.resumed else 'Running'} until the gate is decided"
+    for line in (
+        *forecast,
+        f"{what}, {launch.placement.concurrency} at a time, into {launch.path}",
+    ):
+        click.echo(inert(line), err=True)
+    return _RunProgress(sys.stderr, total, total - remaining, open_ended=open_ended)
 
 
 def _print(console: Console, launch: Launch, ending: Ending) -> None:
@@ -80,7 +88,7 @@ def _print(console: Console, launch: Launch, ending: Ending) -> None:
         console.print(_NO_GATE, style="dim", soft_wrap=True)
 
 
-def _what_went_wrong(launch: Launch, ending: Ending) -> str:
+def what_went_wrong(launch: Launch, ending: Ending) -> str:
     match ending.status:
         case Status.ABORTED:
             return f"the run was aborted: {ending.error}"
@@ -99,7 +107,7 @@ def _what_went_wrong(launch: Launch, ending: Ending) -> str:
 def _how_to_continue(launch: Launch, ending: Ending) -> str:
     folder, lines = str(launch.path), []
     if ending.slots.remaining:
-        words = ["run", _relative(launch.design.spec_path or ""), "--out", folder, "--resume"]
+        words = ["run", relative(launch.design.spec_path or ""), "--out", folder, "--resume"]
         budgets = () if ending.status is Status.LIMIT_REACHED else ("max_cost", "max_tokens")
         for name in ("concurrency", "isolation", "max_rate", "dask", *budgets):
             if (value := getattr(launch.options, name)) is not None:
@@ -113,7 +121,7 @@ def _how_to_continue(launch: Launch, ending: Ending) -> str:
     return "\n".join(lines)
 
 
-def _relative(path: str) -> str:
+def relative(path: str) -> str:
     with contextlib.suppress(ValueError):
         return min(os.path.relpath(path), path, key=len)
     return path

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,20 +11,20 @@ from failrate.errors import InvalidTrial, RunAborted
 from failrate.manifest import Ended
 from failrate.records import Record, Stage
 from failrate.runner.blame import Blame
-from failrate.runner.slots import Schedule, Slot
+from failrate.runner.slots import Fill, Schedule, Slot
 from failrate.runner.trial_loop import Lane
 
 _TICK = 0.5
 
 
 class StopRule(Protocol):
-    """Ends a run as soon as its records settle the question."""
+    """Chooses a run's trials, and ends it as soon as its records settle the question."""
 
-    @property
-    def barriers(self) -> Container[int]:
-        """Repeats that don't start until every earlier trial has ended."""
+    def observe(self, record: Record) -> str | None:
+        """A reason to start no more trials."""
 
-    def observe(self, record: Record) -> str | None: ...
+    def next_batch(self) -> Mapping[str, range] | str:
+        """The repeats to run next, by condition, or why there are none. No trial is under way."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ class Engine:
         self.rule = rule
         self.stop: Stop | None = None
         """None unless something stopped it before its last slot."""
-        self._slots = iter(schedule)
+        self._slots: Iterator[Slot] = iter(() if rule else schedule)
         self._schedule = schedule
         self._lanes: Sequence[Lane] = ()
-        self._round = 0
+        self._dealt_all = False
         self._under_way = 0
         self._trial_ended = asyncio.Event()
         self._dealing = asyncio.Lock()
@@ -148,12 +148,24 @@ class Engine:
         return slot
 
     async def _next_in_order(self) -> Slot | None:
-        assert self.rule is not None
         async with self._dealing:
-            slot = self._next()
-            if slot and slot.repeat > self._round:
-                self._round = slot.repeat
-                while slot.repeat in self.rule.barriers and self._under_way:
+            while not (slot := self._next()) and not self.stop and not self._dealt_all:
+                if self._under_way:
                     self._trial_ended.clear()
                     await self._trial_ended.wait()
-            return None if self.stop else slot
+                else:
+                    self._deal()
+            return slot
+
+    def _deal(self) -> None:
+        assert self.rule is not None
+        batch = self.rule.next_batch()
+        if isinstance(batch, str):  # The records that were held back may change that.
+            self._settle(cut_short=False)
+            batch = self.rule.next_batch()
+        if not isinstance(batch, str):
+            self._slots = self._schedule.among(batch)
+        elif self._schedule.count(Fill.EMPTY):
+            self.stop = self.stop or Stop("early_stop", batch)
+        else:
+            self._dealt_all = True

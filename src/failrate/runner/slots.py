@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -87,12 +87,16 @@ class Schedule:
 
     def __iter__(self) -> Iterator[Slot]:
         """Every condition once, shuffled, then again: a bad minute doesn't fall on one case."""
-        shuffle = random.Random(self.seed).shuffle
-        waiting = list(self.conditions)
-        repeat = 0
-        while waiting := [item for item in waiting if repeat < len(self._slots[item.id])]:
+        return self.among({key: range(len(slots)) for key, slots in self._slots.items()})
+
+    def among(self, batch: Mapping[str, range]) -> Iterator[Slot]:
+        """The open slots among these repeats of these conditions, in shuffled rounds."""
+        waiting = [item for item in self.conditions if batch.get(item.id)]
+        repeat = min((batch[item.id].start for item in waiting), default=0)
+        shuffle = random.Random(self.seed + (repeat << 32)).shuffle
+        while waiting := [item for item in waiting if repeat < batch[item.id].stop]:
             shuffle(waiting)
             for condition in waiting:
-                if self._slots[condition.id][repeat] in _OPEN:
+                if repeat in batch[condition.id] and self._slots[condition.id][repeat] in _OPEN:
                     yield Slot(condition, repeat, trial_seed(self.seed, condition.id, repeat))
             repeat += 1

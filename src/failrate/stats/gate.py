@@ -41,6 +41,20 @@ class Levels:
 
 
 @dataclass(frozen=True)
+class Shares:
+    """How much of its look's levels a judgement may use. A run that can stop early uses less."""
+
+    fail: float = 1.0
+    clear: float = 1.0
+
+    def of(self, levels: Levels) -> Levels:
+        return Levels(self.fail * levels.fail, self.clear * levels.clear)
+
+
+WHOLE = Shares()
+
+
+@dataclass(frozen=True)
 class Look:
     """What a gate made of the trials so far."""
 
@@ -74,6 +88,7 @@ def against_baseline(
     *,
     worst_case: PairedTest | None = None,
     earlier: Sequence[PairedTest] = (),
+    shares: Shares = WHOLE,
 ) -> BaselineLook:
     """Fail if the candidate is worse; pass if a drop as large as `margin` is ruled out.
 
@@ -88,7 +103,7 @@ def against_baseline(
         spare = max(ALPHA - first.false_alarm_rate(ALPHA), _LEAST_SPARE)
         return Levels(_share(number) * spare, _share(number) * ALPHA)
 
-    levels = levels_at(look)
+    levels = shares.of(levels_at(look))
     upper = test.drop.upper(levels.clear)
     if test.p_value <= levels.fail * TIE:
         return BaselineLook("fail", levels, test, upper)
@@ -117,6 +132,7 @@ def against_limit(
     worst_case: Estimate | None = None,
     earlier: Sequence[Estimate] = (),
     alpha: float = ALPHA,
+    shares: Shares = WHOLE,
 ) -> LimitLook:
     """Pass if the figure is shown to be at most `limit`; fail if it is shown to be above it.
 
@@ -137,7 +153,7 @@ def against_limit(
         risks = sum(past.could_clear(limit, ALPHA) for past in looks[: number - 1])
         return Levels(_share(number) * spare, _share(risks + 1) * ALPHA)
 
-    levels = levels_at(len(looks))
+    levels = shares.of(levels_at(len(looks)))
     lower, upper = interval = now.lower(levels.fail), now.upper(levels.clear)
     if lower > limit:
         return LimitLook("fail", levels, interval)

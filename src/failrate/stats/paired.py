@@ -10,7 +10,7 @@ import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import pvariance
 
 from failrate.stats.discrete import TIE, Distribution, hypergeometric, total
@@ -130,6 +130,13 @@ class PairedTest:
         )
         index = bisect_right(tails, level * TIE, key=self._chance_of_any)
         return tails[index - 1] if index else 0.0
+
+
+@lru_cache(maxsize=65536)
+def fisher_p(before: Count, after: Count) -> float:
+    """The one-sided p of one case's fall. It is 1 with no trial after, and never 0."""
+    null = hypergeometric(before[0] + after[0], before[1] + after[1], after[1])
+    return max(null.at_most(after[0]), 1e-150)
 
 
 def _snapped(probability: float) -> float:

@@ -1,4 +1,7 @@
-"""Rules for ending a run as soon as its gate's answer is known."""
+"""Wald's test of one condition, and the early pass of a run whose manifest names no other rule.
+
+Every other run that may stop early follows `stopping.py`.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,10 @@ from failrate.stats.estimates import Estimate
 from failrate.stats.gate import ALPHA, DEFAULT_MARGIN, Outcome
 from failrate.stats.paired import Pair, PairedTest
 
-# After these tenths of the rounds, a run may pass if its p-value is at least this large.
-_CHECKPOINTS = ((2, 0.8), (4, 0.5), (6, 0.3))
-LEAST_EARLY_P = _CHECKPOINTS[-1][1]
+WALD = "wald"
+"""The name of Wald's test in a manifest."""
+
+LEAST_EARLY_P = 0.3
 
 # An early pass needs a stricter bound than the last look does: a quarter of its error rate.
 _EARLY_LEVEL = ALPHA / 4  # z = 2.241
@@ -20,29 +24,16 @@ _PASS_AT = math.log(20)
 _FAIL_AT = -math.log(10)
 
 
-def checkpoints(rounds: int) -> dict[int, float]:
-    """The rounds after which a suite may pass early, and the p-value that each needs.
-
-    None comes before round 2, since one trial of a case shows nothing of its spread.
-    """
-    found: dict[int, float] = {}
-    for tenths, least_p in _CHECKPOINTS:
-        after = max(2, math.ceil(rounds * tenths / 10))
-        if after < rounds:
-            found.setdefault(after, least_p)
-    return found
-
-
 def clears_baseline_early(
     pairs: Sequence[Pair], least_p: float, margin: float = DEFAULT_MARGIN
 ) -> bool:
-    """Whether a run may pass at a checkpoint. It fails only at the end, so no alarm is added."""
+    """Whether a run that skipped some of its trials may pass its baseline."""
     test = PairedTest(pairs)
     return test.drop.upper(_EARLY_LEVEL) < margin and test.p_value >= least_p
 
 
 def clears_limit_early(now: Estimate, limit: float) -> bool:
-    """Whether a suite of several cases may pass its limit at a checkpoint."""
+    """Whether a run that skipped some of its trials may pass its limit."""
     return now.upper(_EARLY_LEVEL) <= limit
 
 

@@ -1,36 +1,88 @@
+from dataclasses import replace
+
 import pytest
 
-from failrate.analysis.gate.early_stop import early_stop_rule
+from failrate.analysis.gate.counts import GateCounts
+from failrate.analysis.gate.early_stop import Checkpoints, EarlyStop
+from failrate.analysis.gate.limits import SequentialRule
 from failrate.records import Planned, outcome_record
+from failrate.stats.stopping import RULE
 from support.gating import BROKEN, STEADY, decision_on
 from support.outcomes import SUITE_A, in_rounds, source_from, warning_codes
 
 
-def watch(suite, baseline=None, limit=None, records=None, cases=None):
-    """Feed records to the rule until it stops. Gives their number and the stored run's decision."""
+def watch(suite, baseline=None, limit=None, records=None, cases=None, until_decided=False):
+    """Give the rule the records that it asks for. Gives their number and the stored decision."""
     planned = [Planned(name, name, len(letters)) for name, letters in suite.items()]
-    rule = early_stop_rule(planned, cases or {}, baseline and source_from(baseline), limit, 0.1)
-    stored, ended = [], "complete"
-    for record in records or in_rounds(suite):
-        stored.append(record)
-        if rule.observe(record):
-            ended = "early_stop"
-            break
-    manifest = {"launches": [{"early_stop": True, "ended": ended}]}
-    run = source_from(stored, planned=planned, manifest=manifest, cases=cases or {})
-    return len(stored), decision_on(run, baseline, limit)
+    manifest = {"launches": [{"early_stop": True}]}
+    run = source_from([], planned=planned, manifest=manifest, cases=cases or {})
+    if len(suite) == 1 and not baseline and not until_decided:
+        rule = EarlyStop(run, limit, SequentialRule(limit))
+    else:
+        manifest["stopping"] = {"rule": RULE, "until_decided": until_decided}
+        rule = Checkpoints(run, baseline and GateCounts(source_from(baseline)), limit, 0.1)
+    records, stored, settled = records or in_rounds(suite), [], None
+    while not settled and not isinstance(batch := rule.next_batch(), str):
+        for record in records:
+            if not settled and record.repeat in batch.get(record.condition_id, ()):
+                stored.append(record)
+                settled = rule.observe(record)
+    manifest["launches"][0]["ended"] = "early_stop" if len(stored) < len(records) else "complete"
+    return len(stored), decision_on(replace(run, read=lambda: iter(stored)), baseline, limit)
 
 
-def test_an_unchanged_suite_passes_after_two_rounds_and_says_so():
+def trials_of(decision):
+    return {row["id"]: row["candidate"]["valid"] for row in decision["cases"]}
+
+
+def test_an_unchanged_suite_passes_after_two_rounds_of_the_cases_that_could_get_worse():
     trials, decision = watch(SUITE_A | {"six": "PPFFPPFFPP"}, SUITE_A)
-    assert (trials, decision["outcome"]) == (100, "pass")
-    assert "stopped early, after 100 trials" in decision["sentence"]
+    assert (trials, decision["outcome"]) == (2 * 44, "pass")
+    assert "stopped early, after 88 trials" in decision["sentence"]
+    assert "6 cases that never passed in the baseline" in decision["sentence"]
     assert warning_codes(decision) == {"stopped_early"}
 
 
-def test_a_regression_fails_only_at_the_end():
+def test_a_broken_case_is_finished_first_and_fails_the_run():
     trials, decision = watch(SUITE_A | {"steady-0": BROKEN}, SUITE_A)
-    assert (trials, decision["outcome"]) == (500, "fail")
+    assert (trials, decision["outcome"]) == (44 + 9, "fail")
+    assert decision["regressed_cases"] == ["steady-0"]
+
+
+def test_cases_that_never_passed_are_run_before_the_suite_fails():
+    before = dict.fromkeys("abcdefgh", STEADY * 3) | dict.fromkeys("wxyz", BROKEN * 3)
+    after = dict.fromkeys("abcdefgh", "PPF" * 10)
+    assert watch(after | dict.fromkeys("wxyz", BROKEN * 3), before)[1]["outcome"] == "fail"
+    _, decision = watch(after | dict.fromkeys("wxyz", STEADY * 3), before)
+    assert min(trials_of(decision).values()) > 1
+
+
+@pytest.mark.parametrize("until_decided", [False, True])
+@pytest.mark.parametrize("letters", ["PPPPP", "PPFPP"])
+def test_no_pass_while_a_nearly_perfect_case_has_only_failed(letters, until_decided):
+    """With flaky cases beside it, 4 of 5 against 0 of 5 is too little for the fixed-size gate."""
+    others = {f"steady-{i}": "PPPPP" for i in range(39)} | {
+        f"flaky-{i}": "PFPPF" for i in range(10)
+    }
+    before, after = others | {"it": letters}, others | {"it": "FFFFF"}
+    _, decision = watch(after, before, until_decided=until_decided)
+    assert decision["outcome"] != "pass"
+    assert decision["outcome"] == "fail" or decision["could_hide_failure"]
+    assert trials_of(decision)["it"] == 5
+
+
+def test_until_decided_gives_up_when_nothing_can_be_measured():
+    suite = dict.fromkeys("abcdefghij", STEADY * 10)
+    trials, decision = watch(dict.fromkeys(suite, "I" * 100), suite, until_decided=True)
+    assert (trials, decision["outcome"], decision["measured"]) == (10, "inconclusive", False)
+
+
+@pytest.mark.parametrize("gap", [{}, {"j": "I" * 100}])
+def test_until_decided_neither_passes_nor_goes_on_for_ever_without_one_case(gap):
+    suite = dict.fromkeys("abcdefghi", STEADY * 10)
+    trials, decision = watch(suite | gap, suite | {"j": STEADY * 10}, until_decided=True)
+    assert decision["outcome"] == "inconclusive" and decision["could_hide_failure"]
+    assert trials < 100
 
 
 @pytest.mark.parametrize(
@@ -76,8 +128,9 @@ def test_a_slot_that_is_filled_on_resume_counts_as_what_it_became():
     ("letters", "limit", "trials", "outcome"),
     [
         (STEADY * 10, 0.05, 100, "pass"),
-        (BROKEN * 10, 0.05, 100, "fail"),
-        ("PPPPPPPPPF" * 10, 0.05, 500, "fail"),
+        (BROKEN * 10, 0.05, 5, "fail"),
+        ("PPPPPPPPPF" * 10, 0.05, 360, "fail"),
+        (("P" * 11 + "F") * 8 + "PPPP", 0.05, 500, "fail"),
         ("PPF" + "P" * 97, 0, 11, "fail"),
         (STEADY, 0, 50, "pass"),
     ],
@@ -89,8 +142,11 @@ def test_a_suite_against_a_limit(letters, limit, trials, outcome):
 
 def test_a_cases_own_limit_must_be_clear_too():
     suite = dict.fromkeys("abcde", STEADY * 10)
-    trials, decision = watch(suite, limit=0.05, cases={"a": {"max_failure_rate": 0.1}})
-    assert (trials, decision["outcome"]) == (300, "pass")
+    _, decision = watch(suite, limit=0.05, cases={"a": {"max_failure_rate": 0.1}})
+    assert decision["outcome"] == "pass"
+    # Even one look needs 29 clean trials for 10%, and the other cases aren't needed for that.
+    taken = trials_of(decision)
+    assert 29 < taken["a"] < 60 and taken["b"] == 20
 
 
 def test_a_high_severity_violation_stops_the_run_at_once():

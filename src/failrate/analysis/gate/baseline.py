@@ -144,13 +144,16 @@ class BaselineRule:
         run = self.candidate if key in self.candidate.counts else self.baseline
         return run.is_advisory(run.counts[key].case_id)
 
-    def _reason(self, look: BaselineLook) -> str:
-        test, margin = look.test, points(self.margin)
+    def _change(self, look: BaselineLook) -> str:
+        test = look.test
         before, after = percent(1 - test.baseline.value), percent(1 - test.candidate.value)
         change = f"success went from {before} to {after}"
         if before == after:
             change = f"success stayed at {after}"
-        change += f" on {plural(len(self.pairs), 'shared case')} ({p_text(test.p_value)})"
+        return f"{change} on {plural(len(self.pairs), 'shared case')} ({p_text(test.p_value)})"
+
+    def _reason(self, look: BaselineLook) -> str:
+        change, margin = self._change(look), points(self.margin)
         if look.failed_look:
             return f"the candidate is worse than the baseline: {standing_failure(look)}"
         if look.outcome == "fail":

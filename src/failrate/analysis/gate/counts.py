@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
+from failrate.analysis.gate.outcomes import Outcomes
 from failrate.analysis.release.robustness import faults_out_of_reach, perturbation_specs
 from failrate.analysis.repeats import independent_counts
 from failrate.analysis.run_warnings import RunWarnings
@@ -17,6 +19,7 @@ from failrate.analysis.shapes.gate import FirstFailure, ViolationJson
 from failrate.jsondata import JsonObject, mapping
 from failrate.records import Notice, Record, Source, high_undecided, is_waived
 from failrate.stats.scores import Count
+from failrate.stats.stopping import counted
 
 Table = Mapping[str, Count]
 """Passes and valid trials, by condition id. Conditions with no valid trial are left out."""
@@ -56,6 +59,8 @@ class GateCounts:
 
         self.may_stop_early = bool(source.last_launch.get("early_stop"))
         self.stopped_early = stopped_early(source)
+        self.outcomes = Outcomes.of(source)
+        """Each repeat's outcome, kept only for a run that stops by checkpoints."""
         self._keep_sequence = self.may_stop_early and len(source.planned) == 1
         self._earlier = {plan.id: plan.earlier for plan in source.planned if plan.earlier}
         looks = 1 + max(map(len, self._earlier.values()), default=0)
@@ -67,7 +72,10 @@ class GateCounts:
 
         self._warnings = RunWarnings(source)
         self.recorded = count_trials(source, [self, *self._warnings.collectors])
-        if self.stopped_early:
+        if self.outcomes and source.last_launch.get("ended") != "complete":
+            for plan in source.planned:
+                self.recorded[plan.id].planned = self.outcomes.reached(plan.id)
+        elif self.stopped_early:
             for counts in self.recorded.values():
                 counts.planned = self._reached.get(counts.id, 1)
         self.counts = independent_counts(source, self.recorded)
@@ -82,6 +90,8 @@ class GateCounts:
             self._reached[condition] = max(self._reached.get(condition, 0), repeat + 1)
         if self._keep_sequence and self.sequence.get(repeat) is None:
             self.sequence[repeat] = failed
+        if self.outcomes:
+            self.outcomes.add(condition, repeat, failed)
         if failed is not False:
             self._note_violations(record)
         if failed is None:
@@ -92,10 +102,10 @@ class GateCounts:
         self._added[look].add(condition, failed)
         perturbation = record.get("perturbation")
         if perturbation and perturbation.get("applied") is False:
-            self._set_aside[look][perturbation["id"]].add(condition, failed)
+            self._put_aside(perturbation["id"], look, record)
         elif self._perturbations and not perturbation:
             for name in faults_out_of_reach(self._perturbations, record):
-                self._set_aside[look][name].add(condition, failed)
+                self._put_aside(name, look, record)
         self._ended[look] = max(self._ended[look], str(record.execution.get("started_at") or ""))
 
     @cached_property
@@ -138,6 +148,29 @@ class GateCounts:
         independent = independent_counts(self.source, counts)
         return {key: (item.passed, item.valid) for key, item in independent.items()}
 
+    def up_to(self, rounds: int | None) -> GateCounts:
+        """The counts of each condition's first repeats, or all. It needs `outcomes`."""
+        assert self.outcomes is not None
+        view, seen = copy.copy(self), {}
+        view._added = [_Tally() for _ in self._added]
+        view._set_aside = [defaultdict(_Tally) for _ in self._added]
+        view.recorded = {}
+        for key, sizes in self.outcomes.sizes.items():
+            seen[key] = slots = self.outcomes[key][:rounds]
+            for tally, start, end in zip(view._added, (0, *sizes), sizes, strict=False):
+                tally.passed[key], tally.valid[key] = counted(slots[start:end])
+            passed, valid = counted(slots)
+            view.recorded[key] = replace(
+                self.recorded[key], planned=len(slots), valid=valid, failed=valid - passed
+            )
+        for name, key, repeat in self.outcomes.aside():
+            passed, valid = counted(seen.get(key, b"")[repeat : repeat + 1])
+            if valid:
+                look = bisect_right(self._earlier.get(key, ()), repeat)
+                view._set_aside[look][name].add(key, not passed)
+        view.counts = view.recorded
+        return view
+
     def look_when(self, other: GateCounts, look: int) -> int:
         """The last look of this run that was over by the end of the other run's `look`."""
         moment = max(other._ended[: look + 1])
@@ -153,6 +186,11 @@ class GateCounts:
     def deciding(self) -> list[Counts]:
         """The conditions whose trials may decide a gate."""
         return [item for item in self.counts.values() if not self.is_advisory(item.case_id)]
+
+    def _put_aside(self, perturbation: str, look: int, record: Record) -> None:
+        self._set_aside[look][perturbation].add(record.condition_id, bool(record.failed))
+        if self.outcomes:
+            self.outcomes.set_aside(perturbation, record.condition_id, record.repeat or 0)
 
     def _note_violations(self, record: Record) -> None:
         for check in record.high_violations:

@@ -14,6 +14,7 @@ from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import UNDECIDED, Finding, Rule, as_sentence, names
 from failrate.analysis.gate.next_step import FINISHED, next_step
 from failrate.analysis.gate.rules import limit_rules
+from failrate.analysis.gate.stepwise import BaselineSteps, Steps, limit_steps
 from failrate.analysis.gate.warnings import gate_warnings
 from failrate.analysis.shapes.gate import (
     Change,
@@ -46,9 +47,17 @@ class Gate:
     margin: float = DEFAULT_MARGIN
 
     @cached_property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> Sequence[Rule]:
+        if self.candidate.outcomes:
+            return self.steps
         limits = limit_rules(self.candidate, self.max_failure_rate, alone=self.baseline is None)
         return [self._against_baseline, *limits] if self._against_baseline else limits
+
+    @cached_property
+    def steps(self) -> list[Steps]:
+        """The rules of a run that stops by checkpoints."""
+        paired, limits = self._against_baseline, limit_steps(self.candidate, self.max_failure_rate)
+        return [paired, *limits] if isinstance(paired, BaselineSteps) else [*limits]
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -101,7 +110,8 @@ class Gate:
 
     @cached_property
     def _against_baseline(self) -> BaselineRule | None:
-        return BaselineRule(self.baseline, self.candidate, self.margin) if self.baseline else None
+        kind = BaselineSteps if self.candidate.outcomes else BaselineRule
+        return kind(self.baseline, self.candidate, self.margin) if self.baseline else None
 
     def _figures(self, kind: str) -> RuleFigures:
         return next((item.figures for item in self.findings if item.kind == kind), RuleFigures())
@@ -175,7 +185,12 @@ class Gate:
         The run may have stopped for another gate, or on a failure that `remeasure` has undone.
         """
         run = self.candidate
-        if not (run.stopped_early and run.may_stop_early):
+        if run.outcomes and run.outcomes.until_decided:
+            if self._is_measured and any(rule.wanted for rule in self.steps):
+                reason = "this gate needs more trials than have been run"
+                yield Finding.unmeasured(FINISHED, "the run went on for long enough", reason)
+            return
+        if not (run.outcomes or (run.stopped_early and run.may_stop_early)):
             return
         skipped = sum(plan.trials - run.recorded[plan.id].slots for plan in run.source.planned)
         if skipped > 0 and not all(rule.clears_early(LEAST_EARLY_P) for rule in self.rules):

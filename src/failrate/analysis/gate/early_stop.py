@@ -1,80 +1,60 @@
-"""Watch a run's records as they arrive, and say when its gate's answer is known."""
+"""Choose a run's trials batch by batch, and say when its gate's answer is known."""
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from failrate.analysis.completeness import max_invalid
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
 from failrate.analysis.gate.limits import SequentialRule
-from failrate.analysis.gate.rules import is_sequential
-from failrate.jsondata import JsonObject
-from failrate.manifest import Manifest
-from failrate.records import Planned, Record, Source
-from failrate.stats.estimates import FailureRate
-from failrate.stats.gate import ALPHA
-from failrate.stats.sequential import checkpoints
+from failrate.analysis.gate.outcomes import Outcomes
+from failrate.records import Record, Source
+from failrate.stats.intervals import clopper_pearson
+from failrate.stats.stopping import counted
 from failrate.text import parse_rate
 
-# What is kept of each slot: a byte, so that watching a million trials takes a megabyte.
-_EMPTY, _INVALID, _PASSED, _FAILED = range(4)
-_NOT_APPLIED = 4
+_SURE = 0.002
 
-
-def early_stop_rule(
-    planned: Sequence[Planned],
-    cases: Mapping[str, JsonObject],
-    baseline: Source | None,
-    max_failure_rate: float | None,
-    margin: float,
-    perturbations: Sequence[JsonObject] = (),
-) -> EarlyStop:
-    """`perturbations` are those of the resolved spec, for the limits that they may carry."""
-    manifest: Manifest = {"spec": {"perturbations": list(perturbations)}}
-    run = Source("", "run", "", lambda: iter(()), planned=planned, cases=cases, manifest=manifest)
-    return EarlyStop(run, GateCounts(baseline) if baseline else None, max_failure_rate, margin)
+Batch = Mapping[str, range]
+"""The repeats to run, by condition id."""
 
 
 class EarlyStop:
-    """A run stops only when the gate, reading what was stored, will reach the same outcome."""
+    """Runs every slot, unless one trial settles the gate.
+
+    `run` has the plan and the manifest, and no records. Wald's test judges after every trial.
+    With `is_over`, the stored run is decided already.
+    """
 
     def __init__(
         self,
         run: Source,
-        baseline: GateCounts | None,
         max_failure_rate: float | None,
-        margin: float,
+        wald: SequentialRule | None = None,
+        *,
+        is_over: bool = False,
     ) -> None:
-        self._run, self._baseline = run, baseline
-        self._limit, self._margin = max_failure_rate, margin
-        self._slots = {plan.id: array("B", bytes(plan.trials)) for plan in run.planned}
+        self._run, self._limit, self._wald = run, max_failure_rate, wald
         self._failure: str | None = None
-        self._sequential: SequentialRule | None = None
-        self._checkpoints: dict[int, float] = {}
-        if max_failure_rate and baseline is None and is_sequential(run, max_failure_rate):
-            self._sequential = SequentialRule(max_failure_rate)
-        else:
-            self._checkpoints = _checkpoints(run.planned)
-        self._waiting = {
-            rounds: sum(min(rounds, plan.trials) for plan in run.planned)
-            for rounds in self._checkpoints
-        }
-        self.barriers = frozenset(self._checkpoints)
-        """The repeats that must not start until every earlier trial has ended."""
+        self._is_over = is_over
 
     def observe(self, record: Record) -> str | None:
-        """A reason to stop, given this record and all before it."""
+        """A reason to stop at once, given this record and all before it."""
         self._failure = self._failure or self._certain_failure(record)
-        completed = self._store(record)
-        if self._failure:
-            return self._failure
-        if self._sequential:
-            self._sequential.add(record.repeat or 0, record.failed)
-            outcome = self._sequential.outcome
+        if self._wald and not self._failure:
+            self._wald.add(record.repeat or 0, record.failed)
+            outcome = self._wald.outcome
             return None if outcome == "inconclusive" else f"the gate's answer is {outcome}"
-        return None if completed is None else self._at_checkpoint(completed)
+        return self._failure
+
+    def next_batch(self) -> Batch | str:
+        """The next trials, or the reason why there are none. All earlier ones have ended."""
+        if self._is_over:
+            return "the gate is decided"
+        self._is_over = True
+        return {plan.id: range(plan.trials) for plan in self._run.planned}
 
     def _certain_failure(self, record: Record) -> str | None:
         case = self._run.cases.get(record.case_id, {})
@@ -88,58 +68,84 @@ class EarlyStop:
             return "a trial failed, and the limit allows no failure"
         return None
 
-    def _store(self, record: Record) -> int | None:
-        """Keep a record's outcome. Returns the checkpoint that it completes, if any."""
-        slots, repeat = self._slots.get(record.condition_id, array("B")), record.repeat or 0
-        if repeat >= len(slots):
-            return None
-        is_new = slots[repeat] == _EMPTY
-        state = {None: _INVALID, False: _PASSED, True: _FAILED}[record.failed]
-        applied = (record.get("perturbation") or {}).get("applied") is not False
-        slots[repeat] = state | (0 if applied else _NOT_APPLIED)
-        completed = None
-        for rounds in self._waiting:
-            if is_new and repeat < rounds:
-                self._waiting[rounds] -= 1
-                completed = rounds if self._waiting[rounds] == 0 else completed
-        return completed
 
-    def _at_checkpoint(self, rounds: int) -> str | None:
-        planned = [replace(plan, trials=min(rounds, plan.trials)) for plan in self._run.planned]
-        candidate = GateCounts(replace(self._run, planned=planned, read=self._records))
-        gate = Gate(candidate, self._baseline, self._limit, self._margin)
-        least_p = self._checkpoints[rounds]
-        if all(rule.clears_early(least_p) for rule in gate.rules) and gate.outcome == "pass":
-            return f"the gate passes after {rounds} rounds"
-        if self._cannot_recover(candidate) and gate.outcome == "fail":
-            return "the gate would fail even if every remaining trial passed"
-        return None
+class Checkpoints(EarlyStop):
+    """Runs the trials that the gate's rules ask for, until one fails or none asks for more.
 
-    def _cannot_recover(self, candidate: GateCounts) -> bool:
-        """Stopping for a failure that the full run is sure to show adds no false alarm."""
-        plain = [item for item in candidate.deciding() if item.perturbation is None]
-        if self._limit is None or not plain:
-            return False
-        sizes = [len(self._slots[item.id]) for item in plain]
-        best = [(size - item.failed, size) for item, size in zip(plain, sizes, strict=True)]
-        return candidate.looks == 1 and FailureRate.of(best).lower(ALPHA) > self._limit
+    A resumed run takes the same steps from the start, and finds their slots filled. `watched` are
+    the conditions that are run even if they can't get worse, since they could do harm.
+    """
 
-    def _records(self) -> Iterator[Record]:
-        for plan in self._run.planned:
-            for repeat, kept in enumerate(self._slots[plan.id]):
-                state = kept & ~_NOT_APPLIED
-                if state in (_PASSED, _FAILED):
-                    yield Record(
-                        condition_id=plan.id,
-                        repeat=repeat,
-                        status="valid",
-                        measurement={"failure": state == _FAILED},
-                        perturbation={"id": plan.perturbation, "applied": kept == state},
-                    )
+    def __init__(
+        self,
+        run: Source,
+        baseline: GateCounts | None,
+        max_failure_rate: float | None,
+        margin: float,
+        watched: Sequence[str] = (),
+    ) -> None:
+        super().__init__(run, max_failure_rate)
+        self._counts = GateCounts(run)
+        self._gate = Gate(self._counts, baseline, max_failure_rate, margin)
+        assert self._counts.outcomes is not None
+        self._outcomes: Outcomes = self._counts.outcomes
+        self._dealt = self._outcomes.dealt = dict.fromkeys(self._outcomes.sizes, 0)
+        self._watched = watched
 
+    def observe(self, record: Record) -> str | None:
+        self._counts.add(record)
+        return super().observe(record)
 
-def _checkpoints(planned: Sequence[Planned]) -> dict[int, float]:
-    """Those of the longest condition, less any that an extended run had already passed."""
-    done = max((max(plan.earlier, default=0) for plan in planned), default=0)
-    found = checkpoints(max((plan.trials for plan in planned), default=0))
-    return {rounds: least_p for rounds, least_p in found.items() if rounds > done}
+    def next_batch(self) -> Batch | str:
+        wanted = self._wanted()
+        if isinstance(wanted, str):
+            # Trials that an earlier launch ran for another gate count too.
+            stored = {key: self._outcomes.reached(key) for key in self._dealt}
+            return self._deal(stored) or wanted
+        return self._deal(wanted) or "the gate needs no more trials"
+
+    def _wanted(self) -> dict[str, int] | str:
+        outcomes, rules = self._outcomes, replace(self._gate).steps
+        if any(rule.fails for rule in rules):
+            return "the gate fails"
+        unfilled, slots = self._unfilled()
+        allowed = max_invalid(self._run)
+        too_many = unfilled > allowed * slots + 1e-9
+        if outcomes.until_decided and too_many and self._is_surely_over(unfilled, slots, allowed):
+            return "too many trials could not be measured"
+        if suspects := next((rule.wanted for rule in rules if rule.ahead and rule.wanted), None):
+            return suspects
+        wanted: dict[str, int] = {}
+        for rule in rules:
+            wanted |= {key: max(n, wanted.get(key, 0)) for key, n in rule.wanted.items()}
+        judged = {key for rule in rules for key in rule.conditions}
+        if not any(self._dealt.values()):
+            first = outcomes.pace.after(0)
+            everyone = outcomes.until_decided or not wanted
+            wanted |= dict.fromkeys(self._dealt if everyone else (), first)
+        elif not wanted and too_many:
+            wanted = {key: outcomes.pace.after(self._dealt[key]) for key in judged}
+        if not wanted:
+            return "the gate needs no more trials"
+        # Conditions that no rule judges, such as advisory ones, keep up with the rest.
+        rest = (self._dealt.keys() - judged).union(self._watched)
+        pace = max(wanted.values())
+        return wanted | {key: wanted.get(key, pace) for key in rest}
+
+    @staticmethod
+    def _is_surely_over(unfilled: int, slots: int, allowed: float) -> bool:
+        return clopper_pearson(unfilled, slots, _SURE)[0] > allowed
+
+    def _unfilled(self) -> tuple[int, int]:
+        seen = [self._outcomes[item.id] for item in self._counts.deciding()]
+        slots = sum(map(len, seen))
+        return slots - sum(counted(each)[1] for each in seen), slots
+
+    def _deal(self, wanted: Mapping[str, int]) -> Batch:
+        batch = {
+            key: repeats
+            for key, count in wanted.items()
+            if (repeats := range(self._dealt[key], min(count, self._outcomes.sizes[key][-1])))
+        }
+        self._dealt.update((key, repeats.stop) for key, repeats in batch.items())
+        return batch

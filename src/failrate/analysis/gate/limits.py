@@ -18,7 +18,7 @@ from failrate.analysis.gate.finding import (
 from failrate.analysis.shapes.gate import RuleFigures
 from failrate.stats.advice import Extension, to_decide_limit
 from failrate.stats.estimates import Drop, Estimate, FailureRate
-from failrate.stats.gate import ALPHA, LimitLook, Outcome, against_limit
+from failrate.stats.gate import ALPHA, WHOLE, LimitLook, Outcome, Shares, against_limit
 from failrate.stats.planning import detectable_rate
 from failrate.stats.scores import Count
 from failrate.stats.sequential import (
@@ -49,6 +49,7 @@ class LimitRule:
     limit: float
     alpha: float = ALPHA
     plain: Mapping[str, str] | None = None
+    shares: Shares = WHOLE
 
     def judge(self) -> Finding:
         name = f"{self.subject} is at most {self._amount(self.limit)}"
@@ -56,7 +57,9 @@ class LimitRule:
         if not rows:
             return Finding.unmeasured(self.kind, name, f"no valid trial measures {self.subject}")
         looks = tuple(distinct_looks(map(self._rows, self.tables)))
-        now, look, extension = _judged(looks, self._worst_case(), self.limit, self.alpha)
+        now, look, extension = _judged(
+            looks, self._worst_case(), self.limit, self.alpha, self.shares
+        )
         figures: RuleFigures = {
             "limit": self.limit,
             "estimate": now.value,
@@ -124,10 +127,12 @@ class LimitRule:
 
 @lru_cache(maxsize=1024)  # Thousands of cases with limits of their own share a few counts.
 def _judged(
-    looks: tuple[_Rows, ...], worst_case: _Rows, limit: float, alpha: float
+    looks: tuple[_Rows, ...], worst_case: _Rows, limit: float, alpha: float, shares: Shares
 ) -> tuple[Estimate, LimitLook, Extension | None]:
     *earlier, now = map(_estimate, looks)
-    look = against_limit(now, limit, worst_case=_estimate(worst_case), earlier=earlier, alpha=alpha)
+    look = against_limit(
+        now, limit, worst_case=_estimate(worst_case), earlier=earlier, alpha=alpha, shares=shares
+    )
     if look.next_levels is None or look.held_back:
         return now, look, None
     return now, look, to_decide_limit(now, limit, look.next_levels)

@@ -13,7 +13,9 @@ from failrate.analysis.gate.finding import UNDECIDED, Finding, as_sentence, name
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.shapes.gate import NextStep, StepFigures
 from failrate.experiment.silence import ADVICE, UNSEEN
+from failrate.importers.baseline import KIND
 from failrate.records import Stage
+from failrate.stats import sizing
 from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.text import plural
 
@@ -58,6 +60,8 @@ def next_step(
         return _fill_gaps(candidate, baseline, flags)
     if battery_version(candidate.source) is not None:
         return _step("Decoding was pinned, so more repeats would not decide.")
+    if baseline and _is_best_left_to_run(undecided, candidate, baseline):
+        return _until_decided(undecided, candidate, baseline, margin, flags)
     return _extend(undecided, candidate, baseline, flags)
 
 
@@ -86,9 +90,11 @@ def _with_trials(
     targets: Mapping[str, int],
     flags: list[str],
     figures: StepFigures | None = None,
+    *,
+    until_decided: bool = False,
 ) -> NextStep:
     """A step that runs more of the candidate's trials, and gates again."""
-    commands = _resume(candidate, targets)
+    commands = _resume(candidate, targets, until_decided=until_decided)
     # `run` gates by itself, unless the sources must be read in a way that only `gate` offers.
     needs_gate = flags.count("--baseline") > 1 or any("-system=" in flag for flag in flags)
     if not _can_resume(candidate):
@@ -98,7 +104,8 @@ def _with_trials(
     elif commands and (candidate.flags or needs_gate):
         commands.append(["gate", candidate.source.path, *candidate.flags, *flags])
     elif commands:
-        commands[0] += [*flags, *["--early-stop"] * candidate.may_stop_early]
+        early_stop = candidate.may_stop_early and "--until-decided" not in commands[0]
+        commands[0] += [*flags, *["--early-stop"] * early_stop]
     return _step(advice, commands, figures)
 
 
@@ -121,6 +128,51 @@ def _fill_gaps(candidate: GateCounts, baseline: GateCounts | None, flags: list[s
         advice.append("Fill the unmeasured slots first.")
         return _with_trials(" ".join(advice), candidate, baseline, {}, flags)
     return _step(" ".join(advice) or "More repeats would not change that.", commands)
+
+
+def _is_best_left_to_run(
+    undecided: Sequence[Finding], candidate: GateCounts, baseline: GateCounts
+) -> bool:
+    """Whether to advise `--until-decided`. Against a baseline, no one size is sure to decide."""
+    old = baseline.source
+    return (
+        any(item.kind == "baseline" for item in undecided)
+        and (old.format == KIND or _run(baseline, {}) is not None)
+        and _run(candidate, {}) is not None
+        and not any(run.source.manifest.get("measurement") for run in (candidate, baseline))
+        and not (old.parts or candidate.flags or baseline.flags)
+    )
+
+
+def _until_decided(
+    undecided: Sequence[Finding],
+    candidate: GateCounts,
+    baseline: GateCounts,
+    margin: float,
+    flags: list[str],
+) -> NextStep:
+    before = [(item.passed, item.valid) for item in baseline.deciding() if item.valid]
+    done = max(item.slots for item in candidate.deciding())
+    repeats = max([done + 1, *(item.extension.repeats for item in undecided if item.extension)])
+    figures: StepFigures = {"more_repeats": repeats - done, "repeats": repeats}
+    at_its_most = bool(candidate.outcomes and candidate.outcomes.until_decided)
+    flag = "a larger --max-trials" if at_its_most else "--until-decided"
+    advice = f"More trials would decide: go on with {flag}."
+    most = sizing.most_repeats_for_margin(len(before), margin)
+    needed = sizing.baseline_repeats(len(before), margin)
+    if min(valid for _, valid in before) < needed and not sizing.can_decide(before, margin, most):
+        path, source = baseline.source.path, baseline if baseline.is_own_run else candidate
+        words = ["baseline", _as_typed(source.source.manifest.get("spec_path") or ""), "--out"]
+        resumed = [str(Path(path, "baseline.json")), "--run", path, "--resume"]
+        words += resumed if baseline.is_own_run else [path]
+        words += ["--margin", f"{margin:.15g}"] * (margin != DEFAULT_MARGIN)
+        figures |= {"baseline_repeats": needed, "baseline_command": _typed([words])}
+        advice = (
+            f"The baseline is too small to decide. Give it {needed:,} repeats with `failrate "
+            f"baseline`, on the baseline's own code, and then go on with {flag}."
+        )
+    targets = _targets(candidate, max(most, 2 * done), {}) if at_its_most else {}
+    return _with_trials(advice, candidate, baseline, targets, flags, figures, until_decided=True)
 
 
 def _extend(
@@ -199,9 +251,11 @@ def _can_resume(run: GateCounts) -> bool:
     return not manifest.get("measurement") or not (run.stopped_early or manifest.get("edited"))
 
 
-def _resume(run: GateCounts, targets: Mapping[str, int]) -> list[list[str]]:
+def _resume(
+    run: GateCounts, targets: Mapping[str, int], *, until_decided: bool = False
+) -> list[list[str]]:
     """The commands that extend a run folder and its measurement, where there are such."""
-    path, words = run.source.path, _run(run, targets)
+    path, words = run.source.path, _run(run, targets, until_decided=until_decided)
     if not words or not _can_resume(run):
         return []
     return [[*words[:2], "--out", path, "--resume", *words[2:]], *_remeasure(run)]
@@ -212,13 +266,18 @@ def _remeasure(run: GateCounts) -> list[list[str]]:
     return [["remeasure", run.source.path, "--name", name, "--resume"]] if name else []
 
 
-def _run(run: GateCounts, targets: Mapping[str, int]) -> list[str] | None:
+def _run(
+    run: GateCounts, targets: Mapping[str, int], *, until_decided: bool = False
+) -> list[str] | None:
     """The command for a run of that size, or None if this source isn't a run of a spec file."""
     source = run.source
     spec = source.manifest.get("spec_path")
     if not spec or source.parts or not run.is_own_run:
         return None
     words = ["run", _as_typed(spec)]
+    if until_decided or (run.outcomes and run.outcomes.until_decided):
+        most = ["--max-trials", str(max(targets.values()))] if targets else []
+        return [*words, "--until-decided", *most]
     # `--trials` is always given, or the spec's own number could extend cases that need no more.
     by_default = {
         plan.case_id: targets.get(plan.case_id, plan.trials)

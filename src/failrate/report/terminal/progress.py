@@ -16,7 +16,10 @@ _LONGEST_SILENCE_S = 120.0
 
 
 class Progress:
-    """`done` slots were filled before this launch: they count as done, but not in the rate."""
+    """`done` slots were filled before this launch: they count as done, but not in the rate.
+
+    An `open_ended` run usually stops well before its `total`.
+    """
 
     def __init__(
         self,
@@ -24,10 +27,11 @@ class Progress:
         total: int,
         done: int = 0,
         *,
+        open_ended: bool = False,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._file = file
-        self._total = total
+        self._total, self._open_ended = total, open_ended
         self._earlier = done
         self._valid = self._failed = self._invalid = 0
         self._clock = clock
@@ -72,7 +76,8 @@ class Progress:
             parts.append(f"running for {duration(max(1, round(elapsed)))}")
         elif self._done < self._total:
             left = elapsed / ran * (self._total - self._done)
-            parts.append(f"about {duration(max(1, round(left)))} left")
+            about = "at most" if self._open_ended else "about"
+            parts.append(f"{about} {duration(max(1, round(left)))} left")
         return ", ".join(parts)
 
     def _draw(self, words: str) -> None:
