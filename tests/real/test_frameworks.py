@@ -8,11 +8,14 @@ pytestmark = pytest.mark.real
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("name", ["openai", "anthropic", "langgraph", "pydantic_ai", "node"])
 def test_an_application_is_measured_with_its_tool_calls(project, real_model, name):
-    # These applications send no seed, so enough trials that some tool call is all but certain.
-    done = measure(project, name, real_model.removesuffix("/v1"), "--concurrency=1", "--trials=3")
-    records = project.records()
-    print(name, "failed", sum(record["measurement"]["failure"] for record in records), "of 12")
-    assert done.json["trials"]["valid"] == 12
+    # These applications send no seed, so the run is extended until the model has called the tool.
+    root = real_model.removesuffix("/v1")
+    for repeats in range(1, 21):
+        flags = ["--concurrency=1", f"--trials={repeats}", *["--resume"] * (repeats > 1)]
+        assert measure(project, name, root, *flags).json["trials"]["valid"] == 4 * repeats
+        records = project.records()
+        if not all(record["measurement"]["failure"] for record in records):
+            break
     ran = []
     for record in records:
         evidence, execution = record["evidence"], record["execution_metadata"]
