@@ -43,7 +43,17 @@ def render_markdown(summary: ReportJson | None = None, decision: DecisionJson | 
         blocks += _summary(summary, summary["experiment_id"])
         warnings = warnings_of(decision, summary)
     blocks += _warnings(warnings)
+    blocks += map(_text, _read_as(summary, decision))
     return "\n\n".join(blocks) + "\n"
+
+
+def _read_as(summary: ReportJson | None, decision: DecisionJson | None) -> list[str]:
+    runs = [decision["baseline"], decision["candidate"]] if decision else []
+    lines = [line for run in runs if run for line in run.get("read_as", ())]
+    if summary is not None:
+        systems = summary["systems"].values() if "systems" in summary else [summary]
+        lines += [line for each in systems for line in each.get("read_as", ())]
+    return list(dict.fromkeys(lines))
 
 
 def history_markdown(history: HistoryJson) -> str:
