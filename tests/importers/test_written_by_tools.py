@@ -27,7 +27,7 @@ def scores(source, case):
 def test_pydantic_evals_counts_crashes_and_not_broken_evaluators():
     source = one(HERE / "pydantic-evals.json")
     assert outcomes(source) == {**GRADED, "crash": "FF"}
-    assert scores(source, "right") == {"EqualsExpected": (True, None), "Length": (None, 0.5)}
+    assert scores(source, "right") == {"EqualsExpected": (True, None), "Length": (True, 0.5)}
     assert "--threshold" in warnings(source)["scores_unused"]
     assert outcomes(one(HERE / "pydantic-evals.json", errors="invalid"))["crash"] == "II"
 

@@ -12,7 +12,7 @@ from failrate.files.tables.datafile import DataFile
 from failrate.files.tables.table import OtherContent
 from failrate.importers.fields import amount, present, rows_of, text
 from failrate.importers.options import ImportOptions
-from failrate.importers.scores import choose_scorer, read_score, scored, verdict_of
+from failrate.importers.scores import choose_scorer, read_score, scored, undeciding, verdict_of
 from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
 from failrate.jsondata import Json, JsonObject, as_text, dig, digest, mapping, objects
@@ -106,7 +106,12 @@ def _record(
         case_id,
         failed,
         reason=reason,
-        checks=checks,
+        checks=[
+            undeciding(each["name"], each["score"])
+            if each["passed"] is None and "score" in each and each not in deciding
+            else each
+            for each in checks
+        ],
         evidence=present(input=_input(row), output=output, events=events),
         # `runDuration` and `evaluationCost` are the metrics' own, and not the system's.
         duration_s=amount(row.get("completionTime")),

@@ -8,7 +8,14 @@ from failrate.files.tables.cells import read_whole
 from failrate.files.tables.datafile import DataFile
 from failrate.importers.fields import amount, error, present, rows_of, text
 from failrate.importers.options import ImportOptions
-from failrate.importers.scores import choose_scorer, fails, read_score, scored, verdict_of
+from failrate.importers.scores import (
+    choose_scorer,
+    fails,
+    read_score,
+    scored,
+    undeciding,
+    verdict_of,
+)
 from failrate.importers.trials import Trials
 from failrate.jsondata import JsonObject, as_text, dig, digest, mapping, objects
 from failrate.records import Record, Source, outcome_record
@@ -74,8 +81,8 @@ def _record(row: JsonObject, deciding: list[str], options: ImportOptions, path: 
                 threshold = options.threshold if kind == "scores" else None
                 failed = None if score is None else fails(score, threshold, path, what)
                 checks.append(scored(name, score if kind == "scores" else None, failed, reason))
-            elif kind == "scores":
-                others.append(scored(name, read_score(value, path, what), None, reason))
+            elif kind == "scores" and (score := read_score(value, path, what)) is not None:
+                others.append(undeciding(name, score))
     # An evaluator that raised might have failed the trial, unless another one alone decides.
     if not (options.scorer and checks):
         checks += [

@@ -62,10 +62,16 @@ def rewarded(
     crashed: bool = False,
     name: str = "reward",
 ) -> list[JsonObject]:
-    """The checks of a trial that one score decides. A crash is a cause of its own."""
+    """The checks of a trial that one score decides. A crash gives its own reason."""
     if score is None or failed is None:
         return []
-    return [scored(name, score, None if crashed and failed else failed, reason)]
+    return [scored(name, score, failed, None if crashed else reason)]
+
+
+def undeciding(name: str, score: float) -> JsonObject:
+    """A check for a score that has no threshold, and so can't fail a trial."""
+    reason = f"scored {score:g}, with no threshold"
+    return {"name": name, "passed": True, "score": float(score), "reason": reason}
 
 
 def verdict_of(checks: Sequence[JsonObject]) -> tuple[bool | None, str | None]:
