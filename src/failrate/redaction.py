@@ -167,6 +167,11 @@ def redact(text: str) -> str:
     return text
 
 
+def secrets_in(text: str) -> list[str]:
+    """The keys that `redact` would mask in a text."""
+    return [secret for secret, (_, _, pattern) in _secrets.items() if pattern.search(text)]
+
+
 def redact_bytes(data: bytes) -> bytes:
     """Mask keys in bytes that need not be text. All other bytes stay as they are."""
     if not any(anchor in data for _, anchor, _ in _secrets.values()):

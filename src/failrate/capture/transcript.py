@@ -159,9 +159,13 @@ class Call:
         body: bytes,
         first_byte_s: float | None = None,
         broken: str | None = None,
+        fault: str | None = None,
     ) -> None:
-        """Take the reply. `broken` says why it stopped early, and status 0 that none came."""
-        self.fault = None
+        """Take the reply. `broken` says why it stopped early, and status 0 that none came.
+
+        `fault` is the kind that was injected into a replayed reply when it was recorded.
+        """
+        self.fault = ModelFault(fault) if fault else None
         self._end(Response(status, headers, body), first_byte_s, broken, body)
 
     def _end(

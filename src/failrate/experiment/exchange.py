@@ -47,6 +47,8 @@ class Exchange:
     """On the machine's monotonic clock. A recording counts from the trial's first call."""
     first_byte_s: float | None = None
     duration_s: float = 0.0
+    source: Literal["live", "replayed", "refused"] = "live"
+    """Who answered. A replay refuses a request that its recording lacks."""
 
     def answer(self, status: int, headers: Mapping[str, str], reply: bytes) -> None:
         """Set the reply. `headers` ignore case, or are in lower case."""
@@ -55,4 +57,4 @@ class Exchange:
 
 
 Send = Callable[[Exchange], Awaitable[None]]
-"""Sends an exchange's request, and fills in its reply."""
+"""Sends an exchange's request, and fills in its reply. A replay may have changed the request."""

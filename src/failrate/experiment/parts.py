@@ -234,6 +234,8 @@ class Design:
     capture: Capture | None = None
     record: bool = True
     """Whether model calls are kept under recordings/."""
+    replay_ignore: Sequence[str] = ()
+    """Patterns for the values in a model request that change on each run."""
     spec: JsonObject = field(default_factory=dict)
     """The resolved spec as plain JSON, without secrets."""
     spec_path: str | None = None

@@ -72,6 +72,10 @@ class Trial:
     """Whose model calls go through this object."""
     exchanges: list[Exchange] | None = None
     """The model calls that have ended, if the run records them. The trial's judges add to it."""
+    replayer: Any = None
+    """The `Replayer` that answers its model requests from a recording, if one does."""
+    charged = 0.0
+    """The seconds that replayed replies took when they were recorded. They count as its time."""
     redirect: Redirect | None = None
     """Set while the system runs under capture."""
 
@@ -169,17 +173,20 @@ class Trial:
         """Have `send` fill in the reply to a model request, and collect both.
 
         Every model call of a trial passes through here: captured ones, a `chat` system's and
-        a judge's. So this is the one place where a request could be answered another way.
+        a judge's. So this is the one place where a recording answers in the model's place.
         """
         exchange.by, exchange.started_s = self.caller, time.monotonic()
         try:
-            await send(exchange)
+            replayer = self.replayer
+            await (send(exchange) if replayer is None else replayer.answer(exchange, send, self))
         except BaseException as error:
             broke = isinstance(error, Exception)
             exchange.error = exchange.error or (type(error).__name__ if broke else "cancelled")
             raise
         finally:
-            exchange.duration_s = time.monotonic() - exchange.started_s
+            ended = time.monotonic()
+            exchange.duration_s = exchange.duration_s or ended - exchange.started_s
+            exchange.started_s = ended + self.charged - exchange.duration_s
             self.note("exchange", exchange)
 
     def report_gap(self, part: Part, reason: str, text: str | None = None) -> None:
@@ -222,14 +229,22 @@ class Trial:
             self.observed.update(value)
         elif what == "attach":
             self.attached.update(value)
-        elif what == "exchange" and self.exchanges is not None:
-            self.exchanges.append(value)
+        elif what == "exchange":
+            if self.exchanges is not None:
+                self.exchanges.append(value)
+            if self.replayer is not None:
+                self.replayer.count(value)
+        elif what == "charge":
+            self.charge(value)
         elif what == "children":
             self.children = value
         elif what == "gap" and value not in self.gaps:
             if len(self.gaps) >= _MAX_GAPS:
                 value = {"part": value["part"], "reason": "much of it can't be read"}
             self.gaps += [value] * (value not in self.gaps)
+
+    def charge(self, seconds: float) -> None:
+        self.charged += seconds
 
     def _fits(self, value: Json) -> bool:
         self._events_size += len(as_text(value))

@@ -52,7 +52,7 @@ class ModelTransport(Transport):
                 answer = faults.refusal(fault, self._protocol, held_s=0)
                 await asyncio.sleep(answer.delay_s)
             else:
-                real = await self.exchange(method, url, body, headers)
+                real = await self.exchange(method, url, call.request or None, headers)
                 call.answer(real.status, real.headers, real.body)
                 if fault is None:
                     arrivals.extend(real.arrivals)
@@ -61,11 +61,14 @@ class ModelTransport(Transport):
             call.answer(answer.status, answer.headers, answer.body)
             call.fault = fault.kind if answer.struck else None
             if answer.abort or not answer.status:
-                _log_failed(trial, fault.kind, "the connection was dropped")
-                raise StreamCut if answer.abort else aiohttp.ServerDisconnectedError
+                call.error = "StreamCut" if answer.abort else "ServerDisconnectedError"
 
         call = Exchange(self._protocol, method, url.raw_path_qs, body or b"")
         await trial.exchange(call, send)
+        if call.error:  # Injected, or replayed.
+            if call.fault:
+                _log_failed(trial, call.fault, "the connection was dropped")
+            raise _error_named(call.error)
         response = Response(call.status, call.headers, call.reply, arrivals, call.fault)
         if not succeeded(response):
             if call.fault:
@@ -99,6 +102,13 @@ def _diagnose(response: Response, address: str) -> Diagnosis:
     if response.fault:
         return Diagnosis(Rejected(Complaint.read(response)), Recourse.RETRY)
     return diagnose_model(response, address)
+
+
+def _error_named(name: str) -> aiohttp.ClientError:
+    """An error that is retried and reported as the recorded one of this class was."""
+    if name.startswith(("ClientConnector", "ClientProxy", "ClientHttpProxy", "ConnectionTimeout")):
+        return aiohttp.ConnectionTimeoutError()
+    return StreamCut() if name == "StreamCut" else aiohttp.ServerDisconnectedError()
 
 
 def _log_failed(trial: Trial, fault: str, why: str) -> None:

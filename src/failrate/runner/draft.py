@@ -5,7 +5,7 @@ from __future__ import annotations
 from failrate.errors import InvalidTrial, SystemFailure
 from failrate.events import log
 from failrate.experiment.parts import Design
-from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
+from failrate.jsondata import TRUNCATED, Json, JsonObject, dig, to_json
 from failrate.pricing import judge_pricer, make_pricer
 from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
@@ -34,6 +34,8 @@ class Costs:
             cost = self._price(usage, execution["observed"].get("model"))
             if cost is not None:
                 usage["cost"] = cost
+                if replayed := dig(execution, "replay", "usage", "system"):
+                    replayed["cost"] = self._price(replayed, execution["observed"].get("model"))
         self._price_judges(measurement)
 
 
@@ -129,6 +131,8 @@ class Draft:
             "usage": dict(trial.used),
             "observed": redact_json(dict(trial.observed)) if trial.observed else {},
         }
+        if trial.replayer is not None:
+            execution["replay"] = trial.replayer.tally()
         if trial.waited:
             execution["waited_s"] = round(trial.waited, 3)
         if trial.printed:

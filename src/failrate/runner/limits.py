@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, dig
 from failrate.records import Record
 from failrate.text import duration
 
@@ -40,7 +40,8 @@ class Spending:
             self._answered = True
         if not stored:
             self._note_unknown(execution.get("usage") or {}, record.measurement)
-        for usage in (execution.get("usage"), record.measurement.get("usage")):
+        for by, block in (("system", execution), ("judge", record.measurement)):
+            usage = _paid(block.get("usage"), dig(execution, "replay", "usage", by))
             if usage and "cost" in usage:
                 self.cost = (self.cost or 0) + usage["cost"]
             if usage and _has_tokens(usage):
@@ -83,6 +84,20 @@ class Spending:
         if limits.max_time is not None and time.monotonic() - self._started >= limits.max_time:
             return f"--max-time {duration(limits.max_time)} was reached"
         return None
+
+
+def _paid(usage: JsonObject | None, replayed: JsonObject | None) -> JsonObject | None:
+    """The usage less that of replayed replies. A cost that isn't itemised is split by tokens."""
+    if not usage or not replayed:
+        return usage
+    names = [name for name in ("input_tokens", "output_tokens") if name in usage]
+    paid: JsonObject = {name: max(0, usage[name] - replayed.get(name, 0)) for name in names}
+    if "cost" in usage and replayed.get("cost") is not None:
+        paid["cost"] = max(0.0, usage["cost"] - replayed["cost"])
+    elif "cost" in usage:
+        total = sum(usage[name] for name in names)
+        paid["cost"] = usage["cost"] * (sum(paid.values()) / total if total else 1)
+    return paid
 
 
 def _has_tokens(usage: JsonObject) -> bool:

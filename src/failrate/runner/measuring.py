@@ -81,6 +81,8 @@ class Measurer:
                     evidence.case, repeat, trial_seed, folder, self.services, self._thread
                 )
                 trial.caller, trial.exchanges = "judge", exchanges
+                if self.subject:
+                    trial.replayer, trial.charged = self.subject.replayer, self.subject.charged
             result = await self._apply(check, evidence)
             if unmasked is not None and not check.sends_evidence:
                 passed = (await self._apply(check, unmasked))["passed"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from failrate.programs.scratch import remove_tree
@@ -14,7 +15,9 @@ from failrate.runner.throttle import Throttle
 
 if TYPE_CHECKING:
     from failrate.capture.recorder import Recorder
+    from failrate.replaying.replayer import Replayer
     from failrate.runner.isolation.warden_link import WardenLink
+    from failrate.runner.slots import Slot
     from failrate.store.recordings import RecordingWriter
 
 CAN_FORK = hasattr(os, "fork")
@@ -36,6 +39,8 @@ class Services:
         self._spare_files = [os.open(os.devnull, os.O_RDONLY) for _ in range(_SPARE_FILES)]
         self.recorder: Recorder | None = None
         self.recordings: RecordingWriter | None = None
+        self.replayer_for: Callable[[Slot], Replayer | None] | None = None
+        """Gives each trial what answers its model requests from a recording."""
         self._warden: WardenLink | None = None
 
     @property

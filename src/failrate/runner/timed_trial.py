@@ -70,7 +70,7 @@ class TimedTrial(Trial):
         loop = asyncio.get_running_loop()
         outcome = self._outcome = loop.create_future()
         self._limit, self._at_least, self._excused_before = seconds, 0.0, self._excused()
-        self._started = self._own_time()
+        self._started, self._charged_before = self._own_time(), self.charged
         task = loop.create_task(self._perform(work, outcome))
         self._timer = loop.call_later(seconds, self._expire, outcome)
         try:
@@ -115,7 +115,19 @@ class TimedTrial(Trial):
         return now - self.waited - (stalls.blocked - self._blocked)
 
     def _clock(self) -> float:
-        return max(self._at_least, self._own_time() - self._started)
+        replayed = self.charged - self._charged_before
+        return max(self._at_least, self._own_time() - self._started) + replayed
+
+    def charge(self, seconds: float) -> None:
+        """Bring the deadline nearer. The recorder's thread calls this too."""
+        super().charge(seconds)
+        if (outcome := self._outcome) is not None and not outcome.done():
+            outcome.get_loop().call_soon_threadsafe(self._look_at_clock, outcome)
+
+    def _look_at_clock(self, outcome: asyncio.Future[Outcome]) -> None:
+        if not outcome.done():
+            self._timer.cancel()
+            self._expire(outcome)
 
     def took(self, seconds: float) -> None:
         """Take a worker's own timing of the step, since it went on while our loop was blocked."""

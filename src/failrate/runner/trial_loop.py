@@ -72,6 +72,8 @@ class LocalLane:
         draft = self.draft = Draft(self.design, slot, trial_id, trial)
         if self.services.recordings is not None:
             trial.exchanges = []
+        if self.services.replayer_for is not None:
+            trial.replayer = self.services.replayer_for(slot)
         self.measurer.subject = trial
         abandoned = self.thread.abandoned
         aborted, measured = None, False
@@ -103,7 +105,8 @@ class LocalLane:
         record = draft.record(self.costs)
         if trial.exchanges and self.services.recordings is not None:
             try:
-                record.execution["recording"] = self.services.recordings.append(trial.exchanges)
+                place = self.services.recordings.append(trial.exchanges)
+                record.execution["recording"] = {**place, "folder": trial.folder}
             except RunAborted as error:
                 aborted = error
         return record, aborted

@@ -75,6 +75,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
         seed=where.at("metadata").parse(_Seeded, {"seed": seed}).seed,
         capture=capture,
         record=spec.record is not False,
+        replay_ignore=spec.replay.ignore if spec.replay else (),
         spec=redact_json(_resolved(spec, settings, conditions, where)),
         spec_path=str(path.absolute()) if path else None,
         code=code,

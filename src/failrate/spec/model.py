@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -121,6 +122,27 @@ class CaptureSpec(Model):
     )
 
 
+def _a_pattern(value: object) -> object:
+    try:
+        re.compile(value if isinstance(value, str) else "")
+    except re.error as error:
+        remedy = "Put a backslash before each of ( [ * + ? that stands for itself."
+        raise ValueError(f"`{value}` is not a regular expression: {error}.\n{remedy}") from None
+    return value
+
+
+class ReplaySpec(Model):
+    """How a request is matched with a recorded one."""
+
+    ignore: Annotated[
+        list[Annotated[Text, BeforeValidator(_a_pattern)]],
+        BeforeValidator(listed),
+        WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
+    ] = Field(
+        default_factory=list, description="Regular expressions for values that change on each run."
+    )
+
+
 def _on_off_or_settings(value: object) -> object:
     if not isinstance(value, (bool, Mapping)):
         raise ValueError(f"it can't be {describe(value)}.\nWrite `capture: true`, or a mapping.")
@@ -150,6 +172,7 @@ class ExperimentSpec(Model):
         None, description="See the system's model calls and tool calls, with no change to it."
     )
     record: bool | None = Field(None, description="False keeps no recordings of model calls.")
+    replay: ReplaySpec | None = None
     failure_definition: str | None = Field(None, description="What counts as failure, in words.")
     watch: Texts | None = Field(
         None, description="Files that are part of the system, such as prompts/*.txt."

@@ -71,9 +71,9 @@ class WorkerLink:
         """Have the worker perform a step. If this is cancelled, the worker is killed."""
         if not self.alive:
             raise WorkerDied(-signal.SIGKILL)
-        start = (
-            None if trial is self._trial else (trial.case, trial.repeat, trial.seed, trial.folder)
-        )
+        start = None
+        if trial is not self._trial:
+            start = (trial.replayer, trial.case, trial.repeat, trial.seed, trial.folder)
         self._trial = trial
         self._reply = reply = self._loop.create_future()
         try:
