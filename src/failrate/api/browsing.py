@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from failrate.analysis.counts import trial_number
+from failrate.analysis.counts import count_trials, trial_number
+from failrate.analysis.failures import FailureCollector
 from failrate.errors import BadInput
+from failrate.jsondata import objects
 from failrate.records import Record, Source
 from failrate.text import clip, plural, suggest
 
@@ -22,6 +24,10 @@ class Selection:
     cases: frozenset[str] = frozenset()
     """Case ids, or condition ids for one perturbation of a case."""
     trials: frozenset[str] = frozenset()
+    checks: frozenset[str] = frozenset()
+    """The names of checks that said no."""
+    groups: frozenset[str] = frozenset()
+    """The ids of a summary's `failure_groups`."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +38,18 @@ class Found:
 
 
 def find_trials(sources: Sequence[Source], selection: Selection) -> Iterator[Found]:
-    """Stream the chosen trials. At the end, a case or a trial that doesn't exist is refused."""
+    """Stream the chosen trials. At the end, a name that matches nothing is refused."""
     cases = {
         name for source in sources for plan in source.planned for name in (plan.id, plan.case_id)
     }
     missing = set(selection.trials)
     total = 0
+    checks: set[str] = set()
+    groups: set[str] = set()
     for source in sources:
+        failures = FailureCollector()
+        if selection.groups:
+            count_trials(source, [failures])
         for position, record in enumerate(source.read(), 1):
             total += 1
             number = trial_number(record, position)
@@ -51,11 +62,26 @@ def find_trials(sources: Sequence[Source], selection: Selection) -> Iterator[Fou
                 names = {str(number), str(record.trial_id)}
                 missing -= names
                 wanted = wanted and not selection.trials.isdisjoint(names)
+            if selection.checks:
+                checks.update(str(check.get("name")) for check in objects(record.checks))
+                said_no = (
+                    str(c.get("name")) for c in objects(record.checks) if c.get("passed") is False
+                )
+                wanted = wanted and not selection.checks.isdisjoint(said_no)
+            if selection.groups:
+                names = failures.groups_of(record) if record.failed else set()
+                groups |= names
+                wanted = wanted and not selection.groups.isdisjoint(names)
             if wanted:
                 yield Found(number, record, source)
-    for case in sorted(selection.cases - cases):
-        remedy = suggest(case, sorted(cases)[:_MOST_SUGGESTED])
-        raise BadInput(f"there is no case `{clip(case)}`.", remedy, file=sources[0].path)
+    for noun, asked, known in (
+        ("case", selection.cases, cases),
+        ("check", selection.checks, checks),
+        ("group of failures", selection.groups, groups),
+    ):
+        for name in sorted(asked - known):
+            remedy = suggest(name, sorted(known)[:_MOST_SUGGESTED])
+            raise BadInput(f"there is no {noun} `{clip(name)}`.", remedy, file=sources[0].path)
     for trial in sorted(missing):
         remedy = f"It holds {plural(total, 'trial')}. Leave out --trial to see their numbers."
         raise BadInput(f"there is no trial {clip(trial)}.", remedy, file=sources[0].path)

@@ -86,6 +86,16 @@ class _Wanted:
             and self.succeeded in (None, not call.error)
         )
 
+    def wrong_arguments(self, calls: Sequence[_Call]) -> list[str]:
+        """The arguments, as `tool.name`, in which the nearest call of the tool differs."""
+        wanted = (self.arguments or {}).items()
+        misses = (
+            [f"{self.tool}.{k}" for k, value in wanted if not includes({k: value}, call.arguments)]
+            for call in calls
+            if call.tool == self.tool
+        )
+        return min(misses, key=len, default=[])
+
     def is_met_by(self, call: _Call) -> bool:
         return call.ran and self.matches(call)
 
@@ -165,7 +175,10 @@ class ToolCalled(BuiltIn):
             problems.append(f"expected {which} of {item}; {_what_was_called(near or calls)}")
         if not problems:
             return PASSED
-        return (Verdict if too_many else NotYet)(False, "; ".join(dict.fromkeys(problems)))
+        wrong = sorted({name for item in wanted for name in item.wrong_arguments(calls)})
+        details = {"wrong_arguments": wrong} if wrong else None
+        reason = "; ".join(dict.fromkeys(problems))
+        return (Verdict if too_many else NotYet)(False, reason, details=details)
 
     def must_be_whole(self, wanted: list[_Wanted], found: Json) -> Json:
         if self.kind == "tool_called" and all(item.times is None for item in wanted):

@@ -35,6 +35,8 @@ _USUAL_LINES = 600
 @click.option("--passed", is_flag=True, help="Valid trials that passed.")
 @click.option("--case", "cases", metavar="ID", multiple=True, help="Trials of this case.")
 @click.option("--trial", "trials", metavar="N", multiple=True, help="The trial with this number.")
+@click.option("--check", "checks", metavar="NAME", multiple=True, help="Trials that failed it.")
+@click.option("--group", "groups", metavar="N", multiple=True, help="A report's group of failures.")
 @click.option(
     "--limit",
     metavar="N",
@@ -50,6 +52,8 @@ def show(
     paths: Sequence[str],
     cases: Sequence[str],
     trials: Sequence[str],
+    checks: Sequence[str],
+    groups: Sequence[str],
     limit: int | None,
     every: bool,
     full: bool,
@@ -59,13 +63,15 @@ def show(
     """Read trials, with their evidence and verdicts.
 
     SOURCE is a run folder, a record file or another tool's results. --failed, --invalid and
-    --passed add up; --case and --trial narrow them, and can be repeated.
+    --passed add up; --case, --trial, --check and --group narrow them, and can be repeated.
     """
     sources = sources_of(list(paths), options)
     selection = Selection(
         frozenset(name for name, chosen in outcomes.items() if chosen),
         frozenset(cases),
         frozenset(part.strip() for text in trials for part in text.split(",")),
+        frozenset(checks),
+        frozenset(groups),
     )
     found = find_trials(sources, selection)
     most = sys.maxsize if every else limit

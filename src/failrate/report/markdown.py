@@ -15,6 +15,7 @@ from failrate.report.words.gate import case_table, differing_parts, other_rules,
 from failrate.report.words.history import RUN_HEADS, change_lines, run_rows
 from failrate.report.words.release import chance_of, pair_rows, release_rows
 from failrate.report.words.summary import (
+    behaviour,
     cause_name,
     failed_of,
     failure_range,
@@ -176,14 +177,14 @@ def _summary(summary: SummaryJson, name: str) -> Iterator[str]:
         ]
         yield _table([title, "failed", "invalid", "failure rate (95%)", "state"], rows)
     causes: dict[str, Sequence[CauseGroup]] = {
-        "Why trials failed": summary["failures"][:10],
+        "Why trials failed": summary["failure_groups"][:10],
         "Why trials were invalid": summary["invalid_reasons"][:10],
     }
     for title, groups in causes.items():
         if groups:
             rows = [
                 [
-                    cause_name(group) or "-",
+                    ": ".join(filter(None, [cause_name(group), behaviour(group, groups)])) or "-",
                     f"{group['count']:,}",
                     group["reasons"][0]["reason"] or "-",
                 ]

@@ -84,17 +84,29 @@ class FailureGroup(GroupCounts):
 
 
 @final
+class BehaviourGroup(GroupCounts):
+    """Those trials of a `FailureGroup` in which the agent did the same thing."""
+
+    id: str  # For `show --group`.
+    check: str | None
+    error: str | None
+    tools: list[str]  # The tools that it called, in order.
+    arguments: list[str]  # Those that were wrong, each as `tool.name`.
+
+
+@final
 class InvalidGroup(GroupCounts):
     """Trials that became invalid at one stage."""
 
     stage: str
 
 
-CauseGroup: TypeAlias = FailureGroup | InvalidGroup
+CauseGroup: TypeAlias = BehaviourGroup | InvalidGroup
 
 
 class Causes(TypedDict):
     failures: list[FailureGroup]
+    failure_groups: list[BehaviourGroup]
     invalid_reasons: list[InvalidGroup]
 
 

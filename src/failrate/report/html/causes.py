@@ -8,6 +8,7 @@ from failrate.analysis.shapes.summary import CauseGroup, SummaryJson, blocks_of
 from failrate.report.html.markup import Html, short, tag
 from failrate.report.html.parts import PageData, section, the_rest
 from failrate.report.html.strips import Scale
+from failrate.report.words.summary import behaviour
 from failrate.text import plural
 
 _GROUPS_SHOWN = 8
@@ -26,7 +27,11 @@ def causes(page: PageData) -> Iterator[Html]:
     for kind, (title, lead) in _KINDS.items():
         if groups := found[kind]:
             scale = Scale(0, max(group["count"] for _, group in groups))
-            items = [_cause(page, scale, *each) for each in groups[:_GROUPS_SHOWN]]
+            every = [group for _, group in groups]
+            items = [
+                _cause(page, scale, name, group, behaviour(group, every))
+                for name, group in groups[:_GROUPS_SHOWN]
+            ]
             rest = the_rest(len(groups), _GROUPS_SHOWN)
             yield section(title, lead, tag(f"ul.causes.{kind}", items), rest)
 
@@ -41,14 +46,16 @@ def _groups(summary: SummaryJson) -> dict[str, list[tuple[str | None, CauseGroup
     """Each kind's groups with their perturbations: plain ones first, and then the commonest."""
     found: dict[str, list[tuple[str | None, CauseGroup]]] = {kind: [] for kind in _KINDS}
     for name, block in blocks_of(summary).items():
-        found["failures"] += [(name, group) for group in block["failures"]]
+        found["failures"] += [(name, group) for group in block["failure_groups"]]
         found["invalid_reasons"] += [(name, group) for group in block["invalid_reasons"]]
     for groups in found.values():
         groups.sort(key=lambda each: (each[0] is not None, -each[1]["count"]))
     return found
 
 
-def _cause(page: PageData, scale: Scale, perturbation: str | None, group: CauseGroup) -> Html:
+def _cause(
+    page: PageData, scale: Scale, perturbation: str | None, group: CauseGroup, did: str | None
+) -> Html:
     listed = group["reasons"][:_REASONS_SHOWN]
     reasons = [
         tag(
@@ -67,7 +74,14 @@ def _cause(page: PageData, scale: Scale, perturbation: str | None, group: CauseG
     under = perturbation and tag("span.badge", f"under {short(perturbation, 60)}")
     return tag(
         "li",
-        tag("div", tag("strong", short(_name(group))), " ", under, tag("ul.reasons", reasons)),
+        tag(
+            "div",
+            tag("strong", short(_name(group))),
+            " ",
+            under,
+            did and tag("p", f"The agent {short(did, 400)}."),
+            tag("ul.reasons", reasons),
+        ),
         tag("span.size", f"{plural(group['count'], 'trial')} in {plural(group['cases'], 'case')}"),
         scale.bar(group["count"]),
     )

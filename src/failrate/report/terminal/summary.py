@@ -29,6 +29,7 @@ from failrate.report.terminal.release import print_release
 from failrate.report.words.figures import figure_rows
 from failrate.report.words.summary import (
     as_argument,
+    behaviour,
     cause_name,
     failed_of,
     failure_range,
@@ -65,7 +66,7 @@ def print_summary(
     _print_worst_cases(console, summary)
     for key, rows in summary["slices"].items():
         _print_slices(console, key, rows)
-    _print_groups(console, "Why trials failed", summary["failures"])
+    _print_groups(console, "Why trials failed", summary["failure_groups"])
     _print_groups(console, "Why trials were invalid", summary["invalid_reasons"])
     print_release(console, summary, source[0])
     console.print()
@@ -134,6 +135,13 @@ def _print_groups(console: Console, title: str, groups: Sequence[CauseGroup]) ->
     console.print(title, style="bold")
     width = len(f"{shown[0]['count']:,}")
     for group in shown:
+        if "id" in group and (did := behaviour(group, groups)):
+            line = Text(brief(f"{cause_name(group) or 'failed'}: {did}", 200))
+            line.append(f" (group {group['id']}, trial {group['trials'][0]})", "dim")
+            print_hanging(console, f"  {group['count']:>{width},}  ", line)
+            if reason := group["reasons"][0]["reason"]:
+                print_hanging(console, " " * (width + 4), Text(brief(reason, 100), "dim"))
+            continue
         for count, words, trials in _group_lines(group, _GROUPS // len(shown)):
             label, example = f"  {count:>{width},}  ", f" (trial {trials[0]})"
             room = 2 * (min(console.width, 120) - len(label)) - len(example) - 20

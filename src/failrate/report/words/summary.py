@@ -42,6 +42,14 @@ def cause_name(group: CauseGroup) -> str | None:
     return group["stage"] if "stage" in group else group["check"] or group["error"]
 
 
+def behaviour(group: CauseGroup, groups: Sequence[CauseGroup]) -> str | None:
+    """What the agent did in a group of failures. None if no group of `groups` called a tool."""
+    if "stage" in group or not any("tools" in each and each["tools"] for each in groups):
+        return None
+    wrong = f", with a wrong {listing(group['arguments'])}" if group["arguments"] else ""
+    return f"called {' → '.join(group['tools']) or 'no tool'}{wrong}"
+
+
 def rate_heading(summary: SummaryJson) -> tuple[str, str]:
     """The headline figure, and the words that follow it."""
     plain = "unperturbed " if summary["perturbations"] else ""
