@@ -7,7 +7,8 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping
 
-from failrate.analysis.resources import Used, amount
+from failrate.amounts import amount
+from failrate.analysis.resources import Used
 from failrate.analysis.shapes.release import Amount, BestOfK, Latency, Spent, TrialCosts
 from failrate.jsondata import JsonObject, mapping
 from failrate.records import Record

@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Mapping
 
-from failrate.analysis.resources import amount
+from failrate.amounts import amount
 from failrate.analysis.shapes.release import Declining, Predictability
 from failrate.checks.values import structured
 from failrate.errors import BadInput

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from failrate.analysis.resources import amount, used_by
+from failrate.amounts import amount
+from failrate.analysis.resources import used_by
 from failrate.analysis.shapes.summary import SummaryJson
 from failrate.records import Record
 from failrate.report.html.data.grid import FAILED, INVALID, PASSED
