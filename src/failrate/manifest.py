@@ -23,6 +23,23 @@ class Shard(TypedDict):
     count: int
 
 
+class Part(TypedDict):
+    """A run of only some of the suite's cases: its `--case` and `--tag`, and what they chose."""
+
+    case: list[str]
+    tag: list[str]
+    cases: int
+    of: int
+
+
+class Overrides(TypedDict, total=False):
+    """A run's `--set` and `--label`."""
+
+    set: dict[str, str | None]
+    """By path, the value as YAML. None for a secret or a Python object."""
+    label: JsonObject
+
+
 class Controlled(TypedDict, total=False):
     """The settings that the experiment held fixed."""
 
@@ -137,6 +154,8 @@ class Manifest(TypedDict, total=False):
     created_at: str
     seed: int | None
     shard: Shard | None
+    part: Part
+    overrides: Overrides
     controlled: Controlled
     observed: Observed
     latent: list[str]

@@ -11,6 +11,7 @@ from typing import Protocol, Self
 
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.summary import SummaryJson, with_gate
+from failrate.api.adjusting import adjusted
 from failrate.api.capturing import capturing, make_recorder
 from failrate.api.ending import Ending, SlotCounts, Status
 from failrate.api.files_read import FilesRead
@@ -21,7 +22,6 @@ from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.jsondata import pretty
 from failrate.manifest import Ended, LaunchEntry, Manifest, StoredNotice
-from failrate.net.variables import keys_elsewhere
 from failrate.records import Notice, Record, Source
 from failrate.redaction import redact
 from failrate.runner.blame import Blame
@@ -78,12 +78,8 @@ class Launch:
     ) -> None:
         self._home = Path.cwd()
         self.options = Where(self._home, keys=("run",)).parse(RunOptions, dict(options))
-        if not isinstance(experiment, Experiment):
-            with keys_elsewhere(self.options.dask is not None):
-                experiment = Experiment.from_file(experiment, capture=self.options.capture or None)
-        elif self.options.capture:
-            experiment = experiment._with_capture()
-        self.design = experiment.design
+        experiment, adjustments = adjusted(experiment, self.options)
+        self.design = adjustments.narrowed(experiment.design)
         self._reports = reports
         self._folder: store.RunFolder | None = None
         self._watcher: Watcher | None = None
@@ -93,6 +89,7 @@ class Launch:
             on_error.callback(self.close)
             self.placement, self._notices = _place(self.design, self.options, isolate_python)
             self._open_folder()
+            adjustments.write_into(self.plan.manifest, len(experiment.cases))
             self._set_up_engine()
             on_error.pop_all()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypedDict
@@ -10,12 +11,17 @@ from pydantic import BeforeValidator, Field
 
 from failrate.blocks import Model
 from failrate.kinds import Rate
-from failrate.spec.model import Concurrency, Seconds, Seed, Trials
+from failrate.spec.model import Concurrency, Seconds, Seed, Texts, Trials
+from failrate.spec.overrides import read_value
 
 
 class RunKeywords(TypedDict, total=False):
     """The keywords of `run` and `arun`, each named for its flag of `failrate run`."""
 
+    set: Mapping[str, Any] | Sequence[str] | None
+    label: Mapping[str, Any] | Sequence[str] | None
+    case: str | Sequence[str] | None
+    tag: str | Sequence[str] | None
     trials: int | None
     trials_for: dict[str, int] | None
     concurrency: int | None
@@ -46,6 +52,25 @@ def _shard(value: object) -> tuple[int, int]:
     return int(index), int(count)
 
 
+def _pairs(form: str, read: Callable[[str, str], object]) -> BeforeValidator:
+    """Let a mapping be given as the command line has it: texts such as NAME=VALUE."""
+
+    def as_mapping(given: object) -> object:
+        if not isinstance(given, (str, list, tuple)):
+            return given
+        pairs = {}
+        for text in [given] if isinstance(given, str) else given:
+            name, sign, value = str(text).partition("=")
+            if not (sign and name.strip()):
+                raise ValueError(f"each needs a name and a value.\nWrite {form}.")
+            pairs[name.strip()] = read(name.strip(), value)
+        return pairs
+
+    return BeforeValidator(as_mapping)
+
+
+_Settings = Annotated[dict[str, Any], _pairs("PATH=VALUE, as in trial.timeout=30", read_value)]
+_Labels = Annotated[dict[str, Any], _pairs("NAME=VALUE, as in prompt=v2", lambda _, text: text)]
 _Positive = Annotated[float, Field(gt=0)]
 
 
@@ -67,6 +92,10 @@ class RunOptions(Model):
         ]
         | None
     ) = None
+    set: _Settings | None = None
+    label: _Labels | None = None
+    case: Texts | None = None
+    tag: Texts | None = None
     trials: Trials | None = None
     trials_for: dict[str, Trials] | None = None
     concurrency: Concurrency | None = None

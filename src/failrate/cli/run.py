@@ -25,6 +25,15 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 @click.command()
 @click.argument("spec", type=click.Path(path_type=Path), default="experiment.yaml")
 @out_option
+@click.option("--case", multiple=True, metavar="ID", help="Run only this case. Repeatable.")
+@click.option("--tag", multiple=True, metavar="T", help="Run only cases with this tag. Repeatable.")
+@click.option(
+    "--set",
+    multiple=True,
+    metavar="PATH=VALUE",
+    help="Override one key of the spec, as in system.chat.model=small. Repeatable.",
+)
+@click.option("--label", multiple=True, metavar="NAME=VALUE", help="Label the system. Repeatable.")
 @click.option(
     "--trials", type=_COUNT, metavar="N", help="Trials of each case that doesn't set its own."
 )

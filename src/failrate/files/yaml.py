@@ -61,9 +61,12 @@ class Document:
 
 def read_yaml(path: Path) -> Document:
     """Numbers with leading zeros and dates stay text, and so do all keys."""
+    return parse_yaml(read_text(path, MAX_BYTES), path)
+
+
+def parse_yaml(text: str, path: Path | None = None) -> Document:
     import yaml
 
-    text = read_text(path, MAX_BYTES)
     if surely_more_values(text, MAX_VALUES):
         raise BadInput(_TOO_MANY, _USE_JSON_LINES, file=path)
     # libyaml is some 25 times as quick. ruamel reads all of YAML 1.2, and explains errors better.
@@ -73,7 +76,7 @@ def read_yaml(path: Path) -> Document:
     return _read_with_ruamel(text, path)
 
 
-def _read_with_ruamel(text: str, path: Path) -> Document:
+def _read_with_ruamel(text: str, path: Path | None) -> Document:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -89,7 +92,7 @@ def _read_with_ruamel(text: str, path: Path) -> Document:
         raise problem from None
 
 
-def _syntax_error(error: Any, text: str, path: Path) -> BadInput:
+def _syntax_error(error: Any, text: str, path: Path | None) -> BadInput:
     mark = getattr(error, "problem_mark", None)
     problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
     line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1

@@ -10,6 +10,7 @@ from failrate.jsondata import digest, objects
 from failrate.manifest import Section
 from failrate.records import OWN_LIMITS, Source
 from failrate.sources.joining import join
+from failrate.store.folder import why_only_a_part
 from failrate.text import listing
 
 _HASHED: tuple[Section, ...] = ("system", "cases", "checks", "environment", "perturbations")
@@ -97,6 +98,8 @@ def _joined(shards: list[Source]) -> Source:
     if missing := [str(index) for index in _missing(parts) if not foreign[index]]:
         which = f"shards {listing(missing, 10)}" if missing[1:] else f"shard {missing[0]}"
         problems.insert(0, f"{which} of {count} {'are' if missing[1:] else 'is'} missing")
+    if part := next(filter(None, (why_only_a_part(shard.manifest) for shard in parts)), None):
+        problems.append(part)
     incomplete = "; ".join(problems) or None
     if len(parts) == 1:
         return replace(parts[0], incomplete=incomplete)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,11 +12,12 @@ from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.case import Case
 from failrate.experiment.parts import Design
-from failrate.files.yaml import read_yaml
+from failrate.files.yaml import Document, read_yaml
 from failrate.jsondata import JsonObject
 from failrate.kinds import describe
 from failrate.redaction import register_environment_secrets
 from failrate.spec.design import build_design
+from failrate.spec.overrides import blaming_settings, with_labels, with_settings
 from failrate.spec.systems import as_block
 from failrate.systems import SYSTEMS
 
@@ -68,16 +69,37 @@ class Experiment:
         experiment._build(_overridden(document.data, overrides), replace(where, document=kept))
         return experiment
 
-    def _with_capture(self) -> Experiment:
-        if self.design.capture is not None or self.design.recipe is None:
-            return self
-        data, where = self.design.recipe
-        experiment = Experiment.__new__(Experiment)
-        experiment._build(_overridden(data, {"capture": True}), replace(where, sources=[]))
+    @classmethod
+    def _changed(
+        cls,
+        data: JsonObject,
+        where: Where,
+        settings: Mapping[str, Document],
+        labels: Mapping[str, Any],
+        *,
+        capture: bool = False,
+    ) -> Self:
+        """The experiment of a spec's data, under `--set`, `--label` and `--capture`."""
+        data, where = with_settings(data, replace(where, sources=[]), settings)
+        experiment = cls.__new__(cls)
+        with blaming_settings(settings):
+            experiment._build(_overridden(data, {"capture": capture or None}), where, labels)
         return experiment
 
-    def _build(self, data: JsonObject, where: Where) -> None:
+    def _with_capture(self) -> Experiment:
+        if self.design.capture is not None:
+            return self
+        return self._changed(*self._recipe, {}, {}, capture=True)
+
+    def _build(
+        self, data: JsonObject, where: Where, labels: Mapping[str, Any] | None = None
+    ) -> None:
         register_environment_secrets()
+        if isinstance(data.get("cases"), Iterator):
+            data = {**data, "cases": list(data["cases"])}
+        self._recipe = data, where
+        if labels:
+            data = {**data, "system": with_labels(data.get("system"), labels)}
         self.design: Design = build_design(data, where)
 
     @property
@@ -104,6 +126,13 @@ def open_spec(path: Path) -> Where:
             line=1,
         )
     return Where(path.absolute().parent, document)
+
+
+def id_in(data: JsonObject, where: Where) -> str:
+    """The id that the experiment will have, without building it."""
+    if (given := data.get("experiment_id")) is not None:
+        return where.at("experiment_id").text(given)
+    return where.document.path.stem if where.document.path else "experiment"
 
 
 def _overridden(data: JsonObject, overrides: JsonObject) -> JsonObject:

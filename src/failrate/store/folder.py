@@ -164,7 +164,23 @@ def planned_in(manifest: Manifest) -> list[Planned]:
     ]
 
 
+def why_only_a_part(manifest: Manifest) -> str | None:
+    """What keeps a run under `--case` or `--tag` from passing a gate."""
+    if not (part := manifest.get("part")):
+        return None
+    flags = " and ".join(f"--{flag}" for flag in ("case", "tag") if part.get(flag))
+    return (
+        f"it is only a part of the suite, the {part['cases']:,} of its {part['of']:,} cases that "
+        f"{flags} chose"
+    )
+
+
 def _why_incomplete(manifest: Manifest) -> str | None:
+    reasons = _why_unfinished(manifest), why_only_a_part(manifest)
+    return "; ".join(filter(None, reasons)) or None
+
+
+def _why_unfinished(manifest: Manifest) -> str | None:
     shard = manifest.get("shard")
     part = f"shard {shard['index']} of {shard['count']}" if shard and shard["count"] > 1 else None
     for launch in manifest.get("launches", [])[-1:]:

@@ -45,6 +45,10 @@ def next_step(
     flags += [] if max_failure_rate is None else ["--max-failure-rate", f"{max_failure_rate:.15g}"]
     flags += ["--margin", f"{margin:.15g}"] if baseline and margin != DEFAULT_MARGIN else []
     undecided = [item for item in findings if item.outcome == "inconclusive"]
+    if any(leaf.manifest.get("part") for leaf in candidate.source.leaves):
+        return _step("To pass the gate, start a run of the whole suite, without --case or --tag.")
+    if baseline and any(leaf.manifest.get("part") for leaf in baseline.source.leaves):
+        return _step("Make a baseline of the whole suite, without --case or --tag.")
     if any(item.kind == UNSEEN for item in undecided):
         return _step(ADVICE)
     if any(run and run.has_notice(COPIES) for run in (candidate, baseline)):
