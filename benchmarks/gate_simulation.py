@@ -29,7 +29,7 @@ from failrate.stats.estimates import FailureRate
 from failrate.stats.gate import ALPHA, against_baseline, against_limit
 from failrate.stats.paired import PairedTest
 from failrate.stats.scores import pass_at_k, pass_hat_k
-from failrate.stats.stopping import FAILED, PASSED, RULE, AgainstBaseline, Pace
+from failrate.stats.stopping import FAILED, PASSED, RULE, AgainstBaseline, Pace, counted
 
 STABLE = np.array([1.0] * 41 + [0.9, 0.6, 0.3] + [0.0] * 6)
 SUITES = {
@@ -38,12 +38,13 @@ SUITES = {
     "tiny": np.array([0.9, 0.7, 0.5]),
     "nearly perfect": np.array([1.0] * 25 + [0.98] * 4 + [0.8]),
 }
+AT_A_LIMIT = {**SUITES, "one case at 5%": np.array([0.95])}
 REPEATS = 10
 MARGIN = 0.10
 NEVER_PASSES = -1.0  # A margin that keeps every run going, which is the worst case for alarms.
 LOOKS = 20
-RUNS = {"decided": 2000, "early": 2000, "baseline": 2000, "limit": 2000, "sequential": 2000,
-        "coverage": 2000}  # fmt: skip
+RUNS = {"decided": 2000, "early": 2000, "unchanged": 2000, "small": 2000, "extensions": 4000,
+        "limit": 2000, "limit_stopping": 1000, "sequential": 2000, "coverage": 2000}  # fmt: skip
 
 
 def draw(rng, rates, repeats, so_far=None):
@@ -100,18 +101,29 @@ def advised(rng, before, after, first=2, most_looks=6, from_file=False):
             old = draw(rng, before, more.repeats, old)
 
 
-def follow_procedure(before, outcomes, *, until_decided, margin=MARGIN):
-    """The outcome against a baseline, and how many of each case's `outcomes` it took."""
-    sizes = [(len(each),) for each in outcomes]
+def follow_procedure(before, outcomes, *, until_decided, margin=MARGIN, was=0):
+    """The outcome against a baseline, and how many of each case's `outcomes` it took.
+
+    A run that `was` so many repeats, and has been extended, is at its second look.
+    """
+    sizes = [(was, len(each)) if was else (len(each),) for each in outcomes]
     pace = Pace(len(before))
     procedure = AgainstBaseline(before, sizes, margin, pace, keeps_power=not until_decided)
-    taken = [pace.after(0) if until_decided else 0] * len(before)
+    taken = [max(was, pace.after(0)) if until_decided else 0] * len(before)
+    first = [paired(before, [counted(each, was) for each in outcomes])] if was else []
     while True:
-        step = procedure.step([each[:count] for each, count in zip(outcomes, taken, strict=True)])
+        seen = [each[:count] for each, count in zip(outcomes, taken, strict=True)]
+        is_later = was and procedure.checkpoint(seen).rounds > was
+        step = procedure.step(seen, earlier=first if is_later else [])
         if not step.wanted:
             return step.look.outcome, taken
         for case, count in step.wanted.items():
             taken[case] = count
+
+
+def draw_outcomes(rng, rates, repeats):
+    passed = rng.random((len(rates), repeats)) < rates[:, None]
+    return [row.tobytes() for row in np.where(passed, PASSED, FAILED).astype(np.uint8)]
 
 
 def stopping(rng, before, after, *, until_decided=False, margin=MARGIN):
@@ -120,11 +132,21 @@ def stopping(rng, before, after, *, until_decided=False, margin=MARGIN):
     if until_decided:
         old = sizing.baseline_repeats(len(before), MARGIN)
         new = sizing.most_repeats_for_margin(len(before), MARGIN)
-    passed = rng.random((len(after), new)) < after[:, None]
-    outcomes = [row.tobytes() for row in np.where(passed, PASSED, FAILED).astype(np.uint8)]
+    outcomes = draw_outcomes(rng, after, new)
     counts = draw(rng, before, old)
     outcome, taken = follow_procedure(counts, outcomes, until_decided=until_decided, margin=margin)
     return outcome, sum(taken)
+
+
+def small_then_decided(rng, cases):
+    """An unchanged system's outcome at 3 repeats a side, and after a new baseline and a resume."""
+    rates = rng.beta(3 * 0.85, 3 * 0.15, cases)
+    outcomes = draw_outcomes(rng, rates, sizing.most_repeats_for_margin(cases, MARGIN))
+    test = paired(draw(rng, rates, 3), [counted(each, 3) for each in outcomes])
+    if (first := against_baseline(test, MARGIN).outcome) != "inconclusive":
+        return first, first
+    before = draw(rng, rates, sizing.baseline_repeats(cases, MARGIN))
+    return first, follow_procedure(before, outcomes, until_decided=True, was=3)[0]
 
 
 def two_commands(rng, cases, success, change, spread=True):
@@ -262,64 +284,79 @@ class Study:
                 self.mean(name, trials, most),
             ]
 
-    def baseline(self):
-        yield ["Unchanged suite", "One look", "Early stop", "Early stop, never passing",
-               "Extended as advised",
-               "The same, with a new baseline file", f"{LOOKS} looks",
-               "5 doublings", f"{LOOKS} plain 5% looks",
-               "Inconclusive at 3 repeats", "at 10", "at 10, with early stop",
-               "Trials with early stop", "Decided by one extension"]  # fmt: skip
-        one_by_one = [(REPEATS, REPEATS + more) for more in range(LOOKS)]
-        doublings = [(REPEATS * 2**i, REPEATS * 2**i) for i in range(6)]
+    def unchanged(self):
+        yield ["Unchanged suite", "3 repeats: fails", "inconclusive", "10 repeats: fails",
+               "inconclusive", "Early stop: fails", "inconclusive", "mean trials",
+               "fails if it never passes"]  # fmt: skip
         for name, rates in SUITES.items():
             early, trials = zip(*self.repeat(name, stopping, rates, rates), strict=True)
             endless = self.repeat(f"{name} 2", stopping, rates, rates, margin=NEVER_PASSES)
-            once = self.repeat(name, fixed, rates, rates)
-            small = self.repeat(f"{name} 2", fixed, rates, rates, 3)
+            small, usual = (self.repeat(name, fixed, rates, rates, n) for n in (3, REPEATS))
+            row = [name]
+            for results in (small, usual, early):
+                row += [self.alarms(name, results), self.share(name, results, "inconclusive")]
+            row.append(f"{self.mean(name, trials)} of {REPEATS * len(rates)}")
+            yield [*row, self.alarms(name, [outcome for outcome, _ in endless])]
+
+    def small(self):
+        yield ["Cases, at 85% and 3 repeats", "Inconclusive", "After the advice: fails",
+               "inconclusive"]  # fmt: skip
+        for cases in (10, 20):
+            name = f"{cases} cases"
+            first, last = zip(*self.repeat(name, small_then_decided, cases), strict=True)
+            yield [
+                str(cases),
+                self.share(name, first, "inconclusive"),
+                self.alarms(name, last),
+                self.share(name, last, "inconclusive", at_most=0.02),
+            ]
+
+    def extensions(self):
+        yield ["Unchanged suite", "Extended as advised", "The same, with a new baseline file",
+               f"{LOOKS} looks", "5 doublings", f"{LOOKS} plain 5% looks",
+               "Decided by one extension"]  # fmt: skip
+        one_by_one = [(REPEATS, REPEATS + more) for more in range(LOOKS)]
+        doublings = [(REPEATS * 2**i, REPEATS * 2**i) for i in range(6)]
+        for name, rates in SUITES.items():
             outcomes, looks = zip(*self.repeat(name, advised, rates, rates), strict=True)
             many, plain = zip(*self.repeat(name, extended, rates, rates, one_by_one), strict=True)
             doubled = [o for o, _ in self.repeat(f"{name} 2", extended, rates, rates, doublings)]
-            renewed = self.repeat(f"{name} 2", advised, rates, rates, from_file=True)
+            afresh = self.repeat(f"{name} 2", advised, rates, rates, from_file=True)
+            renewed = [outcome for outcome, _ in afresh]
             second = [count == 2 for count in looks if count > 1]
             yield [
                 name,
-                *(
-                    self.alarms(name, results)
-                    for results in (
-                        once,
-                        early,
-                        [outcome for outcome, _ in endless],
-                        outcomes,
-                        [outcome for outcome, _ in renewed],
-                        many,
-                        doubled,
-                    )
-                ),
+                *(self.alarms(name, results) for results in (outcomes, renewed, many, doubled)),
                 self.share(name, plain),
-                *(self.share(name, each, "inconclusive") for each in (small, once, early)),
-                f"{np.mean(trials):.0f} of {REPEATS * len(rates)}",
                 self.share(name, second) if len(second) >= 100 else "-",
             ]
 
     def limit(self):
-        yield ["Suite exactly at its limit",
-               "Fails: one look", "early stop", "until decided", f"{LOOKS} looks",
-               "Passes: one look", "early stop", "until decided", f"{LOOKS} looks"]  # fmt: skip
-        for name, rates in {**SUITES, "one case at 5%": np.array([0.95])}.items():
+        yield ["Suite exactly at its limit", "Fails: one look", f"{LOOKS} looks",
+               "Passes: one look", f"{LOOKS} looks"]  # fmt: skip
+        for name, rates in AT_A_LIMIT.items():
             first = REPEATS if len(rates) > 1 else 100
             once = self.repeat(name, at_limit, rates, [first])
             sizes = [first * look for look in range(1, LOOKS + 1)]
             many = self.repeat(f"{name} 2", at_limit, rates, sizes)
+            yield self.wrong_either_way(name, [once, many])
+
+    def limit_stopping(self):
+        yield ["Suite exactly at its limit", "Fails: early stop", "until decided",
+               "Passes: early stop", "until decided"]  # fmt: skip
+        for name, rates in AT_A_LIMIT.items():
             early, limit = None, 1 - rates.mean()
             if len(rates) > 1:
                 early = [o for o, _ in self.repeat(name, stopping_at_limit, rates, limit)]
             results = self.repeat(f"{name} 2", stopping_at_limit, rates, limit, until_decided=True)
-            columns = once, early, [outcome for outcome, _ in results], many
-            yield [
-                name,
-                *(self.alarms(name, results) if results else "below" for results in columns),
-                *(self.share(name, results, "pass") if results else "below" for results in columns),
-            ]
+            yield self.wrong_either_way(name, [early, [outcome for outcome, _ in results]])
+
+    def wrong_either_way(self, name, columns):
+        return [
+            name,
+            *(self.alarms(name, results) if results else "below" for results in columns),
+            *(self.share(name, results, "pass") if results else "below" for results in columns),
+        ]
 
     def sequential(self):
         yield ["True failure rate", "Passes", "Fails", "Inconclusive", "Mean trials"]

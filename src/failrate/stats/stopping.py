@@ -47,8 +47,8 @@ _SUSPECT_RATIO = 5.0
 NEARLY_PERFECT = 0.75
 """No run passes while a case that passed this often in the baseline has only failed."""
 
-# With `keeps_power`, a pass needs no change to be three times as likely as a regression.
-_LOG_UNLIKELY = -math.log(3)
+# With `keeps_power`, a pass needs no change to be four times as likely as a regression.
+_LOG_UNLIKELY = -math.log(4)
 
 
 def counted(outcomes: bytes, repeats: int | None = None) -> Count:
