@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from commands import HERE, Commands, Used, mock_server
+from proxies import Load, Proxies
 
 MEGABYTES = 300
 
@@ -77,6 +78,34 @@ def chat(commands, rounds):
     yield Row("20,000 `chat` trials", ours.seconds, "a bare aiohttp loop", bare.seconds, 2)
 
 
+def capture(commands, rounds):
+    """LiteLLM is slow to start and far behind, so it gets one round, of fewer calls."""
+    loads = {
+        "A captured call": Load(3000),
+        "A captured stream of 50 pieces": Load(500, stream=True),
+        "Delay added to a stream's first byte": Load(100, stream=True, concurrency=1, timed=True),
+    }
+    with mock_server(0) as url:
+        proxies = Proxies(commands, url)
+
+        def figure(proxy, load):
+            cost = proxies.measure(proxy, load)
+            return cost.delay if load.timed else cost.milliseconds
+
+        for work, load in loads.items():
+            pairs = [(figure("recorder", load), figure("passthrough", load)) for _ in range(rounds)]
+            ours, bare = map(statistics.median, zip(*pairs, strict=True))
+            yield Row(work, ours, "a bare aiohttp pass-through", bare, 2, "ms")
+            theirs = figure("litellm", load._replace(calls=max(load.calls // 10, 100)))
+            yield Row("The same", ours, "LiteLLM's proxy", theirs, None, "ms")
+
+
+def capture_memory(commands, rounds):
+    with mock_server(0) as url:
+        peak = Proxies(commands, url).measure("recorder", Load(20_000)).megabytes
+    yield Row("20,000 captured calls: memory", peak[20_000], "2,000 calls", peak[2000], 1.2, "MB")
+
+
 def million(commands, rounds):
     """With failures, which make the summary do all its work."""
     small_run, small_report, run, report = medians(
@@ -108,7 +137,17 @@ def start(commands, rounds):
 
 
 PARTS = {
-    part.__name__: part for part in (pydantic_evals, inspect, chat, million, large_outputs, start)
+    part.__name__: part
+    for part in (
+        pydantic_evals,
+        inspect,
+        chat,
+        capture,
+        capture_memory,
+        million,
+        large_outputs,
+        start,
+    )
 }
 
 

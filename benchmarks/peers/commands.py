@@ -95,8 +95,8 @@ class Commands:
 
 
 @contextlib.contextmanager
-def mock_server():
+def mock_server(seconds=0.05):
     """Its base URL. It runs in a process of its own, so its CPU counts for neither side."""
-    command = [sys.executable, HERE / "mock_server.py"]
+    command = [sys.executable, HERE / "mock_server.py", str(seconds)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         yield server.stdout.readline().decode().strip()

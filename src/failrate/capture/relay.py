@@ -19,6 +19,8 @@ from failrate.experiment.exchange import Exchange
 from failrate.llm.routes import recognise
 
 _UNREAD = f"is over {MAX_BODY // 10**6} MB or can't be decompressed"
+_HEAD_START = 0.005
+"""Seconds for a request to be sent on, before time is spent on reading it."""
 
 
 class Relay:
@@ -38,6 +40,7 @@ class Relay:
         self.route = recognise(request.method, path)
         self.call: Call | None = None
         """Set for a model call that the transcript has yet to finish."""
+        self._unread: asyncio.TimerHandle | None = None
         self.body: bytes | AsyncIterator[bytes] = b""
         self.changed: dict[str, str] = {}
         """Request headers to set."""
@@ -59,17 +62,25 @@ class Relay:
         elif body is None:
             watch.trial.note("usage", {"requests": 1})
             watch.transcript.gap(f"a request to the model {_UNREAD}")
-        else:
-            self.call = watch.transcript.begin(self.route, body, request.headers)
-            if self.call.body is not body:
-                self.body = exchange.request = self.call.body
-                if "content-encoding" in request.headers:
-                    self.changed["content_encoding"] = "identity"
+        elif watch.has_fault:
+            self._begin_call(exchange)
+        else:  # Nothing in it will change, so it is read while the model works on it.
+            loop = asyncio.get_running_loop()
+            self._unread = loop.call_later(_HEAD_START, self._begin_call, exchange)
         try:
             await watch.trial.exchange(exchange, self._send)
         finally:
             self._end_call(exchange)
         return await self._finish(exchange)
+
+    def _begin_call(self, exchange: Exchange) -> None:
+        assert self.route is not None
+        self._unread, headers = None, self.request.headers
+        self.call = self.watch.transcript.begin(self.route, exchange.request, headers)
+        if self.call.body is not exchange.request:
+            self.body = exchange.request = self.call.body
+            if "content-encoding" in headers:
+                self.changed["content_encoding"] = "identity"
 
     async def _read_request(self) -> bytes | None:
         """The body uncompressed, or None if it will be passed on unread."""
@@ -171,6 +182,9 @@ class Relay:
         return self.stream
 
     def _end_call(self, exchange: Exchange) -> None:
+        if self._unread is not None:
+            self._unread.cancel()
+            self._begin_call(exchange)
         if self.call is None:
             return
         broken = exchange.error or (None if exchange.whole else f"the reply {_UNREAD}")

@@ -20,6 +20,7 @@ class Watch:
         self.token = token
         self.trial = trial
         self.transcript = Transcript(trial, fault)
+        self.has_fault = fault is not None
         self.alone = True
         """Whether no other trial's system has run at the same time."""
         self.identified = False
