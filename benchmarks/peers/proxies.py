@@ -8,6 +8,7 @@ this script sends the requests. CPU and memory are read from the proxy's process
 import asyncio
 import contextlib
 import json
+import secrets
 import shutil
 import socket
 import statistics
@@ -25,6 +26,8 @@ STEPS = 10
 WARM_UP = 10
 """Conversations before the measurement begins."""
 PROMPT = "Answer questions about orders, briefly and politely. " * 40
+KEY = f"sk-{secrets.token_hex(32)}"
+"""LiteLLM doesn't start without one."""
 LITELLM_DOWNLOADS = (
     "ANTHROPIC_BETA_HEADERS",
     "AUTOROUTER_PRESETS",
@@ -71,7 +74,7 @@ class Application:
 
     async def call(self, base, body, traceparent):
         """Seconds to the first byte of the reply's body."""
-        headers = {"traceparent": traceparent, "Authorization": "Bearer sk-bench-0123456789"}
+        headers = {"traceparent": traceparent, "Authorization": f"Bearer {KEY}"}
         began = time.perf_counter()
         async with self.session.post(f"{base}/chat/completions", json=body, headers=headers) as got:
             first = await got.content.readany()
@@ -155,7 +158,7 @@ class Proxies:
         program = self.commands.peers_python.with_name("litellm")
         flags = f"--config litellm.yaml --host 127.0.0.1 --port {port}"
         offline = {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_DOWNLOADS}
-        offline["LITELLM_LOG"] = "ERROR"
+        offline.update(LITELLM_LOG="ERROR", LITELLM_MASTER_KEY=KEY)
         await self._drive(app, port, await self._start(app, program, *flags.split(), **offline))
 
     async def _start(self, app, *command, **variables):
