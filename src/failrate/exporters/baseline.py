@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from failrate.amounts import SAVED, Amounts
 from failrate.experiment.silence import SilenceCollector
 from failrate.importers.baseline import KIND
 from failrate.importers.fields import present
@@ -59,8 +60,9 @@ def baseline_of(source: Source, warnings: Iterable[Notice] = ()) -> JsonObject:
     tallies: dict[str, dict[str | None, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
     for plan in source.planned:
         tallies[plan.case_id][plan.perturbation].planned = plan.trials
-    silence = SilenceCollector(source)
+    silence, amounts = SilenceCollector(source), Amounts()
     for record in source.read():
+        amounts.add(record)
         silence.add(record)
         tallies[record.case_id][record.perturbation_id].add(record)
     return {
@@ -72,6 +74,7 @@ def baseline_of(source: Source, warnings: Iterable[Notice] = ()) -> JsonObject:
         **saved_manifest({**source.manifest, "tool_calls_unseen": silence.checks()}),
         **present(warnings=warnings_to_save(warnings)),
         "cases": [_case(id, source.cases.get(id, {}), tallies[id]) for id in sorted(tallies)],
+        **present(means=dict(amounts.to_save())),
     }
 
 
@@ -90,7 +93,14 @@ def _case(case_id: str, case: JsonObject, tallies: dict[str | None, _Tally]) -> 
 
 
 def baseline_text(baseline: JsonObject) -> bytes:
-    heading = {key: value for key, value in baseline.items() if key != "cases"}
-    lines = [b"  %s: %s," % (dump_json(k), dump_json(v)) for k, v in heading.items()]
-    cases = b",\n".join(b"    " + dump_json(case) for case in baseline["cases"])
-    return b"\n".join([b"{", *lines, b'  "cases": [', cases, b"  ]", b"}", b""])
+    """Means differ in every run, so each quantity has one line, apart from the cases' counts."""
+    blocks = []
+    for key, value in baseline.items():
+        text = dump_json(value)
+        if key == "cases":
+            text = b"[\n%s\n  ]" % b",\n".join(b"    " + dump_json(case) for case in value)
+        elif key == SAVED:
+            lines = (b"    %s: %s" % (dump_json(k), dump_json(v)) for k, v in value.items())
+            text = b"{\n%s\n  }" % b",\n".join(lines)
+        blocks.append(b"  %s: %s" % (dump_json(key), text))
+    return b"{\n%s\n}\n" % b",\n".join(blocks)

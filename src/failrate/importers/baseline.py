@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from failrate.amounts import LARGEST, SAVED, SCORE, USED, amount
 from failrate.errors import BadInput
 from failrate.files.tables.cells import read_tags, read_whole
 from failrate.files.tables.datafile import DataFile
@@ -13,7 +14,7 @@ from failrate.importers.fields import error, rows_of, text
 from failrate.importers.options import ImportOptions
 from failrate.importers.saved_run import saved_case, saved_manifest, saved_notices
 from failrate.importers.table.reshaping import MAX_COUNTED_TRIALS
-from failrate.jsondata import Json, JsonObject, as_text, dig, mapping
+from failrate.jsondata import Json, JsonObject, as_list, as_text, dig, mapping
 from failrate.records import Planned, Record, Source, condition_id_of, outcome_record
 from failrate.store.record_shape import refuse_newer
 from failrate.text import clip
@@ -55,13 +56,14 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     if sum(group[0] for item in conditions for group in item.groups) > MAX_COUNTED_TRIALS:
         cause = f"its counts come to over the limit of {MAX_COUNTED_TRIALS:,} trials."
         raise BadInput(cause, "Check the counts.", file=path)
+    means = _means(document.get(SAVED), conditions, path)
     manifest = saved_manifest(document)
     labels = manifest.get("controlled", {}).get("labels") or {}
     source = Source(
         path=str(path),
         format=KIND,
         experiment_id=text(document.get("experiment_id")) or path.stem,
-        read=lambda: _records(conditions, labels),
+        read=lambda: _records(conditions, labels, means),
         system=text(document.get("system")),
         planned=[item.plan for item in conditions if item.plan.trials],
         cases=cases,
@@ -108,7 +110,31 @@ def _condition(
     return _Condition(plan, text(counts.get("kind")), groups, crashed, constraints)
 
 
-def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Record]:
+def _means(given: Json, conditions: list[_Condition], path: Path) -> dict[str, JsonObject]:
+    """Each condition's saved means, by quantity. Those of a case that was deleted are ignored."""
+    known = {item.plan.id for item in conditions}
+    means: dict[str, JsonObject] = {}
+    for name, rows in mapping(given).items():
+        if name not in USED and not name.startswith(SCORE):
+            continue
+        for id, row in mapping(rows).items():
+            if id not in known:
+                continue
+            trials, mean, sd, crashes = [*as_list(row), None, None, None, None][:4]
+            trials, crashes = read_whole(trials), read_whole(crashes or 0)
+            least = -LARGEST if name.startswith(SCORE) else 0
+            is_mean = type(mean) in (int, float) and least <= mean < LARGEST
+            if not (trials and is_mean and amount(sd) is not None and crashes is not None):
+                cause = f"`{clip(name, 60)}` of `{clip(id, 60)}` isn't [trials, mean, deviation]."
+                raise BadInput(f"under `{SAVED}`, {cause}", _AGAIN, file=path)
+            means.setdefault(id, {})[name] = [trials, mean, sd, crashes]
+    return means
+
+
+def _records(
+    conditions: list[_Condition], labels: JsonObject, means: dict[str, JsonObject]
+) -> Iterator[Record]:
+    """A condition's first valid record carries the means of them all."""
     trial_id = 0
     for item in conditions:
         plan, repeat = item.plan, 0
@@ -131,5 +157,7 @@ def _records(conditions: list[_Condition], labels: JsonObject) -> Iterator[Recor
                     record.execution["error"] = error("error", "the system crashed")
                 if failed is not False:
                     record["measurement"]["checks"], checks = checks, []
+                if repeat == 0 and plan.id in means:
+                    record[SAVED] = means[plan.id]
                 repeat += 1
                 yield record

@@ -17,6 +17,7 @@ from failrate.analysis.shapes.summary import ConditionFigures, ReportJson, Summa
 from failrate.redaction import redact
 from failrate.report.words.figures import as_lines, figure_rows
 from failrate.report.words.gate import case_rules, range_note
+from failrate.report.words.means import mean_lines
 from failrate.report.words.summary import high_severity_words, warnings_of
 from failrate.text import clip, inert, plural
 
@@ -38,7 +39,7 @@ def render_junit(summary: ReportJson | None = None, decision: DecisionJson | Non
     if decision is not None:
         name = decision["candidate"]["experiment_id"]
         suites = {f"{name}.gate": list(_rules(decision)), name: list(_gated_cases(decision))}
-        notes[f"{name}.gate"] = [range_note(decision), *_warnings(decision)]
+        notes[f"{name}.gate"] = [range_note(decision), *mean_lines(decision), *_warnings(decision)]
     elif summary is not None:
         systems = (
             summary["systems"] if "systems" in summary else {summary["experiment_id"]: summary}

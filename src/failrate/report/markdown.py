@@ -13,6 +13,7 @@ from failrate.redaction import redact
 from failrate.report.words.figures import as_lines, figure_rows
 from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
 from failrate.report.words.history import RUN_HEADS, change_lines, run_rows
+from failrate.report.words.means import MEAN_HEADS, mean_rows
 from failrate.report.words.release import chance_of, pair_rows, release_rows
 from failrate.report.words.summary import (
     behaviour,
@@ -104,6 +105,8 @@ def _decision(decision: DecisionJson) -> Iterator[str]:
             if run
         ],
     )
+    if means := mean_rows(decision):
+        yield _table(MEAN_HEADS, means)
     heads, rows = case_table(decision, _MOST_ROWS)
     if rows:
         yield _table(heads, rows)

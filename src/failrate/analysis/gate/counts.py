@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from failrate.amounts import Amounts
 from failrate.analysis.completeness import stopped_early
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.gate.outcomes import Outcomes
@@ -53,6 +54,7 @@ class GateCounts:
         self.waived = 0
         """Trials in which one gave none because the run itself was stopped."""
         self.first_failure: dict[str, FirstFailure] = {}
+        self.amounts = Amounts()
         self.labels: JsonObject = mapping(source.manifest.get("controlled", {}).get("labels"))
         self.sequence: dict[int, bool | None] = {}
         """Whether each repeat failed, kept only for a run that was allowed to stop early."""
@@ -71,7 +73,7 @@ class GateCounts:
         self._ended = [""] * looks
 
         self._warnings = RunWarnings(source)
-        self.recorded = count_trials(source, [self, *self._warnings.collectors])
+        self.recorded = count_trials(source, [self, self.amounts, *self._warnings.collectors])
         if self.outcomes and source.last_launch.get("ended") != "complete":
             for plan in source.planned:
                 self.recorded[plan.id].planned = self.outcomes.reached(plan.id)

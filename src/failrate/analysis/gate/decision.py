@@ -12,6 +12,7 @@ from failrate.analysis.counts import Counts
 from failrate.analysis.gate.baseline import BaselineRule
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import UNDECIDED, Finding, Rule, as_sentence, names
+from failrate.analysis.gate.means import Mean, compare_means, mean_warnings
 from failrate.analysis.gate.next_step import FINISHED, next_step
 from failrate.analysis.gate.rules import limit_rules
 from failrate.analysis.gate.stepwise import BaselineSteps, Steps, limit_steps
@@ -64,6 +65,7 @@ class Gate:
         """What each rule found, the worst first."""
         found = [*self._violations(), *self._undecided(), *self._gaps()]
         found += [rule.judge() for rule in self.rules]
+        found += [mean.judge() for mean in self._means if mean.limit is not None]
         if all(finding.outcome != "fail" for finding in found):
             found += self._stopped_too_soon()
         return sorted(found, key=lambda finding: _WORST_FIRST.index(finding.outcome))
@@ -80,6 +82,8 @@ class Gate:
             options = self.max_failure_rate, self.margin
             step = next_step(self.findings, self.candidate, self.baseline, *options)
         reasons = [item.reason for item in self.findings if item.outcome == self.outcome]
+        notices = gate_warnings(self.candidate, self.baseline)
+        notices += mean_warnings(self._means, self.candidate, self.baseline is not None)
         return {
             "format": FORMAT,
             "outcome": self.outcome,
@@ -105,8 +109,13 @@ class Gate:
             "candidate": _describe(self.candidate),
             "baseline": _describe(self.baseline) if self.baseline else None,
             "cases": self._cases,
-            "warnings": [item.to_dict() for item in gate_warnings(self.candidate, self.baseline)],
+            "means": [mean.to_dict() for mean in self._means],
+            "warnings": [item.to_dict() for item in notices],
         }
+
+    @cached_property
+    def _means(self) -> list[Mean]:
+        return compare_means(self.baseline, self.candidate)
 
     @cached_property
     def _against_baseline(self) -> BaselineRule | None:

@@ -33,6 +33,8 @@ class Finding:
     """How many repeats would decide."""
     held_back: bool = False
     could_hide_failure: bool = False
+    advice: str | None = None
+    """What would decide, where more trials wouldn't."""
 
     @classmethod
     def unmeasured(cls, kind: str, name: str, reason: str) -> Finding:

@@ -57,6 +57,8 @@ def next_step(
         trial = next(iter(candidate.undecided.values())).trial_id
         show = ["show", *candidate.paths, *candidate.flags, "--trial", str(trial)]
         return _step(_UNDECIDED, [show] if trial and not candidate.source.counts_only else [])
+    if advice := " ".join(dict.fromkeys(item.advice for item in undecided if item.advice)):
+        return _step(advice)
     if any(item.kind == FINISHED for item in undecided):
         advice = "Run the rest." if _can_resume(candidate) else ""
         return _with_trials(advice, candidate, baseline, {}, flags)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Literal, NotRequired, TypeAlias, TypedDict, TypeGuard
 
 from failrate.analysis.shapes.common import Bounds, HasWarnings, ValidCounts
+from failrate.analysis.shapes.means import MeanJson, Quantity
 from failrate.analysis.shapes.release import ReleaseTable
 
 if TYPE_CHECKING:
@@ -48,6 +49,9 @@ class RuleFigures(TypedDict, total=False):
     valid: int
     failed: int
     sequential: bool  # Whether it was judged after every trial.
+
+    # Against a limit on a mean. The decision's `means` has the figures.
+    quantity: Quantity
 
     # About one case.
     case: str  # A condition's id.
@@ -136,6 +140,7 @@ class DecisionJson(HasWarnings):
     candidate: GatedRun
     baseline: GatedRun | None
     cases: list[GatedCase]
+    means: list[MeanJson]  # Cost, tokens, duration and scores. Empty without a baseline.
 
 
 class Difference(TypedDict):

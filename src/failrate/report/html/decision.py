@@ -20,6 +20,7 @@ from failrate.report.html.parts import (
 )
 from failrate.report.html.strips import Scale
 from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
+from failrate.report.words.means import MEAN_HEADS, mean_rows
 
 GATE_TITLES = {
     "pass": "The gate passed",
@@ -88,6 +89,16 @@ def changes(decision: DecisionJson, page: PageData) -> Html | None:
         table(["Case", "Failed before", "Failed now", scale.axis(), ""], body),
         the_rest(len(rows), _CHANGES_SHOWN),
     )
+
+
+def means(decision: DecisionJson) -> Html | None:
+    if not (rows := mean_rows(decision)):
+        return None
+    lead = (
+        "Over the cases that both runs have, each counting equally, failed trials included. "
+        "A range that includes 0 shows no change."
+    )
+    return section("Cost, time and scores", lead, table(MEAN_HEADS, rows, "words"))
 
 
 def differences(comparison: DecisionJson) -> Html | None:

@@ -6,7 +6,7 @@ from failrate.analysis.shapes.common import HasWarnings
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.summary import SummaryJson, blocks_of
 from failrate.report.html.causes import causes, example_trials
-from failrate.report.html.decision import changes, differences, verdict
+from failrate.report.html.decision import changes, differences, means, verdict
 from failrate.report.html.document import document
 from failrate.report.html.grid import grid
 from failrate.report.html.headline import headline, high_severity, violating_trials
@@ -87,6 +87,7 @@ def _top(page: PageData, decision: DecisionJson | None) -> Content:
         high_severity(page),
         warnings(warnings_of(decision, page.summary)),
         changes(decision, page) if decision else None,
+        means(decision) if decision else None,
     ]
 
 

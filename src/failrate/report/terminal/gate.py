@@ -17,6 +17,7 @@ from failrate.report.terminal.layout import (
 )
 from failrate.report.terminal.release import print_release_pair
 from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
+from failrate.report.words.means import MEAN_HEADS, mean_rows
 from failrate.report.words.summary import failed_of, warnings_of
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
@@ -65,6 +66,7 @@ def print_gate(console: Console, decision: DecisionJson) -> None:
         print_release_pair(
             console, decision["release"]["baseline"], decision["release"]["candidate"]
         )
+    _print_means(console, decision)
     heads, rows = case_table(decision, _MOST_CASES)
     if rows and len(decision["cases"]) > 1:
         console.print()
@@ -90,6 +92,16 @@ def print_gate(console: Console, decision: DecisionJson) -> None:
             "--failed",
             *only,
         )
+
+
+def _print_means(console: Console, decision: DecisionJson) -> None:
+    if rows := mean_rows(decision):
+        console.print()
+        console.print(f"{MEAN_HEADS[0]}, before and now", style="bold")
+    indent = max((len(brief(row[0])) for row in rows), default=0) + 4
+    for name, old, new, change, note in rows:
+        words = f"{old} -> {new}" + f", {change}" * (change != "-") + f" ({note})" if old else ""
+        print_hanging(console, f"  {brief(name)}", words, indent)
 
 
 def _print_differences(console: Console, comparison: ComparisonJson) -> None:
