@@ -120,7 +120,8 @@ def _means(given: Json, conditions: list[_Condition], path: Path) -> dict[str, J
         for id, row in mapping(rows).items():
             if id not in known:
                 continue
-            trials, mean, sd, crashes = [*as_list(row), None, None, None, None][:4]
+            cells: list[Json] = [*as_list(row), None, None, None, None]
+            trials, mean, sd, crashes = cells[:4]
             trials, crashes = read_whole(trials), read_whole(crashes or 0)
             least = -LARGEST if name.startswith(SCORE) else 0
             is_mean = type(mean) in (int, float) and least <= mean < LARGEST

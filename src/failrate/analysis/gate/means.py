@@ -133,7 +133,8 @@ class Mean:
             is_file = self._runs[empty[0]].source.counts_only
             return [f"the {empty[0]}{' file' * is_file} has no {what}"], True
         if self._clash:
-            return ["the baseline's cost is in {} and the candidate's in {}".format(*self._currencies)], True
+            old, new = (clip(name, 20) for name in self._currencies)
+            return [f"the baseline's cost is in {old} and the candidate's in {new}"], True
         if not self._paired:
             return [f"no case has its {what} in both runs"], True
         gaps, serious = [], False

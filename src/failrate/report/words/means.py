@@ -6,8 +6,8 @@ from failrate.analysis.gate.means import change_text, range_text
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.means import MeanJson
 from failrate.redaction import redact
-from failrate.report.words.release import duration, money
-from failrate.text import clip
+from failrate.report.words.release import money
+from failrate.text import clip, duration
 
 MEAN_HEADS = ["Mean for one trial", "baseline", "candidate", "change", ""]
 _MOST_ROWS = 15
