@@ -133,7 +133,7 @@ class Proxies:
             "capture": {"port": port, "upstreams": {"openai": self.upstream}},
             "trial": {"target_trials": app.conversations, "concurrency": app.load.concurrency},
             "cases": [{"id": "a", "input": "Hello"}],
-            "checks": [{"tool_not_called": "refund"}],
+            "checks": [{"equals": "done"}],
         }
         (folder / "experiment.yaml").write_text(json.dumps(spec))
         shutil.rmtree(folder / "run", ignore_errors=True)

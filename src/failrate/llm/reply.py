@@ -94,6 +94,7 @@ class Reply:
         `conversation` is the messages that were sent, if they are known.
         """
         turns = conversation if isinstance(conversation, list) else [conversation]
+        turns = turns if "</think>" in self.text else []  # Only then are they looked at.
         asked = [turn for turn in turns if mapping(turn).get("role") != "assistant"]
         inline, self.text, finished = part_reasoning(self.text, asked)
         self.reasoning = joined(reasoning, inline)

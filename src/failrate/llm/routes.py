@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ class Route(NamedTuple):
     """Whether the path itself asks for a stream, as Gemini's does."""
 
 
+@functools.lru_cache(maxsize=256)
 def recognise(method: str, path: str) -> Route | None:
     """The route of a model call, under any prefix. Others, such as embeddings, give None."""
     path = path.partition("?")[0]

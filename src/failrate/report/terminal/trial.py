@@ -24,8 +24,9 @@ _LABEL_WIDTH = 12
 _SLACK = 1.3
 """A value this little over its room is shown whole: the note would save nothing."""
 _EMPTY: tuple[Json, ...] = (None, [], {})
-_TOLD_EVIDENCE = {*TOLD, "before", "after", "changes"}
+_TOLD_EVIDENCE = {*TOLD, "before", "after", "changes", "tool_calls_logged"}
 _TOLD_EXECUTION = {"stage", "started_at", "duration_s", "executed", "error", "printed", "usage"}
+_TOLD_EXECUTION.add("recording")  # Its place in a file is of no use to a reader.
 _VERDICTS = {True: ("pass  ", "green"), False: ("FAIL  ", "bold red"), None: ("BROKE ", "yellow")}
 
 

@@ -1,7 +1,7 @@
 // One trial, told so that it is plain why it passed, failed or was invalid.
 
-const TOLD_EVIDENCE = ["before", "after", "changes"];
-const TOLD_EXECUTION = ["stage", "executed", "error", "printed"];
+const TOLD_EVIDENCE = ["before", "after", "changes", "tool_calls_logged"];
+const TOLD_EXECUTION = ["stage", "executed", "error", "printed", "recording"];
 
 const outcomeOf = (trial) => (trial.failed === null ? "I" : trial.failed ? "F" : "P");
 const evidenceOf = (trial) => (isMapping(trial?.evidence) ? trial.evidence : {});
