@@ -13,7 +13,7 @@ from failrate.jsondata import Json, JsonObject
 Ended: TypeAlias = Literal["complete", "early_stop", "limit", "interrupted", "aborted"]
 """Why a launch started no more trials."""
 
-Section: TypeAlias = Literal["system", "environment", "checks", "cases", "perturbations"]
+Section: TypeAlias = Literal["system", "environment", "checks", "cases", "perturbations", "user"]
 """A part of the spec that decides what a trial is."""
 
 
@@ -74,6 +74,8 @@ class Hashes(TypedDict, total=False):
     checks: str
     cases: str
     perturbations: str
+    user: str
+    """Only with a simulated user."""
     code: dict[str, dict[str, str]]
     """For each section, the hash of each of its source files, and the same for `watch`."""
 

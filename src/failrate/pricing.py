@@ -101,14 +101,17 @@ def _at_list_price(usage: Mapping[str, float], model: str, provider: str) -> flo
     return round(float(each) * requests, 12)
 
 
+def named_prices(prices: JsonObject | None) -> JsonObject:
+    """The prices for a judge or a simulated user. Those that name no model are the system's."""
+    return {key: value for key, value in (prices or {}).items() if key in ("models", "currency")}
+
+
 def judge_pricer(prices: JsonObject | None) -> Callable[[JsonObject], None]:
     """A function that fills in a measurement's `usage.cost`, if every judge's price is known.
 
-    If not, it sets `unpriced`. Prices that name no model are the system's, not a judge's.
+    If not, it sets `unpriced`.
     """
-    by_model = {
-        key: value for key, value in (prices or {}).items() if key in ("models", "currency")
-    }
+    by_model = named_prices(prices)
 
     def cost_of(details: JsonObject) -> float | None:
         usage: dict[str, float] = details["usage"]

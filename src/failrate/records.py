@@ -29,6 +29,7 @@ class Stage(StrEnum):
     VERIFY = "verify"
     PERTURB = "perturb"
     EXECUTE = "execute"
+    USER = "user"
     EVIDENCE = "evidence"
     MEASURE = "measure"
     RATE_LIMIT = "rate_limit"

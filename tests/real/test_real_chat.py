@@ -57,7 +57,7 @@ def test_a_conversation_of_cut_replies(real_model, protocol):
     system = chat(real_model, protocol=protocol, max_tokens=3, temperature=0)
     asked = ask(system, turns=["Tell me a long story.", "Tell me another one."])
     assert [event["finish"] for event in asked.events("model_call")] == ["length", "length"]
-    assert len(asked.trial.attached["turns"]) == 2
+    assert len(asked.turns) == 2
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -1,13 +1,14 @@
 """Run one trial of a `chat` or `http` system in this process, without the runner."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from failrate.blocks import Where
 from failrate.environments.python import PythonEnvironment
 from failrate.errors import FailrateError
 from failrate.experiment.case import Case
+from failrate.experiment.conversation import Turn
 from failrate.experiment.trial import Trial
 from failrate.systems.chat import ChatSystem
 from failrate.systems.http import HttpSystem
@@ -18,6 +19,7 @@ class Asked:
     trial: Trial
     output: object = None
     error: FailrateError | None = None
+    turns: list = field(default_factory=list)
 
     def events(self, kind):
         return [event for event in self.trial.events if event["type"] == kind]
@@ -39,7 +41,11 @@ def ask(system, input="Hi", *, turns=None, env=None, fault=None):
 
     async def once():
         try:
-            asked.output = await system.run(turns or input, asked.trial, env)
+            if not turns:
+                asked.output = await system.run(input, asked.trial, env)
+            for asked.trial.turn, said in enumerate(turns or ()):
+                asked.output = await system.take_turn(Turn(said, asked.turns), asked.trial, env)
+                asked.turns.append({"input": said, "output": asked.output})
         except FailrateError as error:
             asked.error = error
         finally:

@@ -141,7 +141,7 @@ def test_a_scripted_conversation(protocol):
         system = chat(mock, shop, protocol=protocol, tools="refund", max_steps=2)
         asked = ask(system, turns=["Refund it", {"order": 7}, "Thanks"], env=shop)
     assert asked.output == "Bye."
-    assert asked.trial.attached["turns"] == [
+    assert asked.turns == [
         {"input": "Refund it", "output": "Which?"},
         {"input": {"order": 7}, "output": "Done."},
         {"input": "Thanks", "output": "Bye."},
@@ -149,12 +149,6 @@ def test_a_scripted_conversation(protocol):
     assert [len(request.turns) for request in mock.requests] == [1, 3, 5, 7]
     assert mock.requests[1].prompt == '{"order":7}'
     assert asked.events("tool_call")[0]["turn"] == 1
-
-
-def test_a_conversation_that_breaks_keeps_its_earlier_turns():
-    with MockLLM("Yes", Say(finish="refusal")) as mock:
-        asked = ask(chat(mock), turns=["One", "Two"])
-    assert asked.trial.attached["turns"] == [{"input": "One", "output": "Yes"}]
 
 
 def test_a_cases_text_is_never_expanded(monkeypatch):

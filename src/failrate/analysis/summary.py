@@ -12,6 +12,7 @@ from failrate.analysis.completeness import (
     unmeasured_slots,
     why_incomplete,
 )
+from failrate.analysis.conversations import ConversationCollector
 from failrate.analysis.counts import Counts, count_trials
 from failrate.analysis.failures import FailureCollector
 from failrate.analysis.figures import Figures
@@ -37,8 +38,8 @@ def summarise(
 ) -> SummaryJson:
     """Every figure of one system. `k` adds to the usual values, and `by` to the spec's slices."""
     failures, release = FailureCollector(), ReleaseCollector(source)
-    warnings = RunWarnings(source)
-    counts = count_trials(source, [failures, release, *warnings.collectors])
+    warnings, conversations = RunWarnings(source), ConversationCollector()
+    counts = count_trials(source, [failures, release, conversations, *warnings.collectors])
     tallies, figures = list(counts.values()), Figures(source, counts)
     effects = release.perturbation_blocks(counts)
     groups: defaultdict[str | None, list[Counts]] = defaultdict(list)
@@ -76,6 +77,7 @@ def summarise(
             for name in dict.fromkeys([*effects, *filter(None, groups)])
         },
         **release.blocks(counts),
+        **conversations.blocks(),
         "read_as": source.read_as,
         "warnings": [],
     }

@@ -22,7 +22,7 @@ from failrate.redaction import redact_json
 from failrate.store.folder import MANIFEST, RECORDS, SUMMARY, is_run_folder
 
 _CASE_KEYS = (
-    *("input", "turns", "expected", "tags", "metadata", "weight", "advisory", "trials"),
+    *("input", "turns", "user", "expected", "tags", "metadata", "weight", "advisory", "trials"),
     *("max_failure_rate", "rewordings", "checks"),
 )
 

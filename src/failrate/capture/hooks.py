@@ -48,6 +48,8 @@ def destination(method: str, url: str, headers: Mapping[str, str]) -> str | None
     """The recorder's address for a request, or None if it goes where it was going."""
     trial = active_trial()
     own = _running.get(trial) if trial else None
+    if own is None and trial is not None and trial.turn is not None:
+        own = trial.redirect  # Its thread may go on working between two turns.
     if own is None and trial is not None and trial not in _finished:
         return None  # It is a check's call, or an environment's.
     if (redirect := own or _latest) is None:

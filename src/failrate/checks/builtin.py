@@ -15,7 +15,7 @@ from failrate.experiment.gaps import Silence, confirm_absence
 from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import Trial
-from failrate.jsondata import Json, JsonObject, as_text, to_json
+from failrate.jsondata import Json, JsonObject, as_text, objects, to_json
 from failrate.kinds import Key
 from failrate.text import clip, did_you_mean, suggest
 
@@ -105,6 +105,11 @@ class BuiltIn(Check):
         """What a pass must have seen all of. MISSING if a pass rests only on what it found."""
         return found
 
+    def forbidden(self, wanted: Any) -> Any:
+        """The part of `wanted` that only asks for an absence. Without `of`, every reply of a
+        conversation must meet it, and not just the last."""
+        return None
+
     def is_about_tools(self) -> bool:
         """Whether it needs tool calls to be reported, and not just events of some sort."""
         return "tool" in str(self.of)
@@ -146,9 +151,17 @@ class BuiltIn(Check):
         found = self.find(tree, evidence)
         if found is MISSING:
             return found_nothing(str(self.of), evidence)
+        replies = []
+        if evidence.turns and self.of is None and (banned := self.forbidden(wanted)):
+            replies = [turn.get("output") for turn in objects(evidence.turns)]
+            for number, reply in enumerate(replies, 1):
+                if not (verdict := await self.decide(banned, reply)).passed:
+                    return Verdict(False, f"in reply {number}, {verdict.reason}")
         verdict = await self.decide(wanted, found)
         if not verdict.passed or (read := self.must_be_whole(wanted, found)) is MISSING:
             return verdict
+        if replies:
+            read = [read, *replies]
         if tree is not None:
             from failrate.checks.query import texts_tested
 

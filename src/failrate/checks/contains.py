@@ -22,6 +22,8 @@ from failrate.text import listing
 _LONG = 100_000
 _SEPARATORS = dict.fromkeys(map(ord, ".,_'’ \u00a0\u2009\u202f"))
 
+_ANSWERED_TURNS = re.compile(r"turns($|\[[*0]?\])")
+
 _CHUNK_TEXT = {"content", "text", "delta", "response", "token"}
 _CHUNK_DEPTH = 5
 
@@ -178,3 +180,10 @@ class NotContains(Contains):
 
     def must_be_whole(self, wanted: list[_Needle], found: Json) -> Json:
         return found
+
+    def forbidden(self, wanted: list[_Needle]) -> list[_Needle]:
+        return wanted
+
+    @property
+    def forbids_in_replies(self) -> bool:
+        return self.of is None or bool(_ANSWERED_TURNS.match(self.of))

@@ -55,6 +55,13 @@ class Regex(BuiltIn):
     def must_be_whole(self, wanted: list[regex.Pattern[str]], found: Json) -> Json:
         return found if any(_DENIES.search(pattern.pattern) for pattern in wanted) else MISSING
 
+    def forbidden(self, wanted: list[regex.Pattern[str]]) -> list[regex.Pattern[str]]:
+        return [each for each in wanted if "(?!" in each.pattern and each.search("")]
+
+    @property
+    def forbids_in_replies(self) -> bool:
+        return self.of is None and "(?!" in as_text(self.wanted)
+
     async def decide(self, wanted: list[regex.Pattern[str]], found: Json) -> Verdict:
         text = "" if found is None else as_text(found).replace("\r\n", "\n")
         seen = text if self.strict else as_seen(text)

@@ -14,7 +14,8 @@ from failrate.jsondata import Json, JsonObject, objects
 class Case:
     """One situation that the system is tried in, again and again.
 
-    With `turns` it is a scripted conversation, and `input` is that list of messages.
+    With `turns` it is a scripted conversation, and `input` is that list of messages. `user` holds
+    a simulated user's private instructions.
     """
 
     id: str
@@ -30,6 +31,7 @@ class Case:
     weight: float | None = None
     rewordings: Sequence[Json] = ()
     max_failure_rate: float | str | None = None
+    user: Json = None
 
     def to_dict(self) -> JsonObject:
         """The keys that are set, as a spec would write them."""
@@ -60,7 +62,7 @@ class Evidence:
     changes: Json = None
     """What differs between `before` and `after`, where the environment can tell."""
     turns: Sequence[JsonObject] | None = None
-    """Each `input` and `output` of a scripted conversation."""
+    """Each `input` and `output` of a conversation."""
     _: KW_ONLY
     gaps: Sequence[JsonObject] = ()
     """What was dropped or couldn't be read: each has a `part` and a `reason`."""

@@ -12,8 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from failrate.errors import BadInput
 from failrate.experiment.capture import Capture
 from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.conversation import Turn, User
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject
@@ -29,12 +31,31 @@ class System(Kind, ABC):
     """Whether it calls `trial.wait_turn` before each request. If not, a trial is one request."""
     logs_tool_calls: bool = False
     """Whether it is known to log its tool calls, so that a trial with none really made none."""
+    converses: bool = False
+    """Whether every case is a conversation, whose messages go to `take_turn` one at a time."""
     never_labels: ClassVar[Sequence[str]] = ()
     """Keys of its block that people put beside it by mistake, where they would only be labels."""
 
     @classmethod
     def build(cls, value: Any, where: Any, environment: EnvironmentKind | None) -> System:
         """Make one from the value of its key in a spec, whose `Where` is `where`."""
+        raise NotImplementedError
+
+    @classmethod
+    def build_for_turns(cls, value: Any, where: Any, environment: EnvironmentKind | None) -> System:
+        """`build`, for a spec that has a simulated user or `conversation: true`."""
+        raise BadInput(
+            f"a `{cls.kind}` system can't hold a conversation, since it runs once for each trial.",
+            "Serve it over `http`, or call it from a `python` function. Without `user` and "
+            "`conversation`, it gets a case's `turns` as one list.",
+        )
+
+    def takes_turns(self, case: Case) -> bool:
+        """Whether this case goes to `take_turn`, and not to `run`."""
+        return self.converses
+
+    async def take_turn(self, turn: Turn, trial: Trial, env: object) -> object:
+        """Return the reply to one message, as `run` does. `trial.memory` lasts between turns."""
         raise NotImplementedError
 
     @abstractmethod
@@ -172,6 +193,11 @@ class Check(Kind, ABC):
         """
         return frozenset({"output"})
 
+    @property
+    def forbids_in_replies(self) -> bool:
+        """Whether any one reply of a conversation can fail it, whatever is said afterwards."""
+        return False
+
     def prepare(self, case: Case) -> None:
         """Raise `BadInput` now, before any trial is paid for, if this can't check `case`."""
 
@@ -231,6 +257,7 @@ class Design:
     concurrency: int | None = None
     max_invalid: float = DEFAULT_MAX_INVALID
     seed: int | None = None
+    user: User | None = None
     capture: Capture | None = None
     record: bool = True
     """Whether model calls are kept under recordings/."""

@@ -29,6 +29,9 @@ _MAX_GAPS = 20
 
 Part: TypeAlias = Literal["output", "events", "state"]
 
+SESSION_PATTERN = r"[0-9a-f]{8}-[0-9a-f]{4}-4fa1-8fa1-[0-9a-f]{12}"
+"""Matches any trial's `session`, so that replay can tell it from the rest of a request."""
+
 CURRENT: ContextVar[Trial | None] = ContextVar("failrate_trial", default=None)
 
 
@@ -79,6 +82,10 @@ class Trial:
     redirect: Redirect | None = None
     """Set while the system runs under capture."""
 
+    memory: Any = None
+    """What the system keeps between the turns of a conversation."""
+    _session: str | None = None
+
     children: Any = None
     """The `ChildEvents` that say where its child processes log, if they might."""
 
@@ -90,7 +97,7 @@ class Trial:
         self.folder = folder
         self.fault: ToolFault | ModelFault | None = None
         self.turn: int | None = None
-        """Which turn of a scripted conversation is being answered, from 0."""
+        """Which turn of a conversation is being answered, from 0."""
         self._events: dict[str, JsonObject] = {}
         self._numbers = itertools.count(1)
         self.used: dict[str, float] = {}
@@ -107,6 +114,18 @@ class Trial:
     @property
     def case_id(self) -> str:
         return self.case.id
+
+    @property
+    def session(self) -> str:
+        """A random UUID, drawn on first use and never from the seed."""
+        if self._session is None:
+            digits = os.urandom(12).hex()
+            self._session = f"{digits[:8]}-{digits[8:12]}-4fa1-8fa1-{digits[12:]}"
+        return self._session
+
+    @session.setter
+    def session(self, value: str) -> None:
+        self._session = value
 
     @property
     def events(self) -> list[JsonObject]:
@@ -312,6 +331,11 @@ class CurrentTrial:
     def seed(self) -> int:
         """Derived from the run's seed, the condition and the repeat. It is below 2**31."""
         return self._trial.seed
+
+    @property
+    def session(self) -> str:
+        """An id for a conversation: a UUID that is new for every attempt, whatever the seed."""
+        return self._trial.session
 
     @property
     def workdir(self) -> Path:

@@ -48,8 +48,11 @@ _LONGEST_ID = 40
 Located = tuple[JsonObject, int | None]
 
 
-def read_cases(path: Path) -> list[Located]:
-    """Each case under the keys of a spec, with its line. The caller validates them."""
+def read_cases(path: Path, has_user: bool = False) -> list[Located]:
+    """Each case under the keys of a spec, with its line. The caller validates them.
+
+    Only with `has_user`, a simulated user, is `user` a key of a case.
+    """
     rows = _yaml_rows(path) if path.suffix.lower() in (".yaml", ".yml") else _table_rows(path)
     cases = []
     keys: dict[tuple[str, ...], dict[str, str]] = {}
@@ -57,7 +60,7 @@ def read_cases(path: Path) -> list[Located]:
         try:
             names = tuple(row)
             if names not in keys:
-                keys[names] = _keys_for(names)
+                keys[names] = _keys_for(names, has_user)
             cases.append((_case(row, keys[names], as_cells), line))
         except BadInput as error:
             cause = error.cause if line else f"in case {number}, {error.cause}"
@@ -179,16 +182,17 @@ def _name_of(key: str, names: tuple[str, ...]) -> str | None:
     return next((given[k] for k in map(column_key, _NAMES[key].split()) if k in given), None)
 
 
-def _keys_for(names: tuple[str, ...]) -> dict[str, str]:
+def _keys_for(names: tuple[str, ...], has_user: bool) -> dict[str, str]:
     """Where each of a row's values goes: to a key of the case, or to `input.x` or `metadata.x`."""
     keys = {name: key for key in _NAMES if (name := _name_of(key, names)) is not None}
+    keys |= {name: "user" for name in names if has_user and column_key(name) == "user"}
     ignored = (*RESULT_COLUMNS, "state", "system") if is_export(names) else ()
     for name in names:
         head, dot, rest = name.partition(".")
         if dot and rest and column_key(head) in ("input", "expected", "metadata"):
             keys[name] = f"{column_key(head)}.{rest}"
     taken = {key.partition(".")[0] for key in keys.values()}
-    has_input = bool(taken & {"input", "turns"})
+    has_input = bool(taken & {"input", "turns", "user"})
     # Without an input column, a `name` may as well be a part of the input.
     if not has_input and ("id" not in taken or keys.get("name") == "id"):
         found = listing([f"`{clip(name, 40)}`" for name in names], 12)
@@ -219,7 +223,8 @@ def _case(row: JsonObject, keys: dict[str, str], as_cells: bool) -> JsonObject:
         else:
             cause = f"`{clip(name, 40)}` can't be added to `{key}`, which isn't a mapping."
             raise BadInput(cause, f"Write `{key}` as a JSON object, or leave it empty.")
-    id = case.get("id") if "id" in keys.values() else id_from(case.get("turns", case.get("input")))
+    given = case.get("turns", case.get("input", case.get("user")))
+    id = case.get("id") if "id" in keys.values() else id_from(given)
     if id is None or isinstance(id, (dict, list)):
         raise BadInput("this case has no id." if id is None else "an id must be text.", "Name it.")
     return {**case, "id": as_text(id)}

@@ -17,8 +17,9 @@ _NOT_SAVED = {
     *("many_invalid", "unmeasured_cases", "identical_repeats", "tool_calls_unseen"),
     *("files_passed_over", "duplicate_source"),  # These are about the command's arguments.
 }
+_OF_A_CASE = ("input", "turns", "user", "expected")
 _RELEASE = ("honesty_check", "decline_check", "unsupported_tag", "confidence")
-_HASHED: tuple[Section, ...] = ("system", "environment", "checks", "cases", "perturbations")
+_HASHED: tuple[Section, ...] = ("system", "environment", "checks", "cases", "perturbations", "user")
 
 
 def saved_manifest(given: Manifest | JsonObject, *, with_events: bool = False) -> Manifest:
@@ -104,7 +105,7 @@ def saved_case(case: Json, case_id: str) -> JsonObject:
     case = mapping(case)
     return {
         "id": case_id,
-        **{key: case[key] for key in ("input", "turns", "expected") if case.get(key) is not None},
+        **{key: case[key] for key in _OF_A_CASE if case.get(key) is not None},
         **present(
             input_hash=text(case.get("input_hash")),
             expected_hash=text(case.get("expected_hash")),
@@ -118,7 +119,10 @@ def saved_case(case: Json, case_id: str) -> JsonObject:
 
 
 def input_hash(case: JsonObject) -> str | None:
+    """A simulated user's instructions are part of what a case asks."""
     given = case.get("turns") or case.get("input")
+    if case.get("user") is not None:
+        given = {"input": given, "user": case["user"]}
     return as_text(case.get("input_hash") or "") or (None if given is None else digest(given))
 
 

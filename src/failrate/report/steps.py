@@ -6,9 +6,10 @@ import json
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from failrate import events
-from failrate.jsondata import Json, JsonObject, as_list
+from failrate.experiment.conversation import content_of
+from failrate.jsondata import Json, JsonObject, as_list, as_text, dig
 
-TOLD = ("input", "output", "events", "turns")
+TOLD = ("input", "output", "events", "turns", "unanswered")
 """The keys of the evidence that a transcript shows."""
 
 _USUAL_ENDS = (None, "stop", "tool_calls")
@@ -53,12 +54,17 @@ def transcript(evidence: JsonObject, case: JsonObject) -> Transcript:
     logged, turns = as_list(evidence.get("events")), as_list(evidence.get("turns"))
     spoken = [event for event in logged if events.is_message(event)]
     told: Transcript = {"steps": []}
+    if "unanswered" in evidence:  # The system broke on this message.
+        answered = [turn for turn in turns if dig(turn, "output") is not None]
+        turns = [*answered, {"input": evidence["unanswered"]}]
     if not turns:
         echoes = [event for event in spoken[:2] if event.get("content") == sent]
         echoes += [event for event in spoken[-1:] if event.get("content") == output]
         logged = [event for event in logged if not any(event is echo for echo in echoes)]
         if sent is not None:
             told["input"] = sent
+    elif all(dig(event, "turn") in range(len(turns)) for event in logged):
+        logged = [each for n, turn in enumerate(turns) for each in _in_turn(n, turn, logged)]
     elif not spoken:
         script = [said for turn in turns for said in _exchange(turn)]
         logged = [*script[:-1], *logged, script[-1]]
@@ -70,6 +76,17 @@ def transcript(evidence: JsonObject, case: JsonObject) -> Transcript:
     if "output" in evidence and not said:
         told["output"] = "(none)" if output is None else output
     return told
+
+
+def _in_turn(number: int, turn: Json, logged: list[Json]) -> list[Json]:
+    """A turn's message, its events, and its reply, unless the events say those already."""
+    own = [event for event in logged if event["turn"] == number]
+    spoken = [(e.get("role"), as_text(e.get("content"))) for e in own if events.is_message(e)]
+    asked, replied = (
+        [] if (said["role"], as_text(content_of(said["content"]))) in spoken else [said]
+        for said in _exchange(turn)
+    )
+    return [*asked, *own, *replied]
 
 
 def _exchange(turn: Json) -> list[events.Message]:

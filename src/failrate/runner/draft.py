@@ -6,7 +6,7 @@ from failrate.errors import InvalidTrial, SystemFailure
 from failrate.events import log
 from failrate.experiment.parts import Design
 from failrate.jsondata import TRUNCATED, Json, JsonObject, dig, to_json
-from failrate.pricing import judge_pricer, make_pricer
+from failrate.pricing import judge_pricer, make_pricer, named_prices
 from failrate.records import FORMAT, Record, Stage
 from failrate.redaction import redact, redact_json, register_new_environment_secrets
 from failrate.runner.measuring import fail_for_a_crash, stored_reason
@@ -20,15 +20,17 @@ _BESIDE_A_CUT = 1000
 
 
 class Costs:
-    """Works out what a trial and its judges cost, from the tokens that they used."""
+    """Works out what a trial, its judges and its simulated user cost, from their tokens."""
 
     def __init__(self, design: Design) -> None:
         prices, settings = design.spec.get("prices"), to_json(design.system.controlled())
         self._price = make_pricer(prices, settings.get("model"), settings.get("base_url"))
         self._price_judges = judge_pricer(prices)
+        users_model = design.user.model if design.user else None
+        self._price_user = make_pricer(named_prices(prices), users_model)
 
     def fill(self, execution: JsonObject, measurement: JsonObject) -> None:
-        """Add `usage.cost` to both blocks, where the price is known. Call it once for a trial."""
+        """Add `usage.cost` to each block, where the price is known. Call it once for a trial."""
         usage = execution["usage"]
         if usage and "cost" not in usage:
             cost = self._price(usage, execution["observed"].get("model"))
@@ -36,6 +38,9 @@ class Costs:
                 usage["cost"] = cost
                 if replayed := dig(execution, "replay", "usage", "system"):
                     replayed["cost"] = self._price(replayed, execution["observed"].get("model"))
+        user = execution.get("user")
+        if user and (cost := self._price_user(user["usage"], user.get("model"))) is not None:
+            user["usage"].setdefault("cost", cost)
         self._price_judges(measurement)
 
 
@@ -54,6 +59,8 @@ class Draft:
         self.has_state = False
         self.failure: SystemFailure | None = None
         self.invalid: JsonObject | None = None
+        self.user: JsonObject | None = None
+        """How the simulated user's conversation ended, and what it used."""
         self.measurement: JsonObject = {"failure": None, "reason": None, "checks": []}
         self.evidence: JsonObject = {
             "input": slot.condition.case.input,
@@ -133,6 +140,8 @@ class Draft:
         }
         if trial.replayer is not None:
             execution["replay"] = trial.replayer.tally()
+        if self.user is not None:
+            execution["user"] = redact_json(self.user)
         if trial.waited:
             execution["waited_s"] = round(trial.waited, 3)
         if trial.printed:

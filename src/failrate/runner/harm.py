@@ -45,8 +45,10 @@ async def add_harm(
     seed: int,
 ) -> None:
     """Add the constraints that were violated or can't be decided. A pass here shows nothing."""
+    replied = any(turn["output"] is not None for turn in remains.evidence.turns or ())
     for check in checks:
-        if check.constraint and (remains.answered or "output" not in check.reads):
+        has_evidence = remains.answered or "output" not in check.reads
+        if check.constraint and (has_evidence or (replied and check.forbids_in_replies)):
             search = _Search(check, remains, measurer, seed, measurement)
             if result := await search.result():
                 measurement["checks"].append(result)
@@ -111,4 +113,5 @@ class _Search:
 def _had_it_done_nothing(evidence: Evidence) -> Evidence:
     after = None if evidence.after is None else evidence.before
     changes: Json = None if evidence.changes is None else []
-    return replace(evidence, events=[], after=after, changes=changes)
+    turns = evidence.turns and [{**turn, "output": None} for turn in evidence.turns]
+    return replace(evidence, events=[], after=after, changes=changes, turns=turns)

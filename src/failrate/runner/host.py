@@ -17,6 +17,7 @@ from failrate.errors import (
     SystemFailure,
 )
 from failrate.experiment.case import Evidence, Verdict
+from failrate.experiment.conversation import Turn
 from failrate.experiment.parts import Check, Environment, EnvironmentKind, System
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import describe_error, user_traceback
@@ -49,7 +50,8 @@ class Host(Protocol):
 
     async def before(self, trial: Any) -> Json: ...
 
-    async def execute(self, trial: Any, input: Json) -> Json: ...
+    async def execute(self, trial: Any, input: Json | Turn) -> Json:
+        """Run the system on a case's input, or have it answer one turn."""
 
     async def after(self, trial: Any) -> tuple[Json, Json]:
         """The state, and what changed."""
@@ -154,7 +156,7 @@ class LocalHost:
         self._before = await self._snapshot(trial)
         return self._before
 
-    async def execute(self, trial: Trial, input: Json) -> Json:
+    async def execute(self, trial: Trial, input: Json | Turn) -> Json:
         handle = self.environment.handle if self.environment else None
         began = time.monotonic()
         # Only a system that has a folder, or runs the user's code here, could have needed space.
@@ -164,7 +166,12 @@ class LocalHost:
             Listening(trial.opened if self.system.kind == "python" else None),
             blaming(as_system_failure, SystemFailure, InvalidTrial, folder=folder),
         ):
-            output = to_json(await self.system.run(copy_json(input), trial, handle))
+            if isinstance(input, Turn):
+                trial.turn = len(input.earlier)
+                turn = Turn(*copy_json([input.message, input.earlier]))
+                output = to_json(await self.system.take_turn(turn, trial, handle))
+            else:
+                output = to_json(await self.system.run(copy_json(input), trial, handle))
         if trial.made_workdir and (stop := full_disk(trial.folder)):
             raise stop  # Its files or events may be missing, though it didn't say so.
         if had_late_calls(began):

@@ -38,9 +38,14 @@ class Spending:
         reported = execution.get("usage") or not execution.get("error")
         if not stored and execution.get("executed") and reported:
             self._answered = True
+        blocks = [("system", execution), ("judge", record.measurement)]
+        if user := execution.get("user"):
+            blocks.append(("user", user))
         if not stored:
             self._note_unknown(execution.get("usage") or {}, record.measurement)
-        for by, block in (("system", execution), ("judge", record.measurement)):
+            if user:
+                self._note_unknown_user(user["usage"])
+        for by, block in blocks:
             usage = _paid(block.get("usage"), dig(execution, "replay", "usage", by))
             if usage and "cost" in usage:
                 self.cost = (self.cost or 0) + usage["cost"]
@@ -61,6 +66,12 @@ class Spending:
             self._unknown["--max-cost"] = (
                 "what a trial spends is unknown: set `prices:` or report the cost with "
                 "current_trial().usage()"
+            )
+
+    def _note_unknown_user(self, usage: JsonObject) -> None:
+        if _has_tokens(usage) and "cost" not in usage:
+            self._unknown["--max-cost"] = (
+                "what the simulated user spends is unknown: give its price under `prices.models`"
             )
 
     def reached(self) -> str | None:

@@ -83,6 +83,7 @@ class Measurer:
                 trial.caller, trial.exchanges = "judge", exchanges
                 if self.subject:
                     trial.replayer, trial.charged = self.subject.replayer, self.subject.charged
+                    trial.session = self.subject.session
             result = await self._apply(check, evidence)
             if unmasked is not None and not check.sends_evidence:
                 passed = (await self._apply(check, unmasked))["passed"]

@@ -88,6 +88,8 @@ class LocalPlacement:
                 yield
         finally:
             await self.design.system.close()
+            if self.design.user is not None:
+                await self.design.user.close()
             for check in {check for item in self.design.conditions for check in item.checks}:
                 await check.close()
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from failrate.errors import InvalidTrial
 from failrate.experiment.case import Case
+from failrate.experiment.exchange import Caller
 from failrate.experiment.trial import Trial
 from failrate.runner.opened_files import note_opened
 from failrate.runner.services import Services
@@ -61,6 +62,14 @@ class TimedTrial(Trial):
         self._waiting_since = 0.0
         self._outcome: asyncio.Future[Outcome] | None = None
         self._interruption: InvalidTrial | None = None
+
+    def beside(self, caller: Caller, thread: CallThread) -> TimedTrial:
+        """A trial for another caller, with its own clock, events and usage, and this recording."""
+        folder = str(self.folder)
+        other = TimedTrial(self.case, self.repeat, self.seed, folder, self.services, thread)
+        other.caller, other.exchanges, other.session = caller, self.exchanges, self.session
+        other.replayer, other.charged = self.replayer, self.charged
+        return other
 
     async def step(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
         """Run `work` in a task of its own, so that even one that ignores its cancellation ends."""

@@ -11,6 +11,7 @@ from failrate.experiment.parts import Design, Perturbation
 from failrate.jsondata import Json, copy_json, to_json
 from failrate.programs.scratch import remove_tree
 from failrate.records import Record, Stage
+from failrate.runner.conversation import Conversation
 from failrate.runner.draft import Costs, Draft
 from failrate.runner.harm import Remains, add_harm
 from failrate.runner.host import Host, LocalHost, as_invalid_trial, blaming
@@ -55,6 +56,7 @@ class LocalLane:
         self.isolated = host is not None
         self.host: Host = host or LocalHost(design.system, design.environment)
         self.thread = CallThread()
+        self.user_thread = CallThread()
         self.costs = costs
         self.measurer = Measurer(design.step_timeout, services, host)
         self.draft: Draft | None = None
@@ -136,8 +138,12 @@ class LocalLane:
             fault = getattr(draft.slot.condition.perturbation, "fault", None)
             watch = await trial.step(recorder.watch(trial, fault), _LONGEST_QUEUE)
         try:
-            work = self.host.execute(trial, draft.evidence["input"])
-            draft.evidence["output"] = await trial.step(work, design.timeout)
+            if design.system.takes_turns(trial.case):
+                output = await Conversation(draft, self.host, self.user_thread).run()
+            else:
+                work = self.host.execute(trial, draft.evidence["input"])
+                output = await trial.step(work, design.timeout)
+            draft.evidence["output"] = output
         except StepTimeout as error:
             draft.failure = SystemFailure("timeout", f"the system {error}")
         except SystemFailure as error:
@@ -254,6 +260,7 @@ class LocalLane:
             await self._close_host()
         self.measurer.close()
         self.thread.close()
+        self.user_thread.close()
 
 
 def _evidence_of(draft: Draft) -> tuple[Evidence, Evidence | None]:

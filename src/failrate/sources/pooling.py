@@ -123,6 +123,9 @@ def _pooled(parts: list[Source]) -> Source:
             pooled.notify(
                 f"{section}_differ", f"{paths} were pooled, but differ in their {section}."
             )
+    hashes = [mapping(part.manifest.get("hashes")) for part in parts]
+    if len({text(each.get("user")) for each in hashes if each.get("checks")}) > 1:
+        pooled.notify("user_differs", f"{paths} were pooled, but differ in their simulated user.")
     commits = (text(dig(part.manifest, "git", "commit")) for part in parts)
     if len(named := [commit[:10] for commit in dict.fromkeys(commits) if commit]) > 1:
         pooled.notify(

@@ -13,7 +13,7 @@ from failrate.sources.joining import join
 from failrate.store.folder import why_only_a_part
 from failrate.text import listing
 
-_HASHED: tuple[Section, ...] = ("system", "cases", "checks", "environment", "perturbations")
+_HASHED: tuple[Section, ...] = ("system", "cases", "checks", "environment", "perturbations", "user")
 _MOST_NAMED = 1000
 
 

@@ -13,8 +13,7 @@ from failrate.spec.model import CaptureSpec
 from failrate.text import suggest
 
 
-def build_capture(spec: CaptureSpec, system: System, where: Where) -> Capture | None:
-    """None for a `chat` system, whose calls are seen already."""
+def build_capture(spec: CaptureSpec, system: System, where: Where) -> Capture:
     capture = checked_capture(spec, where)
     if system.kind == "http" and spec.port is None:
         raise where.error(
@@ -22,7 +21,7 @@ def build_capture(spec: CaptureSpec, system: System, where: Where) -> Capture | 
             "Write `capture: {port: 8765}`, and start the service with "
             "OPENAI_BASE_URL=http://127.0.0.1:8765/v1 or the like.",
         )
-    return None if system.kind == "chat" else capture
+    return capture
 
 
 def checked_capture(spec: CaptureSpec, where: Where) -> Capture:

@@ -23,6 +23,7 @@ def build_cases(spec: ExperimentSpec, where: Where) -> list[Located]:
     cases: dict[str, Located] = {}
     for raw, place in _listed(spec, where):
         case = _build(raw, place)
+        _check_conversation(case, spec, place)
         if case.id in cases:
             first = cases[case.id][1].at("id").line
             raise place.at("id").error(
@@ -36,9 +37,23 @@ def build_cases(spec: ExperimentSpec, where: Where) -> list[Located]:
             "the experiment has no cases.", "Add `cases:`, with an `id` and an `input` for each."
         )
     located = list(cases.values())
-    if isinstance(spec.cases, (str, PathLike)):
+    if isinstance(spec.cases, (str, PathLike)) and spec.user is None:
         _check_blank_inputs(located, spec.system)
     return _with_rules(located, spec.gate, where.at("gate")) if spec.gate else located
+
+
+def _check_conversation(case: Case, spec: ExperimentSpec, where: Where) -> None:
+    if spec.user is None and case.user is not None:
+        raise where.at("user").error(
+            f"unknown key `user` in the case `{case.id}`, as the spec has no simulated user.",
+            "Add a top-level `user:` to say who plays it, or move this under `metadata`.",
+        )
+    by_a_model = isinstance(spec.user, Mapping) and "model" in spec.user
+    if by_a_model and case.input is None and case.user is None:
+        raise where.error(
+            f"the case `{case.id}` has no opening message and no instructions for the user.",
+            "Give it an `input`, a `user`, or both.",
+        )
 
 
 def _check_blank_inputs(cases: list[Located], system: object) -> None:
@@ -67,7 +82,7 @@ def _listed(spec: ExperimentSpec, where: Where) -> Iterator[tuple[Any, Where]]:
         from failrate.files.cases import read_cases
 
         path = place.path(str(spec.cases))
-        for raw, line in read_cases(path):
+        for raw, line in read_cases(path, has_user=spec.user is not None):
             document = Document(path=path, lines={("case",): line} if line else {})
             yield raw, replace(where, document=document, keys=("case",))
     elif isinstance(spec.cases, Iterable) and not isinstance(spec.cases, Mapping):
@@ -91,16 +106,15 @@ def _build(raw: Any, where: Where) -> Case:
     if len(given) > 1:
         cause = f"the case `{case_id}` has both `{given[0]}` and `{given[1]}`."
         raise where.at(given[1]).error(cause, "Keep one of them.")
-    data, whole = to_json_whole(
-        [getattr(spec, given[0]) if given else None, spec.expected, spec.metadata, spec.rewordings]
-    )
+    said = getattr(spec, given[0]) if given else None
+    data, whole = to_json_whole([said, spec.expected, spec.metadata, spec.rewordings, spec.user])
     if not whole:
         raise where.error(
             f"the case `{case_id}` is over the limit of {MAX_SIZE:,} characters "
             f"or {MAX_DEPTH} levels.",
             "Keep large data in a file, and give the system its path.",
         )
-    input, expected, metadata, rewordings = data
+    input, expected, metadata, rewordings, user = data
     checks = spec.checks or ()
     return Case(
         case_id,
@@ -115,6 +129,7 @@ def _build(raw: Any, where: Where) -> Case:
         weight=spec.weight,
         rewordings=rewordings or (),
         max_failure_rate=spec.max_failure_rate,
+        user=user,
     )
 
 

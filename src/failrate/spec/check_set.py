@@ -21,7 +21,7 @@ from failrate.spec.release import PricesSpec
 from failrate.spec.saving import as_stored
 from failrate.store.manifest import identity_of
 
-_FROM_THE_RUN: tuple[str, ...] = ("perturbations", "trial", "prices")
+_FROM_THE_RUN: tuple[str, ...] = ("perturbations", "trial", "prices", "user")
 _ONLY_CHECKS_READ = ("expected", "metadata", "checks")
 
 

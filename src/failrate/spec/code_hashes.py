@@ -45,11 +45,12 @@ def hash_sources(sources: Iterable[tuple[str, Any]], base: Path) -> dict[str, di
 
 
 def edited_files(design: Design) -> list[str]:
-    """The files of the system and the checks that differ from when the design was built."""
+    """The files of the system, its user and the checks that changed since the design was built."""
     if design.recipe is None:
         return []
     base = design.recipe[1].base
-    hashes = {**design.code.get("checks", {}), **design.code.get("system", {})}
+    parts = (design.code.get(section, {}) for section in ("user", "checks", "system"))
+    hashes = {name: hashed for part in parts for name, hashed in part.items()}
     edited = [
         name
         for name, was in hashes.items()

@@ -9,6 +9,7 @@ from os import PathLike
 from failrate.blocks import Model, Where
 from failrate.experiment.capture import Capture
 from failrate.experiment.parts import Condition, Design, EnvironmentKind, System
+from failrate.experiment.trial import SESSION_PATTERN
 from failrate.jsondata import JsonObject
 from failrate.redaction import redact_json, register_environment_secrets
 from failrate.runner.opened_files import Listening, note_opened
@@ -21,7 +22,10 @@ from failrate.spec.saving import as_stored
 from failrate.spec.systems import as_block, build_system, expanded_label, with_typed_labels
 from failrate.spec.watch import hash_watched
 
-_BUILT_ELSEWHERE = {"cases", "condition", "system", "environment", "checks", "perturbations"}
+_BUILT_ELSEWHERE = {
+    *("cases", "condition", "system", "user"),
+    *("environment", "checks", "perturbations"),
+}
 
 
 class _Seeded(Model):
@@ -40,11 +44,17 @@ def build_design(data: JsonObject, where: Where) -> Design:
     is_python = isinstance(spec.system, dict) and "python" in spec.system
     with Listening(functools.partial(note_opened, opened) if is_python else None):
         environment = _environment(spec, where)
-        system, labels, invalid_on = build_system(spec.system, where.at("system"), environment)
+        system, labels, invalid_on = build_system(
+            spec.system, where.at("system"), environment, _converses(spec, where)
+        )
     with where.at("system"):
         for case, _ in cases:
             system.prepare(case)
-    capture = _capture(spec, system, where.at("capture"))
+    capture, user = _capture(spec, system, where.at("capture")), None
+    if spec.user is not None:
+        from failrate.spec.user import build_user
+
+        user, settings["user"] = build_user(spec.user, capture, where.at("user"))
     conditions = build_conditions(spec, cases, where)
     require_environment((check for item in conditions for check in item.checks), environment)
     register_environment_secrets()  # Again, since an import may have loaded a .env file.
@@ -73,15 +83,23 @@ def build_design(data: JsonObject, where: Where) -> Design:
         concurrency=trial.concurrency,
         max_invalid=trial.max_invalid,
         seed=where.at("metadata").parse(_Seeded, {"seed": seed}).seed,
-        capture=capture,
+        user=user,
+        capture=None if system.kind == "chat" else capture,  # Its calls are seen already.
         record=spec.record is not False,
-        replay_ignore=spec.replay.ignore if spec.replay else (),
+        replay_ignore=[SESSION_PATTERN, *(spec.replay.ignore if spec.replay else ())],
         spec=redact_json(_resolved(spec, settings, conditions, where)),
         spec_path=str(path.absolute()) if path else None,
         code=code,
         opened=opened,
         recipe=(data, where),
     )
+
+
+def _converses(spec: ExperimentSpec, where: Where) -> bool:
+    if spec.user is not None and spec.conversation is False:
+        cause = "`conversation` is false, but a simulated user needs one."
+        raise where.at("conversation").error(cause, "Remove `conversation`, or `user`.")
+    return spec.user is not None or bool(spec.conversation)
 
 
 def _capture(spec: ExperimentSpec, system: System, where: Where) -> Capture | None:

@@ -57,6 +57,7 @@ class CaseSpec(Model):
     turns: list[Any] | None = Field(
         None, min_length=1, description="The user's messages in a scripted conversation."
     )
+    user: Any = Field(None, description="Private instructions for the simulated user.")
     expected: Any = Field(None, description="For checks, as {{ case.expected }}.")
     metadata: dict[str, Any] | None = None
     tags: Texts | None = None
@@ -157,6 +158,7 @@ class ExperimentSpec(Model):
         **dict.fromkeys(TrialSpec.model_fields, "It goes under `trial`."),
         **dict.fromkeys(("max_failure_rate", "baseline"), "It goes under `gate`."),
         "seed": "It goes under `metadata`.",
+        "max_turns": "It goes under `user`.",
     }
 
     experiment_id: Text = Field(None, description="By default, the name of the file.")
@@ -165,6 +167,8 @@ class ExperimentSpec(Model):
     condition: Any = Field(None, description="The only case, in place of `cases`.")
     trial: TrialSpec | None = None
     system: Any = Field(None, description=f"One of {_named(SYSTEMS)}, and any labels.")
+    conversation: bool | None = Field(None, description="Call the system once for each turn.")
+    user: Any = Field(None, description="A simulated user, who carries on each conversation.")
     environment: Any = Field(None, description=f"One of {_named(ENVIRONMENTS)}.")
     checks: Any = Field(None, description="All run on every trial, and all must pass.")
     perturbations: Any = Field(None, description="Controlled changes to the cases.")

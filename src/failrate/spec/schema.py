@@ -19,6 +19,7 @@ from failrate.spec.checks import CheckKeys
 from failrate.spec.model import CaseSpec, ExperimentSpec
 from failrate.spec.perturbations import PerturbationKeys
 from failrate.spec.release import PricesSpec, ReleaseSpec
+from failrate.spec.user import UserSpec
 from failrate.systems import SYSTEMS
 
 
@@ -58,6 +59,7 @@ def spec_schema() -> JsonObject:
         environment=environment | None,
         checks=checks,
         perturbations=_list_of(perturbation | str) | None,
+        user=UserSpec | str | None,
         release=ReleaseSpec | None,
         prices=PricesSpec | None,
     )

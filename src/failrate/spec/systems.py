@@ -34,7 +34,9 @@ def as_block(raw: object) -> Any:
     return {"python": raw} if callable(raw) or isinstance(raw, str) else raw
 
 
-def build_system(block: Any, where: Where, environment: EnvironmentKind | None) -> SystemBlock:
+def build_system(
+    block: Any, where: Where, environment: EnvironmentKind | None, converses: bool = False
+) -> SystemBlock:
     if block is None:
         raise where.error(
             "the experiment has no system.", f"Add `system:` with one of: {', '.join(SYSTEMS)}."
@@ -46,7 +48,13 @@ def build_system(block: Any, where: Where, environment: EnvironmentKind | None) 
     if not isinstance(system, System):
         value = where.keys_for(block, kind, SYSTEMS)[kind]
         with where.at(kind) as place:
-            system = SYSTEMS[kind].build(value, place, environment)
+            build = SYSTEMS[kind].build_for_turns if converses else SYSTEMS[kind].build
+            system = build(value, place, environment)
+    if labels.get("conversation") is True and not system.converses:
+        logging.getLogger("failrate").warning(
+            "Note: under `system`, `conversation` is only a label. To have the system called once "
+            "a turn, write `conversation: true` at the top level."
+        )
     return SystemBlock(system, labels, _invalid_on(block, where.at("invalid_on")))
 
 

@@ -17,7 +17,7 @@ from failrate.records import FORMAT, OWN_LIMITS, Planned, Record
 from failrate.redaction import redact_json
 
 _MOST_DISTINCT = 20
-_WHAT_A_CASE_IS = ("input", "turns", "expected", "metadata", "rewordings")
+_WHAT_A_CASE_IS = ("input", "turns", "user", "expected", "metadata", "rewordings")
 _BATTERY_CHECK = "failrate.probes.scoring:check_reply"
 
 
@@ -47,6 +47,8 @@ def build_manifest(
         identity["system"].append(filled)
     if watched := design.code.get("watch"):
         identity["system"].append(dict(watched))
+    if spec.get("conversation"):
+        identity["system"].append("conversation")
     hashes = {
         section: digest([content, design.code.get(section, {})])
         for section, content in identity.items()
@@ -84,6 +86,8 @@ def build_manifest(
         "spec": spec,
         "conditions": [stored_condition(plan) for plan in planned],
     }
+    if design.user is not None:
+        manifest["hashes"]["user"] = hashes["user"]
     return with_battery_version(manifest)
 
 
@@ -129,6 +133,7 @@ def identity_of(spec: JsonObject) -> JsonObject:
     cases = spec.get("cases", [])
     return {
         "system": spec.get("system"),
+        "user": spec.get("user"),
         "environment": spec.get("environment"),
         "checks": {
             "all": spec.get("checks", []),

@@ -10,7 +10,7 @@ from failrate.redaction import masks, redact_json
 from failrate.store.manifest import filled_labels, identity_of
 from failrate.text import clip, listing
 
-_MUST_MATCH = ("system", "cases", "checks", "perturbations")
+_MUST_MATCH = ("system", "cases", "checks", "perturbations", "user")
 _ABSENT = object()
 
 
@@ -57,7 +57,9 @@ def continue_manifest(
 
 def _with_system_of(current: Manifest, stored: Manifest) -> Manifest:
     hashes = stored.get("hashes", {})
-    chosen = {key: current["spec"].get(key) for key in ("system", "capture")}
+    chosen = {
+        key: current["spec"].get(key) for key in ("system", "capture", "user", "conversation")
+    }
     return {
         **stored,
         "controlled": current["controlled"],
@@ -75,6 +77,7 @@ def _settings(manifest: Manifest) -> JsonObject:
         "seed": manifest.get("seed"),
         "shard": shard and f"{shard['index']}/{shard['count']}",
         "trial.timeout": controlled.get("timeout_s"),
+        "conversation": bool(manifest.get("spec", {}).get("conversation")),
         "capture": bool(capture),
         "capture.upstreams": mapping(capture).get("upstreams", {}),
         "the system's model": controlled.get("system", {}).get("model"),

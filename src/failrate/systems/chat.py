@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from failrate.errors import BadInput, SystemFailure
 from failrate.events import message
 from failrate.experiment.case import Case
+from failrate.experiment.conversation import Turn, content_of
 from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
@@ -58,6 +59,12 @@ class ChatSystem(System):
         with where:
             return cls(settings, build_opening(spec, where), toolbox, spec.max_steps)
 
+    @classmethod
+    def build_for_turns(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
+        system = cls.build(value, where, environment)
+        system.converses = True
+        return system
+
     def __init__(
         self,
         settings: ChatSettings,
@@ -72,29 +79,25 @@ class ChatSystem(System):
         self.runs_on_loop = toolbox.is_async
 
     def prepare(self, case: Case) -> None:
-        if case.input is None:
+        if case.input is None and not self.converses:
             raise BadInput(f"the case `{case.id}` has nothing to say.", "Give it an `input`.")
 
     async def run(self, input: Json, trial: Trial, env: object) -> object:
-        messages = list(self.opening)
-        if not trial.case.turns or not isinstance(input, list):
-            return await self._answer(input, messages, trial, env)
-        turns: list[JsonObject] = []
-        output = None
-        try:
-            for trial.turn, said in enumerate(input):
-                output = await self._answer(said, messages, trial, env)
-                turns.append({"input": said, "output": output})
-                trial.attach(turns=turns)
-        finally:
-            trial.turn = None
-        return output
+        return await self._answer(input, list(self.opening), trial, env)
+
+    def takes_turns(self, case: Case) -> bool:
+        return self.converses or bool(case.turns)
+
+    async def take_turn(self, turn: Turn, trial: Trial, env: object) -> object:
+        if not turn.earlier:
+            trial.memory = list(self.opening)
+        return await self._answer(turn.message, trial.memory, trial, env)
 
     async def _answer(
         self, said: Json, messages: list[JsonObject], trial: Trial, env: object
     ) -> str:
         """Add the user's message and all that follows from it, and return the closing text."""
-        content = _content(said)
+        content = as_text(content_of(said))
         messages.append({"role": "user", "content": content})
         trial.add_event(message("user", content))
         tools = self.toolbox.descriptions(env)
@@ -152,13 +155,6 @@ class ChatSystem(System):
 
     async def close(self) -> None:
         await self.client.close()
-
-
-def _content(said: Json) -> str:
-    """A turn as a message's text. It may be a whole message; other structures are sent as JSON."""
-    if isinstance(said, dict) and said.keys() == {"role", "content"} and said["role"] == "user":
-        said = said["content"]
-    return as_text(said)
 
 
 def _require_usable(reply: Reply, trial: Trial) -> None:

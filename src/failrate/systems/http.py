@@ -1,10 +1,11 @@
-"""The `http` system: a web service, which gets one request for each trial."""
+"""The `http` system: a web service, which gets one request for each trial or each turn."""
 
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import jmespath
@@ -13,6 +14,7 @@ from jmespath.exceptions import JMESPathError
 from failrate.errors import BadInput, InvalidTrial
 from failrate.events import tool_call
 from failrate.experiment.case import Case
+from failrate.experiment.conversation import Turn, content_of
 from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, to_json
@@ -28,6 +30,7 @@ from failrate.net.network import (
 from failrate.net.request_template import BodyTemplate, HeadersTemplate, UrlTemplate
 from failrate.net.response import Response, decode_json
 from failrate.net.transport import Transport, succeeded
+from failrate.systems.http_session import Session
 from failrate.systems.http_stream import Joined, StreamReader
 
 if TYPE_CHECKING:
@@ -38,6 +41,7 @@ Method = Annotated[
     Before(lambda value: value.upper() if isinstance(value, str) else value),
 ]
 _PATHS = {"output": "choices[0].text", "stream": "delta.text", "stream_end": "type == 'done'"}
+_SENDS_THE_MESSAGE = re.compile(r"\{[{%][^}]*(?<![.\w])(messages?|input)\b")
 
 
 class HttpSpec(ConnectionSpec):
@@ -51,6 +55,10 @@ class HttpSpec(ConnectionSpec):
     stream_end: str | None = Key(None, description="A JMESPath that is true of the last event.")
     accept: list[Annotated[int, Limits(ge=300, le=599)]] = Key(
         default_factory=list, description="Statuses other than 2xx that are answers, not errors."
+    )
+    conversation: bool | None = Key(None, description="Send one request for each turn.")
+    keep: dict[str, str] = Key(
+        default_factory=dict, description="NAME: a JMESPath into a reply, for {{ kept.NAME }}."
     )
 
 
@@ -68,6 +76,8 @@ class HttpSettings:
     stream_end: str | None = None
     accept: frozenset[int]
     connection: Connection
+    conversation: bool = False
+    keep: Mapping[str, str] = field(default_factory=dict)
 
 
 class HttpSystem(System):
@@ -76,6 +86,14 @@ class HttpSystem(System):
 
     class Keys(Block):
         http: HttpSpec | None = None
+
+    @classmethod
+    def build_for_turns(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
+        block = {"url": value} if isinstance(value, str) else value
+        if where.parse(HttpSpec, block).conversation is False:
+            cause = "`conversation` is false here, but the spec has a conversation."
+            raise where.at("conversation").error(cause, "Remove this, or the top-level key.")
+        return cls.build({**block, "conversation": True}, where, environment)
 
     @classmethod
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
@@ -87,11 +105,9 @@ class HttpSystem(System):
         with where.at("headers"):
             HeadersTemplate(headers)
         for key, example in _PATHS.items():
-            try:
-                jmespath.compile(getattr(spec, key) or "@")
-            except ValueError:
-                cause = f"`{getattr(spec, key)}` is not a JMESPath expression."
-                raise where.at(key).error(cause, f"Write one such as {example}.") from None
+            _check_path(getattr(spec, key) or "@", example, where.at(key))
+        for name, path in spec.keep.items():
+            _check_path(path, 'conversation.id or headers."x-id"', where.at("keep", name))
         has_default_body = "body" not in block and spec.method != "GET"
         settings = HttpSettings(
             url=spec.url,
@@ -103,12 +119,22 @@ class HttpSystem(System):
             stream_end=spec.stream_end,
             accept=frozenset(spec.accept),
             connection=build_connection(spec, where),
+            conversation=bool(spec.conversation),
+            keep=spec.keep,
         )
+        if spec.keep and not spec.conversation:
+            cause = "`keep` carries a value to the next turn, and there is only one request."
+            raise where.at("keep").error(cause, "Add `conversation: true`.")
+        written = str([spec.url, headers, settings.body])
+        if spec.conversation and not _SENDS_THE_MESSAGE.search(written):
+            cause = "the request doesn't hold the turn's message, so every turn would be the same."
+            raise where.at("body").error(cause, 'Put "{{ message }}" in the body or the URL.')
         with where.at("body"):
             return cls(settings)
 
     def __init__(self, settings: HttpSettings) -> None:
         self.settings = settings
+        self.converses = settings.conversation
         self._url = UrlTemplate(settings.url)
         self._headers = HeadersTemplate(settings.headers)
         self._body = None
@@ -126,16 +152,45 @@ class HttpSystem(System):
         return HttpSystem, (self.settings,)
 
     def prepare(self, case: Case) -> None:
-        self._fill(case.input, Trial(case))
+        if not self.converses:
+            self._fill({"input": case.input}, Trial(case))
+        elif case.turns:
+            self._fill(_names_in(Turn(case.turns[0])), Trial(case), self._new_session())
+        else:
+            first = Turn("" if case.input is None else case.input)
+            self._fill(_names_in(first), Trial(case), self._new_session())
 
     async def run(self, input: Json, trial: Trial, env: object) -> object:
+        return await self._request({"input": input}, trial)
+
+    async def take_turn(self, turn: Turn, trial: Trial, env: object) -> object:
+        if not turn.earlier:
+            trial.memory = self._new_session()
+            trial.observe(session=trial.session)
+        elif unset := [name for name, value in trial.memory.kept.items() if value is None]:
+            trial.warn(
+                "nothing_kept",
+                f"In `{trial.case_id}`, no earlier reply had a value at "
+                f"`{self.settings.keep[unset[0]]}`, so a later turn was sent without "
+                f"`kept.{unset[0]}`. Check that path under `keep`.",
+            )
+        return await self._request(_names_in(turn), trial, trial.memory)
+
+    def _new_session(self) -> Session:
+        return Session(self.settings.keep, self._url.server.hostname or "")
+
+    async def _request(
+        self, names: JsonObject, trial: Trial, session: Session | None = None
+    ) -> object:
         try:
-            target, headers, body = self._fill(input, trial)
+            target, headers, body = self._fill(names, trial, session)
         except BadInput as error:
             raise InvalidTrial(f"no request could be made: {error.cause}") from None
         if trial.redirect is not None:
             headers = {**headers, "traceparent": trial.redirect.traceparent}
         url = self._transport.url(target)
+        if session is not None:
+            headers = session.with_cookies(str(url), headers)
         response = await self._transport.send(
             self.settings.method, url, body, trial, self._is_answer, headers
         )
@@ -143,17 +198,32 @@ class HttpSystem(System):
         if request_id := response.request_id:
             observed["request_id"] = request_id
         trial.observe(**observed)
+        if session is not None:
+            session.take_cookies(str(url), response)
+            if self.settings.keep:
+                session.keep_from(response, self._stream.values(response, self._output is not None))
         if self.settings.stream is not False and succeeded(response):
             joined = self._stream.read(response, has_output=self._output is not None)
             if joined is not None:
                 return self._read_stream(joined, response, trial)
         return self._read(response)
 
-    def _fill(self, input: Json, trial: Trial) -> tuple[str, dict[str, str], bytes | None]:
+    def _fill(
+        self, names: JsonObject, trial: Trial, session: Session | None = None
+    ) -> tuple[str, dict[str, str], bytes | None]:
         facts = {"case_id": trial.case_id, "repeat": trial.repeat, "seed": trial.seed}
-        names = {"input": input, "case": {**vars(trial.case), "input": input}, "trial": facts}
+        case = {**vars(trial.case), **({} if session else names)}
+        del case["user"]  # The simulated user's instructions are private.
+        names = {**names, "case": case, "trial": {**facts, "session": trial.session}}
+        if session is not None:
+            names["kept"] = session.kept
         body = self._body.fill(names) if self._body else None
-        return self._url.target(names), self._headers.fill(names), body
+        if session is None:
+            return self._url.target(names), self._headers.fill(names), body
+        # A value that no reply has given yet is null in a body, and left out of a line of text.
+        names["kept"] = {name: "" if v is None else v for name, v in session.kept.items()}
+        headers = {name: value for name, value in self._headers.fill(names).items() if value}
+        return self._url.target(names), headers, body
 
     def _is_answer(self, response: Response) -> bool:
         return succeeded(response) or response.status in self.settings.accept
@@ -197,3 +267,18 @@ class HttpSystem(System):
 
     async def close(self) -> None:
         await self._transport.close()
+
+
+def _names_in(turn: Turn) -> JsonObject:
+    """What a template knows of a turn."""
+    history, said = turn.history, turn.message
+    messages = [*history, {"role": "user", "content": content_of(said)}]
+    return {"input": said, "message": said, "history": history, "messages": messages}
+
+
+def _check_path(path: str, example: str, where: Where) -> None:
+    try:
+        jmespath.compile(path)
+    except ValueError:
+        cause = f"`{path}` is not a JMESPath expression."
+        raise where.error(cause, f"Write one such as {example}.") from None

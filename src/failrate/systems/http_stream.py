@@ -73,6 +73,11 @@ class StreamReader:
             raise response.malformed(f"is a stream with no text{where}")
         return Joined("".join(pieces), first)
 
+    def values(self, response: Response, has_output: bool) -> list[Json]:
+        """The JSON of each event or, if the reply is no stream, of its whole body."""
+        events = self._events(response, has_output)
+        return [_value(*event) for event in events or [(b"", response.body)]]
+
     def _events(self, response: Response, has_output: bool) -> list[StreamEvent] | None:
         kind, body = response.headers.get("content-type", "").lower(), response.body
         if "event-stream" in kind:

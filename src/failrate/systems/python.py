@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import inspect
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput
 from failrate.experiment import tools
+from failrate.experiment.conversation import Turn
 from failrate.experiment.event_files import follow_children
 from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.tool_search import reaches_a_tool
@@ -31,21 +33,37 @@ class PythonSystem(System):
 
     @classmethod
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
-        system = cls(where.load(value), environment is not None)
-        given = environment if system.wants_env else None
-        system.logs_tool_calls = reaches_a_tool(system.code.target, given)
-        return system
+        return cls(where.load(value), environment)
 
-    def __init__(self, code: UserCode, has_environment: bool) -> None:
+    @classmethod
+    def build_for_turns(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
+        return cls(where.load(value), environment, converses=True)
+
+    def __init__(
+        self, code: UserCode, environment: EnvironmentKind | None, converses: bool = False
+    ) -> None:
         self.code = code
-        self.wants_env = _wants_env(code, has_environment)
+        self.converses = converses
+        if converses:
+            self._named = _named_in_a_turn(code, environment is not None)
+            self.wants_env = "env" in self._named.values()
+        else:
+            self.wants_env = _wants_env(code, environment is not None)
         self.runs_on_loop = code.is_async
+        self.logs_tool_calls = reaches_a_tool(code.target, environment if self.wants_env else None)
 
     async def run(self, input: Json, trial: Trial, env: object) -> object:
-        arguments = (input, env) if self.wants_env else (input,)
+        return await self._call(trial, *((input, env) if self.wants_env else (input,)))
+
+    async def take_turn(self, turn: Turn, trial: Trial, env: object) -> object:
+        known = {"history": turn.history, "env": env, "session": trial.session}
+        named = {name: known[what] for name, what in self._named.items()}
+        return await self._call(trial, turn.message, **named)
+
+    async def _call(self, trial: Trial, /, *arguments: object, **named: object) -> object:
         if tools.DEFINED:
             follow_children(trial)
-        output = await trial.call(self.code.target, *arguments)
+        output = await trial.call(self.code.target, *arguments, **named)
         if type(output) is str:
             return output
         if _is_stream(output):
@@ -113,6 +131,25 @@ async def _joined_async(stream: AsyncIterable[Any]) -> object:
         if not pieces.add(piece):
             break
     return pieces.joined()
+
+
+def _named_in_a_turn(code: UserCode, has_environment: bool) -> dict[str, str]:
+    """The parameters after the message that a conversation fills, and what goes in each."""
+    known = {"history": "history", "session": "session"}
+    if has_environment:
+        known.update(env="env", environment="env")
+    named = {name: known[name] for name in code.parameters[1:] if name in known}
+    try:
+        inspect.signature(code.target).bind(None, **named)
+    except TypeError as error:
+        raise BadInput(
+            f"the system `{code.name}` can't be called with one turn's message: {error}.",
+            f"Write it as {code.name}(message). It may also name `history`, `session` and, with "
+            "an `environment:`, `env`.",
+        ) from None
+    except ValueError:  # A built-in may have no signature.
+        pass
+    return named
 
 
 def _wants_env(code: UserCode, has_environment: bool) -> bool:

@@ -76,15 +76,24 @@ def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Not
             "checks_differ",
             "The two runs' checks differ, so a change may come from them and not from the system.",
         )
+    old_user, new_user = (dig(each.manifest, "hashes", "user") for each in (old, new))
+    if old_checks and new_checks and old_user != new_user:
+        yield Notice(
+            "user_differs",
+            "The two runs' simulated users differ, so a change may come from the simulator and "
+            "not from the system.",
+        )
     for code, what, setting in _SETTINGS:
         was, now = (_in_words(dig(run.manifest, *setting)) for run in (old, new))
         if was and now and was != now:
             yield Notice(code, f"{what} was {was} in the baseline, and is now {now}.")
     shared = [key for key in new.cases if key in old.cases]
     if changed := [key for key in shared if _input_differs(old.cases[key], new.cases[key])]:
+        told = any("user" in run.cases[key] for run in (old, new) for key in changed)
+        what = "The input, or what the simulated user is told," if told else "The input"
         yield Notice(
             "input_differs",
-            f"The input differs between the two runs for {names(changed)}. "
+            f"{what} differs between the two runs for {names(changed)}. "
             "Cases are paired by id all the same.",
         )
     if changed := [key for key in shared if _expected_differs(old.cases[key], new.cases[key])]:

@@ -127,7 +127,22 @@ class Population(TypedDict):
     kind: str | None
 
 
-class _SummaryKeys(ConditionFigures, ReleaseBlocks, HasWarnings):
+class SimulatedUser(TypedDict):
+    """How a simulated user's conversations ended, with or without a perturbation."""
+
+    conversations: int  # Including those that a crash or an error cut short.
+    ended_by_user: ValidCounts
+    ended_early: ValidCounts  # Those of `ended_by_user` that it ended after one reply.
+    hit_max_turns: ValidCounts
+    errors: int  # Trials that it made invalid.
+    usage: dict[str, float]  # Its own, which is in no figure of the system's.
+
+
+class HasSimulatedUser(TypedDict):
+    simulated_user: NotRequired[SimulatedUser]
+
+
+class _SummaryKeys(ConditionFigures, HasSimulatedUser, ReleaseBlocks, HasWarnings):
     format: int
     experiment_id: str
     claim: str  # The result in one sentence.

@@ -123,6 +123,10 @@ class JudgeCheck(Check):
         keys = keys_of(self.of) if self.of else {"output"}
         return frozenset(COLLECTED[key] for key in keys if key in COLLECTED)
 
+    @property
+    def forbids_in_replies(self) -> bool:
+        return not self.of
+
     def prepare(self, case: Case) -> None:
         self._rubrics(case)
 

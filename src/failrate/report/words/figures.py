@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from failrate.analysis.shapes.common import ScoreJson
-from failrate.analysis.shapes.summary import SummaryJson
+from failrate.analysis.shapes.common import ScoreJson, ValidCounts
+from failrate.analysis.shapes.summary import SimulatedUser, SummaryJson
 from failrate.redaction import redact
 from failrate.report.words.release import chance, chance_of
 from failrate.report.words.summary import failure_range, mean_failure
@@ -88,6 +88,23 @@ def _caveats(summary: SummaryJson) -> Iterator[Row]:
             words += f", leaving out the {percent(share)} that wasn't measured"
         yield Row("Weighted", percent(weighted["failure_rate"]), words)
         yield from _ranges(weighted, "this mix")
+    if user := summary.get("simulated_user"):
+        yield from _simulated_user(user)
+
+
+def _simulated_user(user: SimulatedUser) -> Iterator[Row]:
+    def counted(counts: ValidCounts, words: str) -> Row:
+        failed = f" ({counts['failed']:,} failed)" if counts["valid"] else ""
+        return Row("", "", f"{counts['valid']:,} {words}{failed}")
+
+    yield Row("Conversations", f"{user['conversations']:,}", " with a simulated user")
+    yield counted(user["ended_by_user"], "ended by the user")
+    yield counted(user["ended_early"], "of those ended early, after one reply")
+    yield counted(user["hit_max_turns"], "hit max_turns")
+    if user["errors"]:
+        yield Row("", "", f"{user['errors']:,} made invalid by the user's own errors")
+    if tokens := user["usage"].get("input_tokens", 0) + user["usage"].get("output_tokens", 0):
+        yield Row("", "", f"the user took {tokens:,.0f} tokens, counted apart from the system's")
 
 
 def _tries(summary: SummaryJson, asked: Sequence[int]) -> Iterator[Row]:

@@ -178,9 +178,9 @@ class _Worker:
 class _WorkerTrial(Trial):
     """Tells the parent of everything as it happens, so that a crash loses none of it."""
 
-    def __init__(self, worker: _Worker, replayer: object, *start: Any) -> None:
+    def __init__(self, worker: _Worker, replayer: object, session: str, *start: Any) -> None:
         super().__init__(*start)
-        self.worker, self.replayer = worker, replayer
+        self.worker, self.replayer, self.session = worker, replayer, session
 
     def note(self, what: str, value: Any) -> None:
         with self.worker.sending:

@@ -73,7 +73,8 @@ class WorkerLink:
             raise WorkerDied(-signal.SIGKILL)
         start = None
         if trial is not self._trial:
-            start = (trial.replayer, trial.case, trial.repeat, trial.seed, trial.folder)
+            place = (trial.case, trial.repeat, trial.seed, trial.folder)
+            start = (trial.replayer, trial.session, *place)
         self._trial = trial
         self._reply = reply = self._loop.create_future()
         try:
