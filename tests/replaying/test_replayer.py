@@ -39,14 +39,14 @@ def test_after_the_held_calls_all_go_live(hold):
     asker = Asker(replayer)
     replies = [asker.ask(body).reply for body in (A, B, C)]
     assert replies == [b"1", b"2", b"3"][:hold] + [b"live"] * (3 - hold)
-    assert replayer.held
+    assert replayer.steps_replayed == hold
 
 
 def test_a_request_that_differs_within_the_held_calls_is_refused():
     replayer = Replayer(THREE, hold=2)
     asker = Asker(replayer)
     assert [asker.ask(body).status for body in (A, OTHER)] == [200, 400]
-    assert not replayer.held
+    assert replayer.steps_replayed == 1
 
 
 def test_a_judge_never_gets_the_systems_reply():

@@ -44,9 +44,12 @@ class Recorder:
         self._unlisted: str | None = None
 
     @contextlib.contextmanager
-    def serving(self, patience: int = 0) -> Iterator[None]:
-        """The run is stopped if nothing is captured in `patience` trials, unless that is 0."""
-        self._patience = patience
+    def serving(self, patience: int = 0, offline: bool = False) -> Iterator[None]:
+        """The run is stopped if nothing is captured in `patience` trials, unless that is 0.
+
+        With `offline`, a call that belongs to no trial is refused, and not passed on.
+        """
+        self._patience, self._server.offline = patience, offline
         in_python = self._kind == "python"
         with contextlib.closing(self), patched_clients() if in_python else contextlib.nullcontext():
             self._server.start()

@@ -67,10 +67,19 @@ class Relay:
         else:  # Nothing in it will change, so it is read while the model works on it.
             loop = asyncio.get_running_loop()
             self._unread = loop.call_later(_HEAD_START, self._begin_call, exchange)
+        asked, began = exchange.request, time.monotonic()
+
+        async def send(exchange: Exchange) -> None:
+            if exchange.request is not asked:  # A replay gave it a fresh seed.
+                self._replace_body(exchange.request)
+            await self._send(exchange)
+
         try:
-            await watch.trial.exchange(exchange, self._send)
+            await watch.trial.exchange(exchange, send)
         finally:
             self._end_call(exchange)
+        if exchange.source == "replayed" and exchange.status and not exchange.fault:
+            watch.note_outcome(self.forwarder.diagnose(exchange), began, self.route is not None)
         return await self._finish(exchange)
 
     def _begin_call(self, exchange: Exchange) -> None:
@@ -78,9 +87,13 @@ class Relay:
         self._unread, headers = None, self.request.headers
         self.call = self.watch.transcript.begin(self.route, exchange.request, headers)
         if self.call.body is not exchange.request:
-            self.body = exchange.request = self.call.body
-            if "content-encoding" in headers:
-                self.changed["content_encoding"] = "identity"
+            exchange.request = self.call.body
+            self._replace_body(self.call.body)
+
+    def _replace_body(self, body: bytes) -> None:
+        self.body = body
+        if "content-encoding" in self.request.headers:
+            self.changed["content_encoding"] = "identity"
 
     async def _read_request(self) -> bytes | None:
         """The body uncompressed, or None if it will be passed on unread."""
@@ -192,9 +205,8 @@ class Relay:
             broken = "the application stopped waiting for the reply"
             if not exchange.status and self.watch.closing:
                 return  # The transcript reports a call that was under way at the end.
-        self.call.end(
-            exchange.status, exchange.headers, exchange.reply, exchange.first_byte_s, broken
-        )
+        reply = exchange.status, exchange.headers, exchange.reply
+        self.call.end(*reply, exchange.first_byte_s, broken, exchange.fault)
 
     async def _finish(self, exchange: Exchange) -> web.StreamResponse:
         """Send what is left of the reply, or break off as it did."""

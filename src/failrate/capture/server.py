@@ -43,6 +43,7 @@ class Server:
         self.attribution = Attribution(shared=port is not None)
         self.captured = False
         """Whether any trial has sent it a request."""
+        self.offline = False
         self._forwarders = {name: Forwarder(each) for name, each in upstreams.by_name.items()}
         try:
             self._socket = socket.create_server(("127.0.0.1", port or 0), backlog=socket.SOMAXCONN)
@@ -116,6 +117,8 @@ class Server:
         watch = self.attribution.by_token(token[1]) if token else self._by_trace(request)
         if watch is None:
             return _refusal(410, "the trial that this call belongs to has ended")
+        if self.offline and not watch.token:
+            return _refusal(410, "this call belongs to no trial, and a replay calls no model")
         if request.headers.get("upgrade", "").lower() == "websocket":
             watch.transcript.gap("the application asked for a WebSocket, which isn't captured")
             return _refusal(400, "it can't capture a WebSocket. Have the client use HTTP")

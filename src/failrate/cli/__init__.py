@@ -17,6 +17,8 @@ _COMMANDS = {
     "baseline": "Run an experiment, and write a baseline file to gate against.",
     "report": "Say how often a run, or another tool's results, failed.",
     "show": "Read trials, with their evidence and verdicts.",
+    "replay": "Run a stored trial again, with no model call.",
+    "explain": "Find the model call that decided a failure.",
     "compare": "Show what changed between two runs.",
     "gate": "Pass or fail a run against a baseline or a limit.",
     "history": "Put runs in order of date, and find where the failure rate changed.",

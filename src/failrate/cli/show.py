@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from failrate.api.browsing import Found, Selection, find_trials
+from failrate.api.browsing import Found, Selection, can_be_explained, find_trials
 from failrate.api.load import sources_of
 from failrate.cli.shell import Exit, Output, command
 from failrate.cli.source_options import source_options
@@ -129,10 +129,12 @@ def _print(
     close_up: bool,
 ) -> None:
     from failrate.report.terminal.layout import print_hanging, print_warning
+    from failrate.report.terminal.replay import print_next_steps
     from failrate.report.terminal.trial import CLOSE_UP, EVERYTHING, OVERVIEW, TrialPrinter
 
     printer = TrialPrinter(console, EVERYTHING if full else CLOSE_UP if close_up else OVERVIEW)
     count = shown = 0
+    recorded = None
     for trial in found:
         count += 1
         usual = close_up or (shown < _USUAL_LIMIT and printer.lines < _USUAL_LINES)
@@ -142,6 +144,8 @@ def _print(
             system = source.name if len(sources) > 1 else None
             case = source.cases.get(trial.record.case_id) or {}
             printer.print(trial.number, trial.record, case, system)
+            if recorded is None and can_be_explained(trial.record, source):
+                recorded = trial
     for line in dict.fromkeys(line for source in sources for line in source.read_as):
         print_hanging(console, "", line)
     for notice in dict.fromkeys(notice for source in sources for notice in source.notices):
@@ -152,3 +156,5 @@ def _print(
     if printer.shortened:
         words += " Add --full for the parts that aren't shown."
     print_hanging(console, "", words)
+    if recorded is not None:
+        print_next_steps(console, recorded.source.path, recorded.number)

@@ -43,21 +43,19 @@ class Matcher:
             body = load_json(data, lenient=True, limit_depth=True)
         except ValueError:
             body = data.decode(errors="backslashreplace")
-        # A folder's parent has a plain name, which no JSON escape changes.
-        if self._patterns or b"failrate-" in data:
-            body = self._blanked(body, values)
+        body = self.blanked(body, values)
         return Request(address, body, tuple(values), digest([exchange.by, address, body]))
 
-    def _blanked(self, value: Json, values: list[str]) -> Json:
+    def blanked(self, value: Json, values: list[str]) -> Json:
         if isinstance(value, str):
             return self._text(value, values)
         if isinstance(value, dict):
             items = sorted((self._text(key, []), key) for key in value)
             if len(dict(items)) < len(items):  # Keys that are all ids must stay apart.
                 items = [(f"{shown} {n}", key) for n, (shown, key) in enumerate(items)]
-            return {shown: self._blanked(value[key], values) for shown, key in items}
+            return {shown: self.blanked(value[key], values) for shown, key in items}
         if isinstance(value, list):
-            return [self._blanked(item, values) for item in value]
+            return [self.blanked(item, values) for item in value]
         if type(value) in (int, float) and any(p.fullmatch(str(value)) for p in self._patterns):
             values.append(str(value))
             return IGNORED

@@ -18,17 +18,15 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from failrate.experiment.exchange import Caller, Exchange, Send
 from failrate.experiment.trial import Trial
 from failrate.jsondata import JsonObject, dig, dump_json
-from failrate.llm.reading import WRONG_SHAPE, read_reply
-from failrate.llm.reply import Reply
-from failrate.llm.routes import recognise
-from failrate.llm.streams import assemble
 from failrate.records import Record
 from failrate.redaction import MASK, secrets_in
+from failrate.replaying.actions import is_model_call, is_step, reply_of
 from failrate.replaying.matching import Matcher, Request
 from failrate.replaying.rewriting import with_fresh_seed, with_values
 from failrate.store.recordings import read_recording
@@ -60,7 +58,7 @@ class Recording:
     @property
     def steps(self) -> list[int]:
         """Where the system's own model calls are in `calls`."""
-        return [n for n, call in enumerate(self.calls) if call.by == "system" and _is_step(call)]
+        return [n for n, call in enumerate(self.calls) if is_step(call)]
 
 
 @dataclass(frozen=True)
@@ -101,13 +99,16 @@ class Replayer:
         live: bool = False,
         hold: int | None = None,
         salt: int | None = None,
-        on_stop: Callable[[], None] | None = None,
+        on_stop: Callable[[], object] | None = None,
     ) -> None:
         self.recording = recording
         self.divergence: Divergence | None = None
         self.stopped = False
         self.replayed = 0
         self.live = 0
+        self.calls: list[Exchange] = []
+        """This trial's own calls that have ended."""
+        self.folder: str | None = None
         self._ignore, self._goes_live, self._salt, self._on_stop = ignore, live, salt, on_stop
         self._held = None if hold is None else set(recording.steps[:hold])
         """The calls that must still be replayed before the trial goes live."""
@@ -117,13 +118,13 @@ class Replayer:
         self._waiting: dict[str, list[int]] = {}
         self._answered: set[int] = set()
         self._values: dict[str, str] = {}
-        self._calls: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
         self._usage: dict[str, Counter[str]] = {}
 
     async def answer(self, exchange: Exchange, send: Send, trial: Trial) -> None:
         """Fill in the reply, from the recording or through `send`."""
-        number = self._calls[exchange.by] + 1
-        self._calls[exchange.by] += _is_step(exchange)
+        self.folder, number = trial.folder, self._counts[exchange.by] + 1
+        self._counts[exchange.by] += is_model_call(exchange)
         if self.stopped:
             return _refuse(exchange)
         if self._held is None or self._held:
@@ -142,9 +143,9 @@ class Replayer:
         return await send(exchange)
 
     @property
-    def held(self) -> bool:
-        """Whether every call that `hold` asked for was replayed."""
-        return not self._held and not self.stopped
+    def steps_replayed(self) -> int:
+        """How many of the system's model calls were replayed, up to the first that wasn't."""
+        return sum(1 for _ in takewhile(self._answered.__contains__, self.recording.steps))
 
     @property
     def unused(self) -> list[Exchange]:
@@ -153,6 +154,7 @@ class Replayer:
 
     def count(self, exchange: Exchange) -> None:
         """Count a call that has ended. Under isolation, a worker's copy may have answered it."""
+        self.calls.append(exchange)
         if exchange.source == "live":
             self.live += 1
         elif exchange.source == "replayed":
@@ -263,21 +265,6 @@ class Replayer:
         calls = self.recording.calls
         busy_until = max(map(_end, calls[:index]), default=0.0)
         return max(0.0, _end(calls[index]) - max(calls[index].started_s, busy_until))
-
-
-def reply_of(call: Exchange) -> Reply | None:
-    """What the model said in a call, or None if it is no model call or has no readable reply."""
-    route = recognise(call.method, call.path)
-    if route is None or not 200 <= call.status < 300:
-        return None
-    try:
-        return read_reply(route.protocol, assemble(route.protocol, call.reply).body, {}, {})
-    except WRONG_SHAPE:
-        return None
-
-
-def _is_step(call: Exchange) -> bool:
-    return recognise(call.method, call.path) is not None
 
 
 def _end(call: Exchange) -> float:

@@ -38,18 +38,14 @@ class Spending:
         reported = execution.get("usage") or not execution.get("error")
         if not stored and execution.get("executed") and reported:
             self._answered = True
-        blocks = [("system", execution), ("judge", record.measurement)]
-        if user := execution.get("user"):
-            blocks.append(("user", user))
         if not stored:
             self._note_unknown(execution.get("usage") or {}, record.measurement)
-            if user:
+            if user := execution.get("user"):
                 self._note_unknown_user(user["usage"])
-        for by, block in blocks:
-            usage = _paid(block.get("usage"), dig(execution, "replay", "usage", by))
-            if usage and "cost" in usage:
+        for usage in paid_usage(record):
+            if "cost" in usage:
                 self.cost = (self.cost or 0) + usage["cost"]
-            if usage and _has_tokens(usage):
+            if _has_tokens(usage):
                 spent = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
                 self.tokens = (self.tokens or 0) + spent
 
@@ -97,9 +93,20 @@ class Spending:
         return None
 
 
-def _paid(usage: JsonObject | None, replayed: JsonObject | None) -> JsonObject | None:
+def paid_usage(record: Record) -> list[JsonObject]:
+    """What a trial's system, judges and simulated user each used, apart from replayed replies."""
+    execution = record.execution
+    blocks = {"system": execution, "judge": record.measurement, "user": execution.get("user")}
+    return [
+        _paid(block["usage"], dig(execution, "replay", "usage", by))
+        for by, block in blocks.items()
+        if block and block.get("usage")
+    ]
+
+
+def _paid(usage: JsonObject, replayed: JsonObject | None) -> JsonObject:
     """The usage less that of replayed replies. A cost that isn't itemised is split by tokens."""
-    if not usage or not replayed:
+    if not replayed:
         return usage
     names = [name for name in ("input_tokens", "output_tokens") if name in usage]
     paid: JsonObject = {name: max(0, usage[name] - replayed.get(name, 0)) for name in names}

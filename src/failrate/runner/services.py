@@ -16,6 +16,7 @@ from failrate.runner.throttle import Throttle
 if TYPE_CHECKING:
     from failrate.capture.recorder import Recorder
     from failrate.replaying.replayer import Replayer
+    from failrate.runner.debugging import Debugging
     from failrate.runner.isolation.warden_link import WardenLink
     from failrate.runner.slots import Slot
     from failrate.store.recordings import RecordingWriter
@@ -41,6 +42,7 @@ class Services:
         self.recordings: RecordingWriter | None = None
         self.replayer_for: Callable[[Slot], Replayer | None] | None = None
         """Gives each trial what answers its model requests from a recording."""
+        self.debugging: Debugging | None = None
         self._warden: WardenLink | None = None
 
     @property

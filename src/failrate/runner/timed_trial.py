@@ -104,7 +104,7 @@ class TimedTrial(Trial):
         if not outcome.done():
             self.elapsed = self._clock()
             # Code that blocks the loop keeps the timer from firing, and is late all the same.
-            late = self.elapsed > self._limit and ending[1] is None
+            late = self.elapsed > self._limit and ending[1] is None and not self._is_debugged()
             if self.elapsed <= self._limit < time.monotonic() - self.waited - began:
                 self.warn("harness_stalled", _STALLED)
             outcome.set_result((None, StepTimeout(self._limit)) if late else ending)
@@ -150,8 +150,16 @@ class TimedTrial(Trial):
         left = self._limit - self._clock()
         if left > 0:
             self._timer = outcome.get_loop().call_later(max(left, 0.01), self._expire, outcome)
-        else:
+        elif not self._is_debugged():
             settle(outcome, (None, StepTimeout(self._limit)))
+
+    def _is_debugged(self) -> bool:
+        return self.services.debugging is not None and self.services.debugging.has_paused
+
+    def print(self, text: str) -> None:
+        super().print(text)
+        if self.services.debugging is not None:
+            self.services.debugging.echo(text)
 
     def interrupt(self, why: InvalidTrial) -> None:
         """End the step under way, and every later one, with `why`."""

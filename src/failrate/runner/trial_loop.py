@@ -102,6 +102,8 @@ class LocalLane:
                 self.host.intact = False
             await self._look_for_harm(draft, trial, measured)
         self.draft = None
+        if self.services.debugging is not None:
+            self.services.debugging.take_folder(trial.workdir)
         if trial.made_workdir or self.isolated:
             remove_tree(str(trial.folder))
         record = draft.record(self.costs)

@@ -26,6 +26,7 @@ _SLACK = 1.3
 _EMPTY: tuple[Json, ...] = (None, [], {})
 _TOLD_EVIDENCE = {*TOLD, "before", "after", "changes", "tool_calls_logged"}
 _TOLD_EXECUTION = {"stage", "started_at", "duration_s", "executed", "error", "printed", "usage"}
+_TOLD_EXECUTION |= {"recording", "replay"}
 _TOLD_EXECUTION.add("recording")  # Its place in a file is of no use to a reader.
 _VERDICTS = {True: ("pass  ", "green"), False: ("FAIL  ", "bold red"), None: ("BROKE ", "yellow")}
 
