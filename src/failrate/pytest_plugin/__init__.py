@@ -18,12 +18,29 @@ CAPTURING = pytest.StashKey[Any]()
 """The `Capturing` of a test whose marker has `capture`, or None."""
 ERRORS = pytest.StashKey[dict[str, BaseException]]()
 """What each phase of the trial under way raised, before xfail can turn it into a skip."""
+WARNINGS = pytest.StashKey[dict[str, str]]()
+"""The first warning of each code that the trials gave, such as that of a late tool call."""
+
+_RUN_NO_TEST = ("setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "markers")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("failrate")
     group.addoption("--failrate-out", metavar="DIR", help="Save the trials as a run folder.")
     group.addoption("--failrate-seed", metavar="N", type=int, help="Seed the trials' seeds.")
+    group.addoption(
+        "--failrate-trials", metavar="N", type=int, help="Run each marked test this many times."
+    )
+    group.addoption(
+        "--failrate-baseline",
+        metavar="F",
+        help="Gate all marked tests against this baseline, in place of their own outcomes.",
+    )
+    group.addoption(
+        "--failrate-margin",
+        metavar="RATE",
+        help="The drop from the baseline that a pass must rule out; 10%% by default.",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -35,11 +52,37 @@ def pytest_configure(config: pytest.Config) -> None:
     worker = getattr(config, "workerinput", None)
     seed = worker["failrate_seed"] if worker else config.getoption("failrate_seed")
     config.stash[SEED] = int.from_bytes(os.urandom(4)) >> 1 if seed is None else seed
-    out = config.getoption("failrate_out")
-    if out and not worker and not config.getoption("collectonly"):
+    config.stash[WARNINGS] = {}
+    out, baseline = config.getoption("failrate_out"), config.getoption("failrate_baseline")
+    if baseline == "":
+        raise pytest.UsageError("--failrate-baseline is empty. Give it a baseline file.")
+    if config.getoption("failrate_margin") is not None and not baseline:
+        raise pytest.UsageError("--failrate-margin needs --failrate-baseline.")
+    if (trials := config.getoption("failrate_trials")) is not None and trials < 1:
+        raise pytest.UsageError("--failrate-trials must be 1 or more.")
+    if worker or config.getoption("collectonly") or config.getoption("help", False):
+        return
+    gate = None
+    if baseline and not any(config.getoption(name, False) for name in _RUN_NO_TEST):
+        from failrate.pytest_plugin.gating import BaselineGate
+
+        config.pluginmanager.register(gate := BaselineGate(config, baseline))
+    if out or gate:
         from failrate.pytest_plugin.saving import Saver
 
-        config.pluginmanager.register(Saver(config, out, config.stash[SEED]))
+        saver = Saver(config, out, config.stash[SEED], config.stash[WARNINGS], gate)
+        config.pluginmanager.register(saver)
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if (output := getattr(session.config, "workeroutput", None)) is not None:
+        output["failrate_warnings"] = session.config.stash[WARNINGS]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    given = getattr(node, "workeroutput", {}).get("failrate_warnings", {})
+    node.config.stash[WARNINGS].update(given)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -72,7 +115,7 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
 
     def run_one(repeat: int, capturing: Any) -> Any:
         item.stash[CAPTURING] = capturing
-        return run_trial(item, repeat, seed, ERRORS, capturing)
+        return run_trial(item, repeat, seed, ERRORS, capturing, item.config.stash[WARNINGS])
 
     run_trials(item, nextitem, marker, run_one)
     return True
@@ -125,3 +168,6 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
         terminalreporter.section(f"failrate (--failrate-seed {seed})")
         for name, counts in lines:
             terminalreporter.line(f"{name}: {counts}")
+        if not terminalreporter.config.getoption("failrate_baseline"):  # Its gate gives them.
+            for message in terminalreporter.config.stash[WARNINGS].values():
+                terminalreporter.line(f"Warning: {message}")

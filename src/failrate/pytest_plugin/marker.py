@@ -25,13 +25,14 @@ class Marker(Model):
     capture: CaptureSpec | bool = False
 
 
-def read_marker(mark: pytest.Mark) -> tuple[Marker, int]:
-    """The marker's settings, and the number of trials that they come to."""
+def read_marker(mark: pytest.Mark, trials: int | None = None) -> tuple[Marker, int]:
+    """The marker's settings, and the number of trials that they come to, unless that is given."""
     if len(mark.args) > 1:
         raise BadInput("the failrate marker takes keywords.", "Write it as failrate(trials=14).")
     given = {**dict(zip(["trials"], mark.args, strict=False)), **mark.kwargs}
     marker = Where(Path.cwd(), keys=("failrate",)).parse(Marker, given)
-    trials = _trials(marker)
+    own = _trials(marker)
+    trials = trials or own
     if trials > MAX_TRIALS:
         raise BadInput(f"that takes {trials:,} trials.", f"The limit is {MAX_TRIALS:,}.")
     return marker, trials

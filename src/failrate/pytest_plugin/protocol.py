@@ -39,7 +39,7 @@ def run_trials(
     hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     register_environment_secrets()
     try:
-        marker, trials = read_marker(mark)
+        marker, trials = read_marker(mark, item.config.getoption("failrate_trials"))
         capturing = _capturing(marker, trials) if marker.capture else None
     except BadInput as error:
         reports = [_report(item, "setup", functools.partial(_fail, str(error)))]
@@ -86,6 +86,7 @@ class _Test:
         self.item = item
         self.marker = marker
         self.trials = trials
+        self.is_gated = bool(item.config.getoption("failrate_baseline"))
         self.records: list[Record] = []
         self.firsts: dict[bool | None, Attempt] = {}
         """The first trial that passed (False), failed (True) or was invalid (None)."""
@@ -119,7 +120,7 @@ class _Test:
             _show_trial(report, shown, self._counts(), message)
         report.duration = self.seconds
         vars(report)["failrate_counts"] = self._counts()
-        if self.item.config.getoption("failrate_out"):
+        if self.is_gated or self.item.config.getoption("failrate_out"):
             # As text, so that xdist can carry it to the process that writes the folder.
             vars(report)["failrate_records"] = dump_json(self.records).decode()
             vars(report)["failrate_recordings"] = self.recordings
@@ -139,6 +140,9 @@ class _Test:
         limit = self.marker.max_failure_rate
         if self.aborted:
             return "unmeasured", ""
+        # An expected failure keeps its own outcome, or it would be reported as passing.
+        if self.is_gated and not self.item.get_closest_marker("xfail"):
+            return "unmeasured" if self.firsts.keys() == {None} else "pass", ""
         if not limit:
             return (
                 "fail" if True in self.firsts else "unmeasured" if None in self.firsts else "pass",

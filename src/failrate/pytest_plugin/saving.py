@@ -1,10 +1,12 @@
-"""`--failrate-out`: save the marked tests' trials as a run folder, with a case for each test."""
+"""Save the marked tests' trials as a run folder, with a case for each test."""
 
 from __future__ import annotations
 
+import tempfile
 from base64 import b64decode
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -13,15 +15,30 @@ from failrate.api.launch import write_reports
 from failrate.errors import BadInput
 from failrate.jsondata import load_json
 from failrate.manifest import LaunchEntry
-from failrate.records import Planned, Record
+from failrate.programs.scratch import remove_tree
+from failrate.records import Notice, Planned, Record
 from failrate.store.folder import RunFolder, open_run
 from failrate.store.manifest import Observations, now, plain_manifest, stored_condition
 
+if TYPE_CHECKING:
+    from failrate.pytest_plugin.gating import BaselineGate
+
 
 class Saver:
-    """Lives in the main process only, so that a folder has one writer under xdist too."""
+    """Lives in the main process only, so that a folder has one writer under xdist too.
 
-    def __init__(self, config: pytest.Config, out: str, seed: int) -> None:
+    Without `out`, the folder is a temporary one, for the gate.
+    """
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        out: str | None,
+        seed: int,
+        warnings: dict[str, str],
+        gate: BaselineGate | None,
+    ) -> None:
+        self.warnings, self.gate = warnings, gate
         self.experiment_id = config.rootpath.name or "pytest"
         self.manifest = plain_manifest(self.experiment_id, seed, config.rootpath)
         self.manifest["spec"] = {"experiment_id": self.experiment_id, "cases": []}
@@ -38,8 +55,9 @@ class Saver:
         self.out = out
         self.lost: str | None = None
         """Why some tests' trials may be missing, though pytest ran to its end."""
+        path = Path(out or tempfile.mkdtemp(prefix="failrate-"))
         try:
-            self.folder = RunFolder.create(config.invocation_params.dir / Path(out), self.manifest)
+            self.folder = RunFolder.create(config.invocation_params.dir / path, self.manifest)
         except BadInput as error:
             remedy = "Give --failrate-out a new folder."
             raise pytest.UsageError(f"{error.file}: {error.cause} {remedy}") from None
@@ -74,12 +92,15 @@ class Saver:
             self.folder.append(record)
             self.observations.add(record)
 
+    @pytest.hookimpl(tryfirst=True)  # So that a JUnit file has the gate's outcome.
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         complete = finished and not (session.shouldfail or session.shouldstop or self.lost)
         self.observations.ended_at = now()
         self.launch.update({"ended_at": now(), "ended": "complete" if complete else "interrupted"})
         self.launch["reason"] = self.lost
+        if self.warnings:
+            self.launch["warnings"] = [Notice(*item).to_dict() for item in self.warnings.items()]
         names = sorted(self.trials)
         self.manifest["spec"]["cases"] = [{"id": name} for name in names]
         self.manifest["conditions"] = [
@@ -88,12 +109,21 @@ class Saver:
         self.manifest["observed"] = self.observations.to_dict()
         self.folder.save_manifest(self.manifest)
         source = open_run(self.folder.path)
-        write_reports(source, summarise(source))
+        if self.out:
+            write_reports(source, summarise(source))
+        if self.gate:
+            if not complete:
+                source = replace(source, incomplete=self.lost or "pytest didn't run to its end")
+            self.gate.judge(session, source)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not self.out:
+            return
         terminalreporter.line(f"failrate saved {self.trial_id:,} trials in {self.out}")
         if self.lost:
             terminalreporter.line(f"That run is incomplete, and passes no gate: {self.lost}.")
 
     def pytest_unconfigure(self) -> None:
         self.folder.close()
+        if not self.out:
+            remove_tree(str(self.folder.path))

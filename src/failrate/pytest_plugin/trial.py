@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,11 +19,17 @@ from failrate.programs.scratch import remove_tree
 from failrate.pytest_plugin.timers import timed
 from failrate.records import Record, Stage, outcome_record
 from failrate.redaction import redact, redact_json
-from failrate.runner.leftovers import end_trial
+from failrate.runner.leftovers import (
+    SETTLE_SECONDS,
+    end_trial,
+    had_late_calls,
+    report_unowned_calls,
+)
 from failrate.runner.measuring import stored_reason
 from failrate.runner.slots import trial_seed
 from failrate.store.manifest import now
 from failrate.store.recordings import pack
+from failrate.text import inert
 
 if TYPE_CHECKING:
     from failrate.pytest_plugin.capturing import Capturing
@@ -40,18 +47,27 @@ class Attempt:
     recording: bytes = b""
 
 
+class _TestTrial(Trial):
+    warnings: dict[str, str]
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.setdefault(code, inert(redact(message)))
+
+
 def run_trial(
     item: pytest.Item,
     repeat: int,
     run_seed: int,
     raised: pytest.StashKey[dict[str, BaseException]],
     capturing: Capturing | None,
+    warnings: dict[str, str],
 ) -> Attempt:
     """Run the test once. The plugin's hook stashes each phase's exception under `raised`."""
     seed = trial_seed(run_seed, item.nodeid, repeat)
-    trial = Trial(Case(item.nodeid), repeat, seed)
+    trial = _TestTrial(Case(item.nodeid), repeat, seed)
+    trial.warnings = warnings
     errors = item.stash[raised] = {}
-    started_at = now()
+    started_at, began = now(), time.monotonic()
     item._report_sections.clear()
     if isinstance(item, pytest.Function) and item.cls is not None and repeat:
         # A method gets a new `self`, as it would if it were a test of its own.
@@ -65,6 +81,9 @@ def run_trial(
         # With its parent as the next item, only what is scoped to the function is torn down.
         with timed(item):
             reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
+        if had_late_calls(began):
+            time.sleep(SETTLE_SECONDS)
+            report_unowned_calls(trial, began)
     finally:
         Trial.sole = None
         end_trial(trial)
