@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from failrate.api.baselining import baseline
     from failrate.api.gate import compare, gate
     from failrate.api.history import history
+    from failrate.api.labelling import calibrate
     from failrate.api.load import Run, load
+    from failrate.api.remeasuring import remeasure
     from failrate.api.run import arun, run
     from failrate.errors import BadInput, FailrateError, RunAborted
     from failrate.experiment.case import Case, Evidence, Verdict
@@ -31,11 +33,13 @@ _HOMES = {
     "Verdict": "experiment.case",
     "arun": "api.run",
     "baseline": "api.baselining",
+    "calibrate": "api.labelling",
     "compare": "api.gate",
     "current_trial": "experiment.trial",
     "gate": "api.gate",
     "history": "api.history",
     "load": "api.load",
+    "remeasure": "api.remeasuring",
     "run": "api.run",
     "tool": "experiment.tools",
 }
@@ -52,11 +56,13 @@ __all__ = [
     "__version__",
     "arun",
     "baseline",
+    "calibrate",
     "compare",
     "current_trial",
     "gate",
     "history",
     "load",
+    "remeasure",
     "run",
     "tool",
 ]

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+import failrate
 from failrate import BadInput
 from failrate.analysis.judges.calibration import calibrate_source
 from failrate.api.labelling import labelling_rows, read_labels
@@ -153,3 +154,11 @@ def test_the_sheet_s_rubric_is_filled_in_as_the_judge_read_it():
     manifest = {"spec": {"checks": [{"judge": {"rubric": rubric}}]}}
     [row] = labelling_rows(source_from({"a": "P"}, cases={"a": case}, manifest=manifest))
     assert row["guidance"].endswith("Rubric: It names Lisbon. / Tone: fit for a child")
+
+
+def test_the_function_gives_what_the_command_prints(project, source):
+    rows = labelling_rows(source, 80)
+    lines = [f"{row['trial_id']},{'fail' if 'bad' in row['output'] else 'pass'}" for row in rows]
+    sheet = project.write("labels.csv", "\n".join(["trial_id,label", *lines]))
+    printed = project.failrate("calibrate", source.path, "--labels", sheet, "--json").json
+    assert failrate.calibrate(source.path, labels=sheet).to_dict() == printed

@@ -321,3 +321,13 @@ def test_a_key_that_the_run_masked_is_asked_for_and_never_sent_as_the_mask(remea
         remeasure(check)
     sent = [request.headers["authorization"] for request in mock.requests]
     assert sent == ["Bearer made-up-key-51d0"] * 2
+
+
+def test_the_function_gives_what_the_command_prints(project):
+    run = run_of(OUT, {"a": "ok", "b": "no"}, trials=2)
+    spec = project.write("new.yaml", "checks: [{contains: o}]")
+    study = failrate.remeasure(run, spec, name="lenient", seed=1)
+    assert study.to_dict() == project.failrate("remeasure", OUT, "--resume", "--json").json
+    assert failrate.load(OUT, measurement="lenient").summary().failure_rate == 0
+    with pytest.raises(BadInput, match="`repeats` can't be 0"):
+        failrate.remeasure(OUT, repeats=0)

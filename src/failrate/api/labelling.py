@@ -5,10 +5,15 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from failrate.analysis.counts import trial_number
-from failrate.analysis.judges.calibration import Label, was_judged
+from failrate.analysis.judges.calibration import Label, calibrate_source, was_judged
+from failrate.analysis.shapes.judges import CalibrationJson
+from failrate.api.load import SourceLike, load, only_source
+from failrate.api.result import Result
 from failrate.checks.builtin import names_of
 from failrate.checks.judge.prompt import evidence_shown
 from failrate.errors import BadInput
@@ -45,6 +50,22 @@ _FAILURE_IN_WORDS = {
     **dict.fromkeys(["fail", "failed", "failing", "f", "failure", "bad", "wrong"], True),
     **dict.fromkeys(["incorrect", "✗", "✘", "❌"], True),
 }
+
+
+class Calibration(Result[CalibrationJson]):
+    """What `failrate calibrate --json` prints."""
+
+
+def calibrate(run: SourceLike, labels: str | PathLike[str], **options: Any) -> Calibration:
+    """Compare a run's verdicts with a sheet of labels, and correct its failure rate.
+
+    The options are those of `load`, such as `measurement`. If the labels can't tell the judge
+    from chance, `refused` says so, and there is no corrected rate.
+    """
+    if not isinstance(labels, (str, PathLike)):
+        raise BadInput(f"`labels` can't be a {type(labels).__name__}.", "Give the sheet's path.")
+    source = only_source(load(run, **options).sources)
+    return Calibration(calibrate_source(source, read_labels(Path(labels), source)))
 
 
 def labelling_rows(

@@ -5,27 +5,34 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from failrate._version import __version__
 from failrate.analysis.judges.study import study_measurement
 from failrate.analysis.shapes.judges import StudyJson
+from failrate.api.load import Run
+from failrate.api.result import Result
 from failrate.errors import BadInput, RunAborted
 from failrate.experiment.defaults import DEFAULT_CONCURRENCY, DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject, pretty
 from failrate.records import Notice, Record, Source, high_undecided
+from failrate.redaction import register_environment_secrets
 from failrate.runner.blocking import run_blocking
 from failrate.runner.remeasure import Job, Remeasurer
 from failrate.spec.check_set import CheckSet, load_check_set
+from failrate.spec.model import MAX_CONCURRENCY, MAX_SEED
 from failrate.store import measurements as store
 from failrate.store.folder import MANIFEST, is_run_folder, open_run, write_atomically
 from failrate.store.manifest import now
-from failrate.text import listing
+from failrate.text import listing, parse_rate
 
 if TYPE_CHECKING:
     from failrate.api.launch import Watcher
     from failrate.store.record_file import RecordWriter
+
+_MOST_REPEATS = 10_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,51 @@ class RemeasureOptions:
     threshold: float | None = None
     seed: int | None = None
     concurrency: int | None = None
+
+
+class Study(Result[StudyJson]):
+    """What `failrate remeasure --json` prints."""
+
+
+def remeasure(
+    run: Run | str | PathLike[str],
+    spec: str | PathLike[str] | None = None,
+    *,
+    repeats: int | None = None,
+    name: str | None = None,
+    resume: bool = False,
+    threshold: float | str | None = None,
+    seed: int | None = None,
+    concurrency: int | None = None,
+) -> Study:
+    """Apply checks again to a run's stored evidence, without running the system.
+
+    The checks are those of the spec file `spec`, or else the run's own. The keywords are the
+    flags of `failrate remeasure`. Read the new verdicts with `load(run, measurement=NAME)`.
+    """
+    if isinstance(run, Run) and len(run.sources) == 1:
+        run = run.sources[0].path
+    if not isinstance(run, (str, PathLike)):
+        raise BadInput("only one run folder can be measured again.", "Give a Run or its path.")
+    if not isinstance(spec, (str, PathLike, type(None))):
+        raise BadInput(f"`spec` can't be a {type(spec).__name__}.", "Give a spec file's path.")
+    for key, value, least, most in (
+        ("repeats", repeats, 1, _MOST_REPEATS),
+        ("seed", seed, 0, MAX_SEED),
+        ("concurrency", concurrency, 1, MAX_CONCURRENCY),
+    ):
+        if value is not None and not (type(value) is int and least <= value <= most):
+            remedy = f"Give a whole number from {least} to {most:,}."
+            raise BadInput(f"`{key}` can't be {value!r}.", remedy)
+    register_environment_secrets()
+    rate = None if threshold is None else parse_rate(threshold)
+    path = None if spec is None else Path(spec)
+    options = RemeasureOptions(path, repeats, name, resume, rate, seed, concurrency)
+    work = Remeasurement(Path(run), options)
+    study = work.run()
+    if study is None or work.interrupted:
+        raise KeyboardInterrupt
+    return Study(study)
 
 
 class Remeasurement:
@@ -112,7 +164,7 @@ class Remeasurement:
             bool(record.checks) or any(check.constraint for check in condition.checks)
         )
 
-    def run(self, watcher: Watcher) -> StudyJson | None:
+    def run(self, watcher: Watcher | None = None) -> StudyJson | None:
         """The study, or None if it was interrupted before any judging was made."""
         measurement = self.measurement
         with measurement.appending() as writer:
@@ -137,7 +189,7 @@ class Remeasurement:
             write_atomically(measurement.path / "study.json", pretty(study))
         return study
 
-    def _measure(self, writer: RecordWriter, watcher: Watcher) -> None:
+    def _measure(self, writer: RecordWriter, watcher: Watcher | None) -> None:
         trial, prices = self.check_set.trial, self.check_set.prices
         seed, timeout = self.measurement.manifest["seed"], trial.step_timeout or trial.timeout
         remeasurer = Remeasurer(self.check_set.conditions, seed, timeout, prices)
@@ -145,11 +197,13 @@ class Remeasurement:
         def keep(line: JsonObject) -> None:
             writer.append(line)
             broke = line["measurement"]["failure"] is None
-            watcher.add(Record(line, status="invalid" if broke else "valid"))
+            if watcher:
+                watcher.add(Record(line, status="invalid" if broke else "valid"))
 
         def tick() -> None:
             writer.sync()
-            watcher.tick()
+            if watcher:
+                watcher.tick()
 
         concurrency = self.options.concurrency or trial.concurrency or DEFAULT_CONCURRENCY
         run_blocking(remeasurer.run(self.jobs(), concurrency, keep, tick), remeasurer.interrupt)
