@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 
 from failrate.analysis.shapes.replay import ReplayJson
 from failrate.api.rerunning import Rerun, RunLike, SpecLike, StoredTrial, difference_of
@@ -56,8 +57,9 @@ def replay(
 
 
 async def _replay(rerun: Rerun, live: bool, keep: bool) -> ReplayJson:
+    terminal = sys.stdout  # Once trials can run, it leads to the trial that prints.
     async with rerun.opened(offline=not live) as services:
-        debugging = services.debugging = Debugging(services.scratch, keep)
+        debugging = services.debugging = Debugging(terminal, services.scratch, keep)
         is_a_command = rerun.design.system.kind == "command"
         with with_variables(debugging.variables() if is_a_command else {}):
             record, replayer = await rerun.trial(live=live)

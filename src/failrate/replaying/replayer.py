@@ -36,6 +36,7 @@ _GRACE = 2.0
 """Seconds past the time when the caller once gave up on a reply, before it is taken as lacking."""
 _FOR_ORDER = 0.25
 """Seconds that a reply waits for the parallel calls that ended before it in the recording."""
+_FOR_STOPPING = 0.5
 _REFUSAL = dump_json({"error": {"message": "failrate's replay ends here: it has no such call."}})
 _MASKED = "a replayed reply held a key, which the recording has masked"
 
@@ -125,9 +126,7 @@ class Replayer:
         """Fill in the reply, from the recording or through `send`."""
         self.folder, number = trial.folder, self._counts[exchange.by] + 1
         self._counts[exchange.by] += is_model_call(exchange)
-        if self.stopped:
-            return _refuse(exchange)
-        if self._held is None or self._held:
+        if not self.stopped and (self._held is None or self._held):
             request = self._read(exchange, trial)
             index = self._take(request) if exchange.whole else None
             if index is None or index <= self._last:
@@ -137,7 +136,7 @@ class Replayer:
             else:  # It runs beside the last calls that are held.
                 self._goes_live = True
         if self.stopped:
-            return _refuse(exchange)
+            return await self._refuse(exchange)
         if self._salt is not None:
             exchange.request = with_fresh_seed(exchange.request, self._salt)
         return await send(exchange)
@@ -200,6 +199,12 @@ class Replayer:
             self.stopped = True
             if self._on_stop is not None:
                 self._on_stop()
+
+    async def _refuse(self, exchange: Exchange) -> None:
+        exchange.source = "refused"
+        if self._on_stop is not None:  # Best is that the system is ended before it sees an error.
+            await asyncio.sleep(_FOR_STOPPING)
+        exchange.answer(400, {"content-type": "application/json"}, _REFUSAL)
 
     async def _replay(self, index: int, request: Request, exchange: Exchange, trial: Trial) -> bool:
         """False if the recorded caller gave up before any reply, and this one doesn't."""
@@ -269,8 +274,3 @@ class Replayer:
 
 def _end(call: Exchange) -> float:
     return call.started_s + call.duration_s
-
-
-def _refuse(exchange: Exchange) -> None:
-    exchange.source = "refused"
-    exchange.answer(400, {"content-type": "application/json"}, _REFUSAL)

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TextIO
 
 _CHILD_HOOK = Path(__file__).parents[1] / "bundled" / "debugger"
 _debuggers_started = 0
@@ -29,11 +30,11 @@ def _notice_debuggers() -> None:
 class Debugging:
     """Prints reach the terminal, a debugger ends the timeouts, and the folder may be kept."""
 
-    def __init__(self, scratch: str, keep: bool) -> None:
+    def __init__(self, terminal: TextIO, scratch: str, keep: bool) -> None:
         _notice_debuggers()
         self.kept: str | None = None
         self._keep = keep
-        self._terminal = sys.stdout
+        self._terminal = terminal
         self._debuggers = _debuggers_started
         self._mark = os.path.join(scratch, "debugging")
 
