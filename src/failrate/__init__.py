@@ -9,11 +9,13 @@ from failrate._version import __version__
 
 if TYPE_CHECKING:
     from failrate.api.baselining import baseline
+    from failrate.api.explain import explain
     from failrate.api.gate import compare, gate
     from failrate.api.history import history
     from failrate.api.labelling import calibrate
     from failrate.api.load import Run, load
     from failrate.api.remeasuring import remeasure
+    from failrate.api.replay import replay
     from failrate.api.run import arun, run
     from failrate.errors import BadInput, FailrateError, RunAborted
     from failrate.experiment.case import Case, Evidence, Verdict
@@ -36,10 +38,12 @@ _HOMES = {
     "calibrate": "api.labelling",
     "compare": "api.gate",
     "current_trial": "experiment.trial",
+    "explain": "api.explain",
     "gate": "api.gate",
     "history": "api.history",
     "load": "api.load",
     "remeasure": "api.remeasuring",
+    "replay": "api.replay",
     "run": "api.run",
     "tool": "experiment.tools",
 }
@@ -59,10 +63,12 @@ __all__ = [
     "calibrate",
     "compare",
     "current_trial",
+    "explain",
     "gate",
     "history",
     "load",
     "remeasure",
+    "replay",
     "run",
     "tool",
 ]
