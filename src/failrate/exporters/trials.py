@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from failrate.amounts import scores_of
 from failrate.experiment.silence import SilenceCollector
 from failrate.files.tables.writing import MAX_SHEET_CELL
 from failrate.importers.fields import present
@@ -39,7 +40,7 @@ def _row(record: Record, position: int, system: str | None, case: JsonObject) ->
     execution, evidence = record.execution, record.evidence
     usage = mapping(execution.get("usage"))
     rest = _without(evidence, "input", "output")
-    name = record.perturbation_id
+    name, scores = record.perturbation_id, scores_of(record)
     usual_id = condition_id_of(record.case_id, name)
     details = present(
         condition_id=None if record.condition_id == usual_id else record.condition_id,
@@ -73,6 +74,8 @@ def _row(record: Record, position: int, system: str | None, case: JsonObject) ->
         # Empty values stay: an empty list of events says that no tool was called.
         "evidence": {key: value for key, value in rest.items() if value is not None} or None,
         "details": details or None,
+        # For people. Reading back takes the scores from `checks`.
+        "score": next(iter(scores.values())) if len(scores) == 1 else scores or None,
     }
 
 

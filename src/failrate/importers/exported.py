@@ -22,7 +22,7 @@ _AS_JSON = ("checks", "evidence", "details", "case_details", "run_details")
 COLUMNS = (
     *("trial_id", "system", "case_id", "perturbation", "repeat", "status", "passed", "reason"),
     *("stage", "input", "output", "expected", "duration_s", "input_tokens", "output_tokens"),
-    *("cost", "started_at", "planned_trials", *_AS_JSON),
+    *("cost", "started_at", "planned_trials", *_AS_JSON, "score"),
 )
 _BATCH_SIZE = 100_000
 """Characters. Reading a small batch back doesn't set off the garbage collector."""

@@ -83,6 +83,8 @@ class TrialPrinter:
             words = spaced_text(check.get("name") or "unnamed check")
             if check.get("constraint"):
                 words += f" (constraint, {check.get('severity') or 'unstated'} severity)"
+            if type(score := check.get("score")) in (int, float):
+                words += f" (score {score:g})"
             if check.get("reason"):
                 words += f": {spaced_text(check['reason'])}"
             self._line(words, Text(mark, style))

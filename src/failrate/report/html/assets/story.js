@@ -97,6 +97,10 @@ function checkItem(check) {
       " ",
       el("span.badge", `constraint, ${check.severity ?? "unstated"} severity`),
     ],
+    typeof check.score === "number" && [
+      " ",
+      el("span.badge", `score ${Number(check.score.toPrecision(6))}`),
+    ],
     check.reason && el("p", asText(check.reason)),
     asList(votes).length > 0 && el("ol.votes", asList(votes).map(voteItem)),
     !Object.values(details).every(isEmpty) && fold("Details", valueBlock(details)),
