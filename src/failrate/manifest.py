@@ -32,6 +32,16 @@ class Part(TypedDict):
     of: int
 
 
+class Variant(TypedDict):
+    """One of several systems that took turns in one run."""
+
+    name: str
+    names: list[str]
+    """Those of all the variants, its own included."""
+    seed: int
+    """That of the whole run, from which its own was derived."""
+
+
 class Overrides(TypedDict, total=False):
     """A run's `--set` and `--label`."""
 
@@ -157,6 +167,7 @@ class Manifest(TypedDict, total=False):
     seed: int | None
     shard: Shard | None
     part: Part
+    variant: Variant
     overrides: Overrides
     controlled: Controlled
     observed: Observed

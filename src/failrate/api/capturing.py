@@ -43,11 +43,16 @@ def capturing(
         with recorder.serving(0 if has_captured else patience):
             yield
     finally:
-        for notice in recorder.notices():
-            services.notify(notice.code, notice.message)
-        if any("events" in check.reads for item in design.conditions for check in item.checks):
-            services.notify(
-                "capture_scope",
-                "Capture sees the tool calls that the model asks for. Calls that the "
-                "application's code makes without the model aren't seen, unless it logs them.",
-            )
+        note_capture(services, design)
+
+
+def note_capture(services: Services, design: Design) -> None:
+    """Add the warnings on what the recorder saw, and on what it can't see."""
+    for notice in services.recorder.notices() if services.recorder else ():
+        services.notify(notice.code, notice.message)
+    if any("events" in check.reads for item in design.conditions for check in item.checks):
+        services.notify(
+            "capture_scope",
+            "Capture sees the tool calls that the model asks for. Calls that the "
+            "application's code makes without the model aren't seen, unless it logs them.",
+        )

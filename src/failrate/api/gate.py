@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, cast
 
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
@@ -12,9 +14,17 @@ from failrate.analysis.gate.differences import differences
 from failrate.analysis.gate.rules import has_own_limits
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson
+from failrate.analysis.shapes.summary import SystemsJson
 from failrate.analysis.summary import summarise
-from failrate.api.load import SourceLike, only_source, sources_of
+from failrate.api.load import SourceLike, flattened, only_source, sources_of
 from failrate.api.result import Decision
+from failrate.api.summarising import summary_of
+from failrate.api.variant_gates import (
+    are_a_whole_run,
+    baseline_folders,
+    is_baseline_variant,
+    with_gates,
+)
 from failrate.errors import BadInput
 from failrate.jsondata import as_list
 from failrate.records import Notice, Record, Source
@@ -42,9 +52,13 @@ def gate(
     With neither a baseline nor a limit, the `gate:` block of the run's spec applies. `margin`
     is the drop in success that a pass must rule out: the spec's, or else 0.10. `extended` says
     that each source in the list was added after a look at those before it.
+
+    For a run with variants, `outcome` is the worst of the decisions under `gates`.
     """
-    request = Request.of(candidate, baseline, max_failure_rate, margin, extended=extended)
-    return Decision(request.decide())
+    request = request_of(candidate, baseline, max_failure_rate, margin, extended=extended)
+    if isinstance(request, Request):
+        return Decision(request.decide())
+    return Decision(cast("DecisionJson", request.decide()))
 
 
 def compare(
@@ -76,6 +90,48 @@ def exit_code(decision: DecisionJson, allow_inconclusive: bool = False) -> int:
     if not decision["measured"]:
         return 4
     return 0 if allow_inconclusive and not decision["could_hide_failure"] else 3
+
+
+def worst_exit_code(decisions: Iterable[DecisionJson], allow_inconclusive: bool) -> int:
+    """The exit code for several gates: a fail, then a gap, then too few repeats."""
+    codes = {exit_code(decision, allow_inconclusive) for decision in decisions}
+    return 1 if 1 in codes else max(codes, default=0)
+
+
+def request_of(
+    candidate: SourceLike,
+    baseline: SourceLike | None,
+    max_failure_rate: Rate | None,
+    margin: Rate | None,
+    *,
+    options: ImportOptions | None = None,
+    **more: Any,
+) -> Request | VariantsRequest:
+    """`Request.of`, or a request for each variant if the candidate is a whole run of variants."""
+    given, options, sources = list(flattened(candidate)), options or ImportOptions(), []
+    with contextlib.suppress(BadInput):  # `Request.of` tries another way, or explains.
+        sources = sources_of(candidate, options)
+
+    def of(each: SourceLike) -> Request:
+        return Request.of(each, baseline, max_failure_rate, margin, options=options, **more)
+
+    if options.system is not None or not are_a_whole_run(sources, given):
+        return of(sources[0] if len(sources) == 1 else candidate)
+    gated = [each for each in sources if baseline is not None or not is_baseline_variant(each)]
+    return VariantsRequest(sources, {source.name: of(source) for source in gated})
+
+
+@dataclass(frozen=True)
+class VariantsRequest:
+    """The gates of a run's variants, to be judged."""
+
+    sources: list[Source]
+    requests: dict[str, Request]
+
+    def decide(self) -> SystemsJson:
+        report = summary_of(self.sources)
+        assert "systems" in report
+        return with_gates(report, {name: each.decide() for name, each in self.requests.items()})
 
 
 @dataclass(frozen=True)
@@ -110,6 +166,7 @@ class Request:
             baseline, max_failure_rate = _baseline_in(source), in_spec.get("max_failure_rate")
         else:
             source = _noting_what_is_dropped(source, baseline, max_failure_rate)
+        baseline = baseline_folders(source) if baseline is None else baseline
         if baseline is None and max_failure_rate is None and not has_own_limits(source):
             raise BadInput(
                 "there is nothing to hold this run to.",
@@ -147,6 +204,8 @@ class Request:
             options = replace(options, measurement=None)
         candidate = GateCounts(self.candidate, extended=self.extended, flags=options.flags())
         baseline = GateCounts(self.baseline, flags=chosen) if self.baseline else None
+        if variant := self.candidate.manifest.get("variant"):
+            candidate.alpha /= len(variant["names"]) - candidate.took_turns_with(baseline)
         return Gate(candidate, baseline, self.max_failure_rate, self.margin)
 
 

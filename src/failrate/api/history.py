@@ -65,6 +65,7 @@ class Gathered:
         )
         entries = _only(entries, [each["system"] for each in entries], "system", options.system)
         _refuse_rival_systems(entries)
+        _refuse_rival_variants(entries, self.sources)
         if len({entry["id"] for entry in entries}) > MAX_RUNS:
             raise BadInput(f"there are over the limit of {MAX_RUNS:,} runs.", "Give fewer.")
         self._entries = entries
@@ -117,6 +118,15 @@ def _only(
         remedy = f"There are: {known}." if known else "Leave it out."
         raise BadInput(f"--{flag} `{clip(wanted, 80)}` matches no run.", remedy)
     return [entry for entry, name in zip(entries, names, strict=True) if name == wanted]
+
+
+def _refuse_rival_variants(entries: list[HistoryEntry], sources: list[Source]) -> None:
+    variants = {source.system for source in sources if "variant" in source.manifest}
+    if len(names := variants & {entry["system"] for entry in entries}) > 1:
+        listed = listing(sorted(f"`{clip(str(name), 80)}`" for name in names))
+        raise BadInput(
+            f"these runs are of several variants: {listed}.", "Choose one with --system."
+        )
 
 
 def _refuse_rival_systems(entries: list[HistoryEntry]) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject
 from failrate.records import Record, Source
+from failrate.store.variants import parent_of, shared_variant
 from failrate.text import listing
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ class Run:
     @property
     def path(self) -> Path:
         first = self.sources[0]
-        return Path((first.parts[0] if first.parts else first).path)
+        first = first.parts[0] if first.parts else first
+        return parent_of(first) if shared_variant(self.sources) else Path(first.path)
 
     @property
     def records(self) -> Records:
@@ -62,6 +64,9 @@ class Run:
 
     def to_dict(self) -> JsonObject:
         """What `failrate run --json` prints: the summary, and any gate's decision."""
+        if shared_variant(self.sources):
+            unset = {**self.summary().to_dict(), "gates": {}}
+            return unset if self.decision is None else self.decision.to_dict()
         decided = {} if self.decision is None else {"gate": self.decision.to_dict()}
         return {**self.summary().to_dict(), **decided}
 
@@ -72,7 +77,7 @@ class Run:
         from failrate.api.result import data_of
         from failrate.report.html.pages import notebook_view
 
-        decision = None if self.decision is None else data_of(self.decision)
+        decision = None if self.decision is None or self.sources[1:] else data_of(self.decision)
         return notebook_view(self.sources, data_of(self.summary()), decision)
 
 

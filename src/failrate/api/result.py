@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.summary import SystemsJson
 from failrate.jsondata import JsonObject, copy_json
 
 Shape = TypeVar("Shape", bound=Mapping[str, Any], covariant=True)
@@ -48,8 +49,16 @@ def data_of(result: Result[Shape]) -> Shape:
     return result._data
 
 
+def variants_decision(report: SystemsJson) -> Decision | None:
+    """The decision on a run with variants: their report, with `outcome` and `gates`."""
+    return Decision(cast("DecisionJson", report)) if report["gates"] else None
+
+
 class Decision(Result[DecisionJson]):
-    """What `failrate gate --json` prints. It is true only when the gate passed."""
+    """What `failrate gate --json` prints. It is true only when the gate passed.
+
+    For a run with variants, `outcome` is the worst of the decisions under `gates`.
+    """
 
     def __bool__(self) -> bool:
         return self._data["outcome"] == "pass"

@@ -11,6 +11,7 @@ from failrate.analysis.summary import summarise
 from failrate.api.result import Result
 from failrate.errors import BadInput
 from failrate.records import FORMAT, Source
+from failrate.store.variants import shared_variant
 from failrate.text import clip, suggest
 
 
@@ -41,6 +42,11 @@ def summary_of(
             )
     if len(systems) == 1:
         return next(iter(systems.values()))
+    if shared_variant(sources):
+        from failrate.analysis.ranking import ranking
+
+        named = dict(zip(systems, sources, strict=True))
+        return {"format": FORMAT, "systems": systems, "ranking": ranking(named, systems)}
     return {"format": FORMAT, "systems": systems}
 
 

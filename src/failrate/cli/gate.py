@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from failrate.analysis.shapes.gate import DecisionJson
-from failrate.api.gate import Request, exit_code
+from failrate.api.gate import Request, VariantsRequest, exit_code, request_of, worst_exit_code
 from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import RATE, Output, command
 from failrate.cli.source_options import source_options
@@ -66,12 +66,12 @@ def gate(
     """Pass or fail a run against a baseline, a limit, or both.
 
     With neither flag, the `gate:` block of the run's spec applies. Several CANDIDATE sources
-    are more repeats, or the shards of one run.
+    are more repeats, or the shards of one run. A run's variants are each gated.
 
     The exit code is 0 for a pass, 1 for a fail, 3 if inconclusive, and 4 if too little was
     measured.
     """
-    request = Request.of(
+    request = request_of(
         list(candidate),
         list(baseline) or None,
         flags["max_failure_rate"],
@@ -80,7 +80,33 @@ def gate(
         options=options,
         baseline_system=flags["baseline_system"],
     )
+    if isinstance(request, VariantsRequest):
+        return _conclude_variants(output, request, [*candidate, *options.flags()], flags)
     return conclude(output, request, request.decide(), flags)
+
+
+def _conclude_variants(
+    output: Output, request: VariantsRequest, arguments: Sequence[str], flags: Mapping[str, Any]
+) -> int:
+    report = request.decide()
+
+    def page() -> str:
+        from failrate.report.html.pages import run_page
+
+        return run_page(request.sources, report)
+
+    baselines = filter(None, (each.baseline for each in request.requests.values()))
+    files = write_report_files(flags, [*request.sources, *baselines], page, summary=report)
+
+    def render(console: Console) -> None:
+        from failrate.report.terminal.summary import print_summary
+
+        print_summary(console, report, arguments[0], arguments[1:])
+        for path in files:
+            console.print(f"Wrote {path}", soft_wrap=True)
+
+    output.emit(report, render)
+    return worst_exit_code(report["gates"].values(), flags["allow_inconclusive"])
 
 
 def conclude(

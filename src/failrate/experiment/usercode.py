@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from failrate.errors import BadInput
+from failrate.experiment import checkouts
 from failrate.redaction import redact, register_environment_secrets
 from failrate.text import suggest
 
@@ -28,13 +29,17 @@ class UserCode:
     So each worker process imports the file for itself, and shares no state with the others.
     """
 
-    def __init__(self, target: Any, base: Path | None = None) -> None:
+    def __init__(
+        self, target: Any, base: Path | None = None, checkout: checkouts.Checkout | None = None
+    ) -> None:
         self.base = base or Path.cwd()
+        self.checkout = checkout or checkouts.active()
         self.reference = target if isinstance(target, str) else None
         self.file: Path | None = None
         self.target: Any = target
         if self.reference is not None:
-            self.target, self.file = _resolve(self.reference, self.base)
+            with checkouts.using(self.checkout):
+                self.target, self.file = _resolve(self.reference, self.base)
         if not callable(self.target):
             raise BadInput(
                 f"`{self.reference or target}` is a {type(self.target).__name__}, "
@@ -71,7 +76,7 @@ class UserCode:
         return True
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return UserCode, (self.reference or self.target, self.base)
+        return UserCode, (self.reference or self.target, self.base, self.checkout)
 
 
 def innermost(function: Any) -> Any:

@@ -36,11 +36,13 @@ class _Test:
 def render_junit(summary: ReportJson | None = None, decision: DecisionJson | None = None) -> str:
     suites: dict[str, list[_Test]] = {}
     notes: dict[str, list[str]] = {}
+    gates = summary.get("gates", {}) if summary is not None and "systems" in summary else {}
     if decision is not None:
-        name = decision["candidate"]["experiment_id"]
-        suites = {f"{name}.gate": list(_rules(decision)), name: list(_gated_cases(decision))}
-        notes[f"{name}.gate"] = [range_note(decision), *mean_lines(decision), *_warnings(decision)]
-    elif summary is not None:
+        gates = {decision["candidate"]["experiment_id"]: decision}
+    for name, gate in gates.items():
+        suites |= {f"{name}.gate": list(_rules(gate)), name: list(_gated_cases(gate))}
+        notes[f"{name}.gate"] = [range_note(gate), *mean_lines(gate), *_warnings(gate)]
+    if not gates and summary is not None:
         systems = (
             summary["systems"] if "systems" in summary else {summary["experiment_id"]: summary}
         )

@@ -8,7 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from failrate.analysis.shapes.gate import ComparisonJson, DecisionJson, is_comparison
 from failrate.analysis.shapes.history import HistoryJson
-from failrate.analysis.shapes.summary import CauseGroup, Rates, ReportJson, SummaryJson, is_advisory
+from failrate.analysis.shapes.summary import (
+    CauseGroup,
+    Rates,
+    ReportJson,
+    SummaryJson,
+    SystemsJson,
+    is_advisory,
+)
 from failrate.redaction import redact
 from failrate.report.words.figures import as_lines, figure_rows
 from failrate.report.words.gate import case_table, differing_parts, other_rules, range_note
@@ -25,6 +32,7 @@ from failrate.report.words.summary import (
     shared_warnings,
     warnings_of,
 )
+from failrate.report.words.variants import LEAD, findings, ranking_table
 from failrate.text import clip, inert, percent
 
 _MOST_ROWS = 25
@@ -40,7 +48,7 @@ def render_markdown(summary: ReportJson | None = None, decision: DecisionJson | 
     blocks = list(_decision(decision)) if decision is not None else []
     warnings = warnings_of(decision)
     if summary is not None and "systems" in summary:
-        blocks += _systems(summary["systems"])
+        blocks += _variants(summary) if "ranking" in summary else _systems(summary["systems"])
     elif summary is not None:
         blocks += _summary(summary, summary["experiment_id"])
         warnings = warnings_of(decision, summary)
@@ -85,8 +93,8 @@ def _code(command: str) -> str:
     return f"{fence}sh\n{inert(redact(command))}\n{fence}"
 
 
-def _decision(decision: DecisionJson) -> Iterator[str]:
-    outcome, name = decision["outcome"], decision["candidate"]["experiment_id"]
+def _decision(decision: DecisionJson, variant: str | None = None) -> Iterator[str]:
+    outcome, name = decision["outcome"], variant or decision["candidate"]["experiment_id"]
     yield f"## {_MARKS[outcome]} failrate gate: {outcome} ({_text(name)})"
     yield _text(decision["sentence"], 4000)
     if note := range_note(decision):
@@ -205,6 +213,18 @@ def _systems(systems: Mapping[str, SummaryJson]) -> Iterator[str]:
             yield from _warnings(warnings_of(summary))
     else:
         yield from _warnings(shared_warnings(systems))
+
+
+def _variants(report: SystemsJson) -> Iterator[str]:
+    yield f"## failrate: {len(report['systems']):,} variants"
+    yield LEAD
+    yield _table(*ranking_table(report))
+    yield "\n".join(f"- {_text(line, 2000)}" for line in findings(report))
+    yield from _warnings(shared_warnings(report["systems"]))
+    for name, decision in report.get("gates", {}).items():
+        yield from _decision(decision, name)
+        said = warnings_of(report["systems"][name])
+        yield from _warnings([each for each in warnings_of(decision) if each not in said])
 
 
 def _warnings(messages: Sequence[str]) -> Iterator[str]:

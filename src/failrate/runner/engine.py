@@ -36,6 +36,24 @@ class Stop:
     error: RunAborted | None = None
 
 
+async def until_done(
+    working: set[asyncio.Task[None]], tick: Callable[[], None], interrupt: Callable[[bool], None]
+) -> None:
+    """Wait for the tasks. On an error or a cancellation, interrupt them and wait again."""
+    try:
+        while working:
+            done, working = await asyncio.wait(
+                working, timeout=_TICK, return_when=asyncio.FIRST_EXCEPTION
+            )
+            for task in done:
+                task.result()
+            tick()
+    except BaseException:
+        interrupt(True)
+        await asyncio.gather(*working, return_exceptions=True)
+        raise
+
+
 class Engine:
     """Runs a schedule's trials, and passes each finished record to `keep`.
 
@@ -58,7 +76,7 @@ class Engine:
         """None unless something stopped it before its last slot."""
         self._slots: Iterator[Slot] = iter(() if rule else schedule)
         self._schedule = schedule
-        self._lanes: Sequence[Lane] = ()
+        self.lanes: Sequence[Lane] = ()
         self._dealt_all = False
         self._under_way = 0
         self._trial_ended = asyncio.Event()
@@ -69,59 +87,50 @@ class Engine:
 
         If this is cancelled, the trials under way are recorded as interrupted first.
         """
-        self._lanes = lanes
+        self.lanes = lanes
         working = {asyncio.create_task(self._work(lane)) for lane in lanes}
         try:
-            while working:
-                done, working = await asyncio.wait(
-                    working, timeout=_TICK, return_when=asyncio.FIRST_EXCEPTION
-                )
-                for task in done:
-                    task.result()
-                tick()
-        except BaseException:
-            self.interrupt(force=True)
-            await asyncio.gather(*working, return_exceptions=True)
-            raise
+            await until_done(working, tick, self.interrupt)
         finally:
-            self._settle(cut_short=self.stop is not None)
+            self.settle(cut_short=self.stop is not None)
 
     def interrupt(self, force: bool = False) -> None:
         if self.stop is None or self.stop.how != "aborted":
             self.stop = Stop("interrupted")
-        for lane in self._lanes:
+        for lane in self.lanes:
             lane.interrupt(InvalidTrial("the run was interrupted", stage=Stage.INTERRUPTED), force)
 
     def _abort(self, error: RunAborted) -> None:
         if self.stop is None or self.stop.error is None:
             self.stop = Stop("aborted", error.cause, error)
-            for lane in self._lanes:
+            for lane in self.lanes:
                 lane.interrupt(InvalidTrial(error.cause, stage=Stage.ABORTED), False)
 
     async def _work(self, lane: Lane) -> None:
         try:
             while slot := (await self._next_in_order() if self.rule else self._next()):
-                self._under_way += 1
-                try:
-                    await self._run_trial(lane, slot)
-                finally:
-                    self._under_way -= 1
-                    self._trial_ended.set()
-                while self._blame.is_due and not self.stop:
-                    if self._under_way:
-                        self._trial_ended.clear()
-                        await self._trial_ended.wait()
-                    else:
-                        self._settle(cut_short=False)
+                await self.fill(slot, lane)
         finally:
             await lane.close()
 
-    async def _run_trial(self, lane: Lane, slot: Slot) -> None:
+    async def fill(self, slot: Slot, lane: Lane) -> None:
+        """Run one trial. If an outage may have begun, wait until the others have settled that."""
+        self._under_way += 1
         self._schedule.last_trial_id += 1
-        record, aborted = await lane.run(slot, self._schedule.last_trial_id)
-        self._store(self._blame.admit(record, self._schedule.last_trial_id), aborted)
+        try:
+            record, aborted = await lane.run(slot, self._schedule.last_trial_id)
+            self._store(self._blame.admit(record, self._schedule.last_trial_id), aborted)
+        finally:
+            self._under_way -= 1
+            self._trial_ended.set()
+        while self._blame.is_due and not self.stop:
+            if self._under_way:
+                self._trial_ended.clear()
+                await self._trial_ended.wait()
+            else:
+                self.settle(cut_short=False)
 
-    def _settle(self, *, cut_short: bool) -> None:
+    def settle(self, *, cut_short: bool) -> None:
         """Store the records that were held back. An earlier reason to stop is the one given."""
         records, aborted = self._blame.settle(cut_short=cut_short)
         self._store(records, None if cut_short else aborted)
@@ -161,7 +170,7 @@ class Engine:
         assert self.rule is not None
         batch = self.rule.next_batch()
         if isinstance(batch, str):  # The records that were held back may change that.
-            self._settle(cut_short=False)
+            self.settle(cut_short=False)
             batch = self.rule.next_batch()
         if not isinstance(batch, str):
             self._slots = self._schedule.among(batch)

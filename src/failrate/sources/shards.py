@@ -25,10 +25,10 @@ def join_shards(sources: Sequence[Source]) -> list[Source]:
             runs.setdefault(digest(_traits(source)), []).append(source)
     # Sets that lack a shard were surely meant as one run, if they are of one experiment.
     whole = [shards for shards in runs.values() if not _missing(shards)]
-    partial: dict[str, list[Source]] = {}
+    partial: dict[tuple[str, str | None], list[Source]] = {}
     for shards in sorted(runs.values(), key=len, reverse=True):
         if _missing(shards):
-            partial.setdefault(shards[0].experiment_id, []).extend(shards)
+            partial.setdefault((shards[0].experiment_id, shards[0].system), []).extend(shards)
     others = [source for source in sources if _count(source) <= 1]
     return [*others, *map(_joined, [*whole, *partial.values()])]
 

@@ -88,19 +88,21 @@ def against_baseline(
     *,
     worst_case: PairedTest | None = None,
     earlier: Sequence[PairedTest] = (),
+    alpha: float = ALPHA,
     shares: Shares = WHOLE,
 ) -> BaselineLook:
     """Fail if the candidate is worse; pass if a drop as large as `margin` is ruled out.
 
     `worst_case` is the test with whatever went unmeasured counted as failures; a pass must hold
-    there too. `earlier` holds the test as it stood at each earlier look.
+    there too. `earlier` holds the test as it stood at each earlier look. `alpha` is the
+    false-alarm budget, for a caller that splits 5% between several gates.
     """
     first, look = (*earlier, test)[0], len(earlier) + 1
 
     def levels_at(number: int) -> Levels:
         if number == 1:
-            return Levels()
-        spare = max(ALPHA - first.false_alarm_rate(ALPHA), _LEAST_SPARE)
+            return Levels(alpha)
+        spare = max(alpha - first.false_alarm_rate(alpha), _LEAST_SPARE)
         return Levels(_share(number) * spare, _share(number) * ALPHA)
 
     levels = shares.of(levels_at(look))

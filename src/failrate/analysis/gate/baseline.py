@@ -16,7 +16,7 @@ from failrate.analysis.gate.finding import (
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.shapes.gate import Change, RuleFigures
 from failrate.stats.advice import to_decide_baseline
-from failrate.stats.gate import ALPHA, BaselineLook, against_baseline
+from failrate.stats.gate import BaselineLook, against_baseline
 from failrate.stats.paired import Pair, PairedTest
 from failrate.stats.sequential import clears_baseline_early
 from failrate.text import percent, plural
@@ -93,7 +93,8 @@ class BaselineRule:
         if not self.pairs:
             return []
         mirror = PairedTest([(after, before) for before, after in self.pairs])
-        return [self._paired[i] for i in mirror.worse_cases()] if mirror.p_value <= ALPHA else []
+        shown = mirror.p_value <= self.candidate.alpha
+        return [self._paired[i] for i in mirror.worse_cases()] if shown else []
 
     def changed(self) -> dict[Change, list[str]]:
         """The ids of the conditions that changed, by how."""
@@ -117,7 +118,9 @@ class BaselineRule:
         *earlier, now = map(test, self._looks)
         filled = self._worst_case()
         worst_case = test(filled) if filled else None
-        return against_baseline(now, self.margin, worst_case=worst_case, earlier=earlier)
+        return against_baseline(
+            now, self.margin, worst_case=worst_case, earlier=earlier, alpha=self.candidate.alpha
+        )
 
     @cached_property
     def _looks(self) -> list[list[Pair]]:

@@ -19,8 +19,10 @@ from failrate.analysis.run_warnings import RunWarnings
 from failrate.analysis.shapes.gate import FirstFailure, ViolationJson
 from failrate.jsondata import JsonObject, mapping
 from failrate.records import Notice, Record, Source, high_undecided, is_waived
+from failrate.stats.gate import ALPHA
 from failrate.stats.scores import Count
 from failrate.stats.stopping import counted
+from failrate.store.variants import shared_variant
 
 Table = Mapping[str, Count]
 """Passes and valid trials, by condition id. Conditions with no valid trial are left out."""
@@ -46,6 +48,8 @@ class GateCounts:
         self, source: Source, *, extended: bool = False, flags: Sequence[str] = ()
     ) -> None:
         self.source = source
+        self.alpha = ALPHA
+        """The false-alarm budget of a gate on it. A run's variants share the 5%."""
         self.flags = list(flags)
         """The flags that a command needs to read the source in the same way."""
         self.violations: dict[tuple[str, str], ViolationJson] = {}
@@ -175,9 +179,15 @@ class GateCounts:
 
     def look_when(self, other: GateCounts, look: int) -> int:
         """The last look of this run that was over by the end of the other run's `look`."""
+        if self.took_turns_with(other):  # They were extended together.
+            return min(look, self.looks - 1)
         moment = max(other._ended[: look + 1])
         over = [i for i, ended in enumerate(self._ended) if not moment or ended <= moment]
         return max(over, default=0)
+
+    def took_turns_with(self, other: GateCounts | None) -> bool:
+        """Whether the two are variants of one run."""
+        return other is not None and shared_variant([self.source, other.source]) is not None
 
     def has_notice(self, code: str) -> bool:
         return any(notice.code == code for notice in self.source.notices)

@@ -89,7 +89,7 @@ class Mean:
         # A check may belong to some cases only, but every trial has a cost.
         self._shared = [key for key in shared if not self.is_score or key in old or key in new]
         self._paired = [key for key in self._shared if key in old and key in new]
-        self._alpha = ALPHA if limit is None else 2 * ALPHA / limits
+        self._alpha = ALPHA if limit is None else 2 * candidate.alpha / limits
         self._currencies = [_currency(run.source) for run in (baseline, candidate)]
         self._clash = name == "cost" and len(set(self._currencies)) > 1 and bool(self._paired)
 

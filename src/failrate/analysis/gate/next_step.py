@@ -17,6 +17,7 @@ from failrate.importers.baseline import KIND
 from failrate.records import Stage
 from failrate.stats import sizing
 from failrate.stats.gate import DEFAULT_MARGIN
+from failrate.store.variants import parent_of
 from failrate.text import plural
 
 # Past this many cases, a command that can be read is worth some trials that aren't needed.
@@ -42,6 +43,8 @@ def next_step(
     """The step that would decide an inconclusive gate: advice, and a command where there is one."""
     flags = [word for path in (baseline.paths if baseline else ()) for word in ("--baseline", path)]
     flags += baseline.flags if baseline else []
+    if baseline and candidate.took_turns_with(baseline):
+        flags = []  # The spec names the baseline variant.
     flags += [] if max_failure_rate is None else ["--max-failure-rate", f"{max_failure_rate:.15g}"]
     flags += ["--margin", f"{margin:.15g}"] if baseline and margin != DEFAULT_MARGIN else []
     undecided = [item for item in findings if item.outcome == "inconclusive"]
@@ -146,6 +149,7 @@ def _is_best_left_to_run(
         and (old.format == KIND or _run(baseline, {}) is not None)
         and _run(candidate, {}) is not None
         and not any(run.source.manifest.get("measurement") for run in (candidate, baseline))
+        and not any("variant" in run.source.manifest for run in (candidate, baseline))
         and not (old.parts or candidate.flags or baseline.flags)
     )
 
@@ -193,6 +197,8 @@ def _extend(
             own |= dict.fromkeys(finding.cases, extension.repeats)
             everywhere = max(everywhere, 0 if finding.cases else extension.repeats)
             baseline_repeats = max(baseline_repeats, extension.repeats * extension.baseline_too)
+    if candidate.took_turns_with(baseline):  # A resume extends both.
+        everywhere, baseline_repeats = max(everywhere, baseline_repeats), 0
     targets = _targets(candidate, everywhere, own)
     more = [targets[item.case_id] - item.slots for item in _raised(candidate, targets)]
     figures: StepFigures = {"more_repeats": max(more, default=0)}
@@ -264,6 +270,8 @@ def _resume(
     path, words = run.source.path, _run(run, targets, until_decided=until_decided)
     if not words or not _can_resume(run):
         return []
+    if "variant" in run.source.manifest:
+        path = str(parent_of(run.source))
     return [[*words[:2], "--out", path, "--resume", *words[2:]], *_remeasure(run)]
 
 

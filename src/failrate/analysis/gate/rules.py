@@ -11,7 +11,6 @@ from failrate.analysis.gate.finding import Rule
 from failrate.analysis.gate.limits import LimitRule, SequentialRule
 from failrate.analysis.release.robustness import perturbation_specs
 from failrate.records import OWN_LIMITS, Source
-from failrate.stats.gate import ALPHA
 from failrate.text import clip, parse_rate
 
 
@@ -34,7 +33,7 @@ def limit_rules(
     own = [*_case_rules(candidate), *_perturbation_rules(candidate)]
     sharing = sum(rule.limit > 0 or rule.plain is not None for rule in own)
     for rule in own:
-        rule.alpha = ALPHA / max(1, sharing)
+        rule.alpha = candidate.alpha / max(1, sharing)
     if max_failure_rate is None:
         return list(own)
     ran_with = candidate.source.spec_block("gate").get("max_failure_rate", max_failure_rate)
@@ -43,7 +42,9 @@ def limit_rules(
         return [SequentialRule(max_failure_rate, candidate.sequence)]
     plain = [item for item in candidate.deciding() if item.perturbation is None]
     tables = [candidate.table(look) for look in range(candidate.looks)]
-    return [LimitRule("limit", "the failure rate", plain, tables, max_failure_rate), *own]
+    suite = LimitRule("limit", "the failure rate", plain, tables, max_failure_rate)
+    suite.alpha = candidate.alpha
+    return [suite, *own]
 
 
 def is_sequential(source: Source, limit: float) -> bool:

@@ -11,6 +11,8 @@ from failrate.analysis.shapes.common import (
 )
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.release import PerturbationEffect, ReleaseBlocks
+from failrate.analysis.shapes.variants import RankedVariant
+from failrate.stats.gate import Outcome
 
 CaseState: TypeAlias = Literal["passing", "flaky", "failing", "unmeasured"]
 
@@ -174,6 +176,10 @@ class SystemsJson(TypedDict):
 
     format: int
     systems: dict[str, SummaryJson]
+    ranking: NotRequired[list[RankedVariant]]  # Present if they are the variants of one run.
+    gates: NotRequired[dict[str, DecisionJson]]  # From `run` and `gate`, for variants.
+    outcome: NotRequired[Outcome]  # The worst of those, if there are any.
+    sentence: NotRequired[str]
 
 
 ReportJson: TypeAlias = SummaryJson | SystemsJson

@@ -39,7 +39,7 @@ def gate_words(decision: DecisionJson) -> str:
     return f"{words[:1].upper()}{words[1:]}" if words.startswith(("the ", "no ")) else words
 
 
-def verdict(decision: DecisionJson) -> Html:
+def verdict(decision: DecisionJson, variant: str | None = None) -> Html:
     outcome, step = decision["outcome"], decision["next"]
     others = [
         tag("li", f"{rule['outcome'].title()}: {rule['reason']}.")
@@ -47,7 +47,12 @@ def verdict(decision: DecisionJson) -> Html:
     ]
     return tag(
         f"section.card.verdict.{outcome}",
-        tag("h2", tag(f"i.mark.{_MARKS[outcome]}"), GATE_TITLES[outcome]),
+        tag(
+            "h2",
+            tag(f"i.mark.{_MARKS[outcome]}"),
+            GATE_TITLES[outcome],
+            variant and f" for {short(variant, 60)}",
+        ),
         [tag("p", part) for part in _CASE_LISTS.split(short(gate_words(decision), 4000))],
         (words := range_note(decision)) and note(words),
         command(step["command"]) if step and step["command"] else None,

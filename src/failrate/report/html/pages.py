@@ -38,7 +38,7 @@ def run_page(
         rows = worst_rows(systems[name], MOST_ROWS // len(names))
         overview = _overview(named[name], systems[name], rows, share=1 / len(names))
         pages.append(PageData(overview, f"system-{number}-", name, system_flag=True))
-    return render_systems(systems, pages)
+    return render_systems(summary, pages)
 
 
 def comparison_page(baseline: Source | None, candidate: Source, comparison: DecisionJson) -> str:

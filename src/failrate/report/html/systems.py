@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from failrate.analysis.shapes.summary import SummaryJson
+from failrate.analysis.shapes.summary import SummaryJson, SystemsJson
 from failrate.report.html.document import document
 from failrate.report.html.markup import Content, Html, prose, short, tag
 from failrate.report.html.parts import PageData, note, section, the_rest, warnings
 from failrate.report.html.rates import RANGES, rates_table
 from failrate.report.html.run import run_sections
+from failrate.report.html.variants import variant_sections
 from failrate.report.words.summary import ranked_systems, shared_warnings
 from failrate.text import listing, plural
 
 _MOST_LISTED = 500
 
 
-def render_systems(systems: Mapping[str, SummaryJson], pages: Sequence[PageData]) -> str:
+def render_systems(report: SystemsJson, pages: Sequence[PageData]) -> str:
     """The page of several systems. `pages` are those that get a section of their own."""
     parts = [
         tag(
@@ -27,16 +28,24 @@ def render_systems(systems: Mapping[str, SummaryJson], pages: Sequence[PageData]
         )
         for each in pages
     ]
-    body = [warnings(shared_warnings(systems)), _ranking(systems, pages), tag("div.systems", parts)]
+    systems = report["systems"]
+    top = (
+        variant_sections(report, _links(pages))
+        if "ranking" in report
+        else [_ranking(systems, pages)]
+    )
+    body = [warnings(shared_warnings(systems)), *top, tag("div.systems", parts)]
     experiments = dict.fromkeys(summary["experiment_id"] for summary in systems.values())
-    about = [plural(len(systems), "system")]
+    about = [plural(len(systems), "variant" if "ranking" in report else "system")]
     return document("report", listing(list(experiments), 3), about, body, pages)
 
 
+def _links(pages: Sequence[PageData]) -> dict[str, Content]:
+    return {each.label: tag("a", short(each.label), href=f"#{each.prefix}report") for each in pages}
+
+
 def _ranking(systems: Mapping[str, SummaryJson], pages: Sequence[PageData]) -> Html:
-    links: dict[str, Content] = {
-        each.label: tag("a", short(each.label), href=f"#{each.prefix}report") for each in pages
-    }
+    links = _links(pages)
     names = ranked_systems(systems)[:_MOST_LISTED]
     left_out = (
         f"The first {len(pages)} are shown in full. For another, report with `--system NAME`."

@@ -41,15 +41,17 @@ def print_decision(
         print_hanging(console, "", Text(note, "dim"))
     for rule in other_rules(decision, _MOST_RULES):
         print_hanging(console, f"Also ({rule['outcome']}): ", f"{rule['reason']}.")
-    word, _, rest = decision["sentence"].partition(":")
-    print_hanging(
-        console, "", Text.assemble((f"{word}:", _STYLES[decision["outcome"]]), safe(rest))
-    )
+    print_outcome(console, decision["outcome"], decision["sentence"])
     if step := decision["next"]:
         commands = {"For the baseline: ": step["baseline_command"], "Next: ": step["command"]}
         for lead, command in commands.items():
             if command:
                 console.print(Text.assemble(lead, (safe(command), "cyan")), soft_wrap=True)
+
+
+def print_outcome(console: Console, outcome: str, sentence: str) -> None:
+    word, _, rest = sentence.partition(":")
+    print_hanging(console, "", Text.assemble((f"{word}:", _STYLES[outcome]), safe(rest)))
 
 
 def print_gate(console: Console, decision: DecisionJson) -> None:

@@ -58,7 +58,12 @@ def print_summary(
     """
     source = [as_argument(source_path), *arguments]
     if "systems" in summary:
-        _print_systems(console, summary["systems"], source)
+        if "ranking" in summary:
+            from failrate.report.terminal.variants import print_variants
+
+            print_variants(console, summary, source)
+        else:
+            _print_systems(console, summary["systems"], source)
         return
     print_hanging(console, "", Text(safe(summary["claim"]), "bold"))
     console.print()

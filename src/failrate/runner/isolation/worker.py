@@ -28,6 +28,7 @@ from typing import Any
 from failrate.checks import CHECKS
 from failrate.environments import ENVIRONMENTS
 from failrate.errors import FailrateError
+from failrate.experiment.checkouts import at_home
 from failrate.experiment.parts import Check
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import describe_error
@@ -142,16 +143,20 @@ class _Worker:
                     stream.flush()
             self.send("done", (result, error), seconds)
 
-    def load(self, path: list[str], argv: list[str], parts: bytes) -> None:
+    def load(
+        self, path: list[str], argv: list[str], parts: bytes, copies: Any = None, own: Any = None
+    ) -> None:
         sys.path[:], sys.argv[:] = path, argv
-        system, environment, self.checks = pickle.loads(parts)
+        with copies.in_worker(own) if copies else contextlib.nullcontext():
+            system, environment, self.checks = pickle.loads(parts)
         self.host = LocalHost(system, environment)
 
     async def perform(self, step: str, trial: Trial, arguments: tuple[Any, ...]) -> object:
         await self.host.prepare(trial)
         if step == "check":
             index, evidence = arguments
-            verdict = await self.host.check(trial, self.checks[index], evidence)
+            with at_home():
+                verdict = await self.host.check(trial, self.checks[index], evidence)
             return bool(verdict.passed), to_json(verdict.reason), to_json(verdict.details)
         if step == "close":
             await self.host.system.close()

@@ -1,0 +1,45 @@
+"""The folder of a run with variants, which holds an ordinary run folder for each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from failrate.manifest import Manifest, Variant
+from failrate.records import Source
+from failrate.store.folder import RECORDS, is_run_folder, read_manifest
+
+
+def folder_name(variant: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", variant)[:60].strip("-.")
+
+
+def runs_in(parent: Path) -> list[Path]:
+    """The run folders directly under a folder."""
+    return sorted(path.parent for path in parent.glob(f"*/{RECORDS}"))
+
+
+def stored_variant(parent: Path) -> Manifest:
+    """The manifest of one of the variants under a folder. Empty if there is none."""
+    manifests = () if is_run_folder(parent) else map(read_manifest, runs_in(parent))
+    return next((each for each in manifests if each.get("variant")), Manifest())
+
+
+def parent_of(source: Source) -> Path:
+    """The folder that holds a variant's run folder."""
+    path = Path(source.path)
+    return path.absolute().resolve().parent if path.name in ("", "..") else path.parent
+
+
+def shared_variant(sources: Sequence[Source]) -> Variant | None:
+    """If these are different variants that ran together, what the first one says of them."""
+    found = [source.manifest.get("variant") for source in sources]
+    variants = [each for each in found if each]
+    if len(found) < 2 or len({each["name"] for each in variants}) < len(found):
+        return None
+    same_run = all(
+        (each["seed"], each["names"]) == (variants[0]["seed"], variants[0]["names"])
+        for each in variants
+    )
+    return variants[0] if same_run else None
