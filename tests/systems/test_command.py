@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import select
+import shutil
 import sys
 from pathlib import Path
 
@@ -195,3 +196,18 @@ def test_a_changed_script_refuses_a_resume(project):
     assert project.failrate(*run, "--trials", 2).json["failure_rate"] == 0
     project.write("agent.sh", "echo 5")
     assert "agent.sh" in project.failrate(*run, "--trials", 3, "--resume", code=2).words
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node isn't installed")
+@pytest.mark.parametrize(
+    ("code", "thrown"),
+    [
+        ("throw new TypeError('no order')", "TypeError: no order"),
+        ("Promise.reject(new Error('late', {cause: new Error('inner')}))", "Error: late"),
+        ("throw 'plain text'", "plain text"),
+    ],
+)
+def test_a_crash_in_node_gives_the_error(project, code, thrown):
+    project.write("agent.js", f"{code}\n")
+    [record] = records_of(system={"command": ["node", "agent.js"]})
+    assert record["measurement"]["reason"] == f"the command exited with code 1: {thrown}"

@@ -24,6 +24,7 @@ CHECKS: Kinds[Check] = Kinds(
         "tool_order": "tool_calls:ToolOrder",
         "unchanged": "state:Unchanged",
         "only_changed": "state:OnlyChanged",
+        "command": "command:CommandCheck",
         "python": "python:PythonCheck",
         "judge": "judge.check:JudgeCheck",
     },

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 import stat
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -16,10 +16,12 @@ from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.changes import bounded, change, omitted
 from failrate.experiment.parts import Environment, EnvironmentKind, FolderEnvironment
+from failrate.experiment.templates import is_template
 from failrate.experiment.trial import Trial
 from failrate.files.text import unreadable
 from failrate.jsondata import TRUNCATED, Json, JsonObject, to_json
 from failrate.kinds import Block, FileName, Key, listed
+from failrate.programs.folders import copy_into, entries_of, path_for
 from failrate.redaction import redact
 
 if TYPE_CHECKING:
@@ -40,79 +42,53 @@ class DirectoryEnvironment(EnvironmentKind):
 
     class Keys(Block):
         directory: FileName | None = Key(
-            None, description="A folder that each trial gets a copy of."
+            None,
+            description="A folder that each trial gets a copy of. It may be a template.",
         )
         ignore: list[str] | str = Key(
             [], description="For directory: names or paths, with *, that aren't part of the state."
         )
 
-    fixture: Path
+    written: str
+    """The folder's path as the spec gives it, which may be a template."""
     ignore: Sequence[str] = ()
     """Names or paths, with `*`, that are copied but aren't part of the state."""
+    fixtures: dict[str, Path] = field(default_factory=dict, compare=False)
+    """Each case's folder, by its id."""
 
     @classmethod
     def build(cls, value: Any, where: Where, **options: Any) -> Self:
-        fixture, ignore = where.path(value), listed(options.get("ignore", []))
-        if not fixture.is_dir():
-            raise BadInput(f"{fixture.name} isn't a folder.", "Name the folder that holds it.")
-        if where.document.path and where.base.resolve().is_relative_to(fixture.resolve()):
-            raise BadInput(
-                "that folder holds the spec, "
-                "so trials would see the expected answers and past runs.",
-                "Move the files that the system works on into a folder of their own.",
-            )
-        try:
-            return cls(fixture, ignore)
-        except OSError as error:
-            raise unreadable(Path(error.filename or fixture), error) from None
+        return cls(value, listed(options.get("ignore", [])))
 
-    def __post_init__(self) -> None:
-        for count, _ in enumerate(_plan(self.fixture)):
-            if count >= MAX_FIXTURE_FILES:
-                raise BadInput(
-                    f"{self.fixture.name} holds over {MAX_FIXTURE_FILES:,} files.",
-                    "It is copied for every trial, so keep in it only what the task needs.",
-                )
+    def prepare(self, cases: Sequence[Case], where: Where) -> None:
+        with where.at(self.kind) as place:
+            shared = None if is_template(self.written) else place.path(self.written)
+            for case in cases:
+                self.fixtures[case.id] = shared or path_for(self.written, case, place)
+            for fixture in dict.fromkeys(self.fixtures.values()):
+                _refuse_unusable(fixture, place)
 
     def open(self) -> Environment:
         return _Copy(self)
 
 
-def _plan(fixture: Path) -> Iterator[tuple[Path, Path, str | None]]:
-    """Each entry to make: its path in the copy, its source, and its target if it stays a link.
-
-    A link within the fixture points into the copy. What any other link names is copied, so that
-    writing through a link can't change an original.
-    """
-    root = fixture.resolve()
-    waiting: list[tuple[Path, tuple[Path, ...]]] = [(Path(), (root,))]
-    while waiting:
-        place, holders = waiting.pop()
-        for entry in holders[-1].iterdir():
-            name, source = place / entry.name, entry
-            if entry.is_symlink():
-                source = Path(os.path.realpath(entry))
-                if source.is_relative_to(root):
-                    yield name, source, os.path.relpath(source, root / place)
-                    continue
-                if any(holder.is_relative_to(source) for holder in holders):
-                    raise BadInput(
-                        f"the link {name} leads to a folder that holds it.", "Remove it."
-                    )
-            if source.is_dir():
-                waiting.append((name, (*holders, source)))
-            if source.is_dir() or source.is_file():
-                yield name, source, None
-
-
-def _copy(fixture: Path, workdir: Path) -> None:
-    for name, source, link in _plan(fixture):
-        if link is not None:
-            (workdir / name).symlink_to(link)
-        elif source.is_dir():
-            (workdir / name).mkdir(exist_ok=True)
-        else:
-            shutil.copy2(source, workdir / name)
+def _refuse_unusable(fixture: Path, where: Where) -> None:
+    if not fixture.is_dir():
+        raise BadInput(f"{fixture.name} isn't a folder.", "Name the folder that holds it.")
+    if where.document.path and where.base.resolve().is_relative_to(fixture.resolve()):
+        raise BadInput(
+            "that folder holds the spec, so trials would see the expected answers and past runs.",
+            "Move the files that the system works on into a folder of their own.",
+        )
+    try:
+        too_many = any(islice(entries_of(fixture), MAX_FIXTURE_FILES, None))
+    except OSError as error:
+        raise unreadable(Path(error.filename or fixture), error) from None
+    if too_many:
+        raise BadInput(
+            f"{fixture.name} holds over {MAX_FIXTURE_FILES:,} files.",
+            "It is copied for every trial, so keep in it only what the task needs.",
+        )
 
 
 class _Entry(NamedTuple):
@@ -181,7 +157,8 @@ class _Reader:
 
 class _Copy(FolderEnvironment):
     def __init__(self, kind: DirectoryEnvironment) -> None:
-        self.fixture = kind.fixture
+        self.fixtures = kind.fixtures
+        self.starts: dict[Path, dict[str, _Entry]] = {}
         self.ignore = ("__pycache__", *(rule.strip("/") for rule in kind.ignore))
         self.start: dict[str, _Entry] | None = None
         self.before: JsonObject | None = None
@@ -189,12 +166,14 @@ class _Copy(FolderEnvironment):
 
     async def reset(self, case: Case, trial: Trial) -> None:
         self.handle, self.before = trial.workdir, None
-        await trial.call(_copy, self.fixture, trial.workdir)
+        self.fixture = self.fixtures[case.id]
+        self.start = self.starts.get(self.fixture)
+        await trial.call(copy_into, self.fixture, trial.workdir)
 
     async def verify(self, case: Case, trial: Trial) -> None:
         found = await trial.call(_scan, trial.workdir, self.ignore)
         if self.start is None:
-            self.start = found
+            self.start = self.starts[self.fixture] = found
         if different := _different(self.start, found):
             raise InvalidTrial(f"{different[0]} has changed in {self.fixture} during the run")
 

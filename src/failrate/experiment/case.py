@@ -68,6 +68,8 @@ class Evidence:
     """What was dropped or couldn't be read: each has a `part` and a `reason`."""
     tool_calls_logged: bool = False
     """Whether the system is known to report its tool calls, even if it made none."""
+    commands: Sequence[JsonObject] = ()
+    """In a stored trial, the exit code and output of each `command` check."""
 
     @classmethod
     def stored(cls, case: Case, evidence: JsonObject) -> Evidence:
@@ -88,6 +90,7 @@ class Evidence:
             turns,
             gaps=objects(get("gaps")) if "gaps" in evidence else (),
             tool_calls_logged=get("tool_calls_logged") is True,
+            commands=objects(get("commands")) if "commands" in evidence else (),
         )
 
     def to_dict(self) -> JsonObject:

@@ -149,6 +149,9 @@ class EnvironmentKind(Kind, ABC):
         """Make one from the value of its key in a spec, and the options given beside that."""
         raise NotImplementedError
 
+    def prepare(self, cases: Sequence[Case], where: Any) -> None:
+        """Find what each case needs, or raise `BadInput`. `where` is that of `environment`."""
+
     @property
     def resets(self) -> bool:
         """False if it is known to have no reset, which `reset_required` refuses."""
@@ -175,6 +178,8 @@ class Check(Kind, ABC):
     name: str
     severity: str = "medium"
     constraint: bool = False
+    time_limit: float | None = field(default=None, init=False)
+    """Seconds that replace the step timeout, and after which `out_of_time` gives the verdict."""
 
     @classmethod
     def build(cls, value: Any, where: Any, **fields: Any) -> Check:
@@ -208,6 +213,9 @@ class Check(Kind, ABC):
         `evidence` is shared, and must not be changed. Usage that is reported to `trial` is
         counted as the measurement's, apart from the system's.
         """
+
+    def out_of_time(self, evidence: Evidence, trial: Trial) -> Verdict:
+        raise NotImplementedError
 
     async def close(self) -> None:
         """Release connections. The check may be used again afterwards."""

@@ -43,17 +43,14 @@ def build_program(raw: object, where: Where, *, pin_data: bool) -> Program:
     With `pin_data`, a resumed run must find every file it names unchanged, not only scripts.
     """
     words = _words(raw, where)
-    fixtures = [
-        path for section, path in where.sources if section == "environment" and _is_folder(path)
-    ]
+    fixtures = [path for path in fixtures_of(where) if path.is_dir()]
     program = _find_program(words[0], fixtures, where)
     interprets = bool(_INTERPRETER.fullmatch(os.path.basename(words[0])))
     arguments: list[str | Template] = [program]
     variables = {}
     for index, word in enumerate(words[1:], 1):
         if _TEMPLATE.search(word):
-            is_code = interprets and re.fullmatch(r"-[a-z]?[ce]", words[index - 1]) is not None
-            arguments.append(_template(word, is_code, where.at(index)))
+            arguments.append(_template(words, index, where))
             continue
         arguments.append(word)
         name = split_option(word)[1]
@@ -72,8 +69,41 @@ def build_program(raw: object, where: Where, *, pin_data: bool) -> Program:
     return Program(arguments, where.base.absolute(), shown, variables)
 
 
-def _is_folder(source: object) -> bool:
-    return isinstance(source, Path) and source.is_dir()
+def build_check_program(raw: object, where: Where) -> tuple[Program, tuple[int, Path] | None]:
+    """A check's program, and the position and file of a script beside the spec, if it runs one.
+
+    Any other name means a file in the trial's folder, even a missing one: a file beside the spec
+    must not stand in for what the system should have made.
+    """
+    words = _words(raw, where)
+    arguments: list[str | Template] = [
+        _template(words, index, where) if index and _TEMPLATE.search(word) else word
+        for index, word in enumerate(words)
+    ]
+    installed = _on_path(words[0])
+    arguments[0] = installed or os.path.expanduser(words[0])
+    at = int(len(words) > 1 and bool(_INTERPRETER.fullmatch(os.path.basename(words[0]))))
+    name, script = words[at], None
+    is_ours = (
+        (at or not installed) and not os.path.isabs(name) and os.path.isfile(where.base / name)
+    )
+    if is_ours and not any(os.path.lexists(folder / name) for folder in fixtures_of(where)):
+        script = at, where.path(name)
+    shown = mask_settings(shlex.join(words), lambda key: None)
+    return Program(arguments, where.base.absolute(), shown, looks_beside_spec=False), script
+
+
+def fixtures_of(where: Where) -> list[Path]:
+    """The files and folders that the spec's environment names."""
+    named = (path for section, path in where.sources if section == "environment")
+    return [path for path in named if isinstance(path, Path)]
+
+
+def _on_path(name: str) -> str | None:
+    """The program of this name on PATH, or beside this Python."""
+    search = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+    found = None if os.path.dirname(name) else shutil.which(name, path=search)
+    return found and os.path.abspath(found)
 
 
 def split_words(line: str) -> list[str]:
@@ -111,10 +141,8 @@ def _words(raw: object, where: Where) -> list[str]:
 
 def _find_program(name: str, fixtures: Collection[Path], where: Where) -> str:
     """The program's path: on PATH or beside this Python, in a fixture, or beside the spec."""
-    if not os.path.dirname(name):
-        search = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
-        if found := shutil.which(name, path=search):
-            return os.path.abspath(found)
+    if found := _on_path(name):
+        return found
     for folder in (*fixtures, where.base):
         path = folder / os.path.expanduser(name)
         if not os.path.isfile(path):
@@ -133,14 +161,16 @@ def _find_program(name: str, fixtures: Collection[Path], where: Where) -> str:
     raise where.error(f"the program `{name}` wasn't found.", remedy)
 
 
-def _template(word: str, is_code: bool, where: Where) -> Template:
-    if is_code:
+def _template(words: list[str], index: int, where: Where) -> Template:
+    where = where.at(index)
+    interprets = _INTERPRETER.fullmatch(os.path.basename(words[0]))
+    if interprets and re.fullmatch(r"-[a-z]?[ce]", words[index - 1]):
         raise where.error(
             "a template inside a script's text would run a case's words as code.",
             "Pass it as an argument: [sh, -c, 'echo \"$1\"', sh, '{{ input }}'].",
         )
     with where:
-        return Template(word)
+        return Template(words[index])
 
 
 def _pin_module(module: str, where: Where) -> bool:

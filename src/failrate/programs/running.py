@@ -14,7 +14,7 @@ from failrate.experiment.case import Case
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import MAX_PRINTED, Trial
 from failrate.jsondata import MAX_SIZE, TRUNCATED, as_text
-from failrate.programs.processes import describe_exit, group_is_alive, kill_tree
+from failrate.programs.processes import describe_exit, group_is_alive, kill_marked, kill_tree
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -55,8 +55,23 @@ class Finished:
         """How it ended, and its last line of error output."""
         ending = describe_exit(self.code)
         lines = redact(self.errors.strip() or self.output[-MAX_PRINTED:].strip()).splitlines()
+        if lines and re.fullmatch(r"Node\.js v[\d.]+", lines[-1]):
+            lines = _thrown_in_node(lines[:-1]) or lines
         telling = [line for line in lines[-5:] if re.search(r"Error\b|ERROR|error:|FATAL", line)]
         return f"{ending}: {clip((telling or lines)[-1], 300)}" if lines else ending
+
+
+def _thrown_in_node(lines: list[str]) -> list[str]:
+    """The line that says what a crashed Node process threw. It follows the marked source line."""
+    marks = [at for at, line in enumerate(lines) if re.fullmatch(r"\s*\^+\s*", line)]
+    if marks:
+        return [line for line in lines[marks[-1] + 1 :] if line.strip()][:1]
+    return [line for line in lines if re.match(r"\[?\w*(Error|Exception)\b", line)][-1:]
+
+
+def kill_strays(owner: str, trial: Trial) -> None:
+    """Kill the daemons that a program left, which was run with this `owner` (Linux)."""
+    kill_marked(f"FAILRATE_OWNER={owner}:{trial.workdir}\0")
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,7 @@ class Program:
     """The spec's folder, where a file is looked for if the trial's folder doesn't hold it."""
     shown: str
     variables: Mapping[str, str] = field(default_factory=dict)
+    looks_beside_spec: bool = True
 
     async def run(
         self,
@@ -77,19 +93,22 @@ class Program:
         names: Mapping[str, Any] | None = None,
         variables: Mapping[str, str] | None = None,
         may_leave_processes: bool = False,
+        owner: str = "",
+        quiet: bool = False,
     ) -> Finished:
         """Run the program to its end.
 
         What it leaves running is killed at once or, if it may leave any, when the run ends.
+        Its error output counts as printed by the trial, unless it is `quiet` and ends by itself.
         """
         loop = asyncio.get_running_loop()
         watcher = _Watcher(stdin.encode(errors="backslashreplace"), trial)
         try:
             await loop.subprocess_exec(
                 lambda: watcher,
-                *self._resolved(trial, names or {}),
+                *self.resolved(trial, names or {}),
                 cwd=trial.workdir,
-                env={**os.environ, **self.variables, **self._about(trial), **(variables or {})},
+                env={**self.environment(trial, owner), **(variables or {})},
                 start_new_session=True,
             )
             await watcher.exited.wait()
@@ -97,24 +116,31 @@ class Program:
                 kill_tree(watcher.pid)
             await asyncio.wait([watcher.drained], timeout=_DRAIN_SECONDS)
         except BaseException:
+            quiet = False
             if watcher.pid:
                 kill_tree(watcher.pid)
                 may_leave_processes = False
                 await watcher.exited.wait()
             raise
         finally:
-            finished = watcher.finish()
+            finished = watcher.finish(quiet)
             if watcher.pid and not (may_leave_processes and group_is_alive(watcher.pid)):
                 trial.release(watcher.pid)
         return finished
 
     def prepare(self, case: Case) -> None:
         """Raise `BadInput` if `case` lacks something that the arguments name."""
-        for argument in self.arguments:
-            if isinstance(argument, Template):
-                argument.render(**_names(case), env="")
+        self.words_for(case)
 
-    def _resolved(self, trial: Trial, names: Mapping[str, Any]) -> list[str]:
+    def words_for(self, case: Case) -> list[str]:
+        """The arguments as far as the case decides them, and the same on every machine."""
+        words = [
+            as_text(word.render(**_names(case), env="")) if isinstance(word, Template) else word
+            for word in self.arguments
+        ]
+        return [os.path.basename(words[0]) if os.path.isabs(words[0]) else words[0], *words[1:]]
+
+    def resolved(self, trial: Trial, names: Mapping[str, Any]) -> list[str]:
         """The argument list, with templates filled in and files found.
 
         The trial's own copy of a file comes first, so that it never changes the original.
@@ -126,13 +152,17 @@ class Program:
                 arguments.append(as_text(argument.render(**values)))
                 continue
             option, name = split_option(argument)
-            path = beside(self.base, name)
+            path = beside(self.base, name) if self.looks_beside_spec else None
             own = path is None or os.path.lexists(trial.workdir / name)
             arguments.append(argument if own else f"{option}{path}")
         return arguments
 
-    def _about(self, trial: Trial) -> dict[str, str]:
+    def environment(self, trial: Trial, owner: str) -> dict[str, str]:
+        """The variables that it runs with."""
         return {
+            **os.environ,
+            **self.variables,
+            "FAILRATE_OWNER": f"{owner}:{trial.workdir}",
             "FAILRATE_CASE_ID": trial.case_id,
             "FAILRATE_REPEAT": str(trial.repeat),
             "FAILRATE_SEED": str(trial.seed),
@@ -190,7 +220,7 @@ class _Watcher(asyncio.SubprocessProtocol):
     def process_exited(self) -> None:
         self.exited.set()
 
-    def finish(self) -> Finished:
+    def finish(self, quiet: bool) -> Finished:
         code = 0
         if self.transport is not None:
             code = self.transport.get_returncode()
@@ -199,6 +229,6 @@ class _Watcher(asyncio.SubprocessProtocol):
         if self.output_lost:
             output += f"{TRUNCATED}: {self.output_lost:,} more bytes]"
         errors = self.errors.decode(errors="backslashreplace")
-        if errors:
+        if errors and not quiet:
             self.trial.print(errors)
         return Finished(code, output, bool(self.output_lost), errors[-MAX_PRINTED:])

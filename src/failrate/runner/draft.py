@@ -162,6 +162,8 @@ class Draft:
             evidence=self.stored_evidence(),
             measurement=measurement,
         )
+        if "commands" in trial.attached:  # The checks ran them, after the rest was collected.
+            record["evidence"]["commands"] = redact_json(to_json(trial.attached["commands"]))
         if (perturbation := condition.perturbation) is not None:
             applied = self.evidence["input"] != condition.case.input or (
                 trial.fault is not None and any("fault" in event for event in trial.events)

@@ -83,7 +83,7 @@ class Measurer:
                 trial.caller, trial.exchanges = "judge", exchanges
                 if self.subject:
                     trial.replayer, trial.charged = self.subject.replayer, self.subject.charged
-                    trial.session = self.subject.session
+                    trial.session, trial.attached = self.subject.session, self.subject.attached
             result = await self._apply(check, evidence)
             if unmasked is not None and not check.sends_evidence:
                 passed = (await self._apply(check, unmasked))["passed"]
@@ -117,7 +117,13 @@ class Measurer:
         trial = self.trial
         assert trial is not None
         if self.host is None or not check.runs_user_code:
-            return await trial.step(run_check(check, evidence, trial), self.timeout)
+            try:
+                limit = check.time_limit or self.timeout
+                return await trial.step(run_check(check, evidence, trial), limit)
+            except StepTimeout:
+                if check.time_limit is None:
+                    raise
+                return check.out_of_time(evidence, trial)
         if not self.host.intact:
             await self.host.prepare(trial)
         return await trial.step(self.host.check(trial, check, evidence), self.timeout)

@@ -8,6 +8,7 @@ from os import PathLike
 
 from failrate.blocks import Model, Where
 from failrate.experiment.capture import Capture
+from failrate.experiment.case import Case
 from failrate.experiment.parts import Condition, Design, EnvironmentKind, System
 from failrate.experiment.trial import SESSION_PATTERN
 from failrate.jsondata import JsonObject
@@ -43,7 +44,7 @@ def build_design(data: JsonObject, where: Where) -> Design:
     opened: dict[str, bool] = {}
     is_python = isinstance(spec.system, dict) and "python" in spec.system
     with Listening(functools.partial(note_opened, opened) if is_python else None):
-        environment = _environment(spec, where)
+        environment = _environment(spec, [case for case, _ in cases], where)
         system, labels, invalid_on = build_system(
             spec.system, where.at("system"), environment, _converses(spec, where)
         )
@@ -116,13 +117,14 @@ def _default_id(where: Where) -> str:
     return "experiment" if path is None else path.stem
 
 
-def _environment(spec: ExperimentSpec, where: Where) -> EnvironmentKind | None:
+def _environment(spec: ExperimentSpec, cases: list[Case], where: Where) -> EnvironmentKind | None:
     environment = None
     if spec.environment is not None:
         from failrate.spec.environments import build_environment
 
         with where.at("environment") as place:
             environment = build_environment(spec.environment, place)
+            environment.prepare(cases, place)
     if spec.reset_required and not (environment and environment.resets):
         lack = "the environment has no `reset`" if environment else "there is no environment"
         raise where.at("reset_required").error(

@@ -17,19 +17,26 @@ from failrate.redaction import mask_settings, register_secret
 _SHORTEST_TO_MASK_EVERYWHERE = 8
 
 
-def as_stored(value: Any, *, settings: bool = False) -> Json:
-    """Python objects become their names. In `settings`, a key that is written out is masked."""
+def as_stored(value: Any, *, settings: bool = False, is_data: bool = False) -> Json:
+    """Python objects become their names. In `settings`, a key that is written out is masked.
+
+    What stands under a check's own key `is_data`: a tool's argument `command` is no check.
+    """
     if settings:
         return mask_settings(as_stored(value), _mask_everywhere)
     if isinstance(value, (System, Check)) and hasattr(value, "describe"):
         return as_stored(value.describe(), settings=True)
     if isinstance(value, Mapping):
         return {
-            str(key): as_stored(item, settings=_may_hold_secrets(key))
+            str(key): as_stored(
+                item,
+                settings=_may_hold_secrets(key) and not (is_data and key == "command"),
+                is_data=is_data or key in CHECKS or key == "metadata",
+            )
             for key, item in value.items()
         }
     if isinstance(value, (list, tuple)):
-        return [as_stored(item) for item in value]
+        return [as_stored(item, is_data=is_data) for item in value]
     if value is None or isinstance(value, (str, int, float, set, os.PathLike)):
         return to_json(value)
     if isinstance(value, functools.partial):

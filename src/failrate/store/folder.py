@@ -19,6 +19,7 @@ from failrate.store.manifest import with_battery_version
 from failrate.store.record_file import RecordWriter, open_record_file, read_records
 from failrate.store.record_shape import refuse_newer
 from failrate.store.recordings import RecordingWriter
+from failrate.store.snapshots import set_apart
 
 MANIFEST = "manifest.json"
 RECORDS = "trial_records.jsonl"
@@ -240,7 +241,7 @@ class RunFolder:
 
     def append(self, record: JsonObject) -> None:
         assert self._writer is not None, "the manifest is saved first"
-        self._writer.append(record)
+        self._writer.append(set_apart(record, self._anchored))
 
     def sync(self) -> None:
         self.recordings.sync()

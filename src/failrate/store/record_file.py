@@ -17,6 +17,7 @@ from failrate.files.text import encoding_of, read_text, unreadable
 from failrate.jsondata import JsonObject, dump_json, load_json, load_json_at, to_json
 from failrate.records import Record, Source
 from failrate.store.record_shape import as_record
+from failrate.store.snapshots import Snapshots
 
 MAX_LINE = 256_000_000
 MAX_UNSTREAMED = 200_000_000
@@ -44,12 +45,15 @@ def open_record_file(path: Path) -> Source:
 
 def read_records(path: Path, source: Source | None = None) -> Iterator[Record]:
     """Stream the records. A torn last line is a notice on `source`; other damage is an error."""
+    snapshots = Snapshots(path.parent)
     for number, data in _read_objects(path, source):
         try:
             record = as_record(data)
         except BadInput as error:
             error.file, error.line = str(path), number
             raise
+        if "snapshot" in (evidence := data.get("evidence") or {}):
+            snapshots.restore(evidence)
         yield record
 
 

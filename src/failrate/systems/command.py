@@ -71,7 +71,9 @@ class CommandSystem(System):
     ) -> Finished:
         stdin = "" if input is None else as_text(input)
         try:
-            return await self.program.run(trial, stdin, names=names, variables=variables)
+            return await self.program.run(
+                trial, stdin, names=names, variables=variables, owner="system"
+            )
         except (BadInput, ValueError) as error:
             raise InvalidTrial(f"the command's arguments can't be filled: {error}") from None
         except OSError as error:
