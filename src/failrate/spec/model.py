@@ -12,6 +12,7 @@ from failrate.blocks import Model
 from failrate.environments import ENVIRONMENTS
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
 from failrate.kinds import Rate, Text, as_value_error, describe, listed
+from failrate.spec.mean_limits import IncreaseSpec, ScoreDrop
 from failrate.systems import SYSTEMS
 from failrate.text import listing, parse_seconds
 
@@ -105,6 +106,12 @@ class GateSpec(Model):
     max_case_failure_rate: Rate | None = Field(None, description="A limit on each case.")
     baseline: Any = Field(None, description="A run, or an exported baseline, to compare with.")
     margin: Rate | None = Field(None, description="The drop that a pass must rule out.")
+    max_increase: IncreaseSpec | None = Field(
+        None, description="How far mean cost, tokens and duration may rise over the baseline's."
+    )
+    max_score_drop: ScoreDrop | None = Field(
+        None, description="How far a check's mean score may fall, in the score's own units."
+    )
     early_stop: bool | None = Field(None, description="Stop once the outcome is settled.")
     rules: list[RuleSpec] | None = None
 
