@@ -131,6 +131,13 @@ class Stopping(TypedDict, total=False):
     """The trials of each case before the first checkpoint, if `--trials` set them."""
 
 
+class Reuse(TypedDict):
+    """The baseline whose seed and recordings a run took, slot by slot."""
+
+    runs: list[str]
+    """Its `run_id`, or that of each of its shards."""
+
+
 class Versions(TypedDict, total=False):
     failrate: str
     python: str
@@ -184,6 +191,7 @@ class Manifest(TypedDict, total=False):
     spec: JsonObject
     """The resolved spec, with no secret in it."""
     conditions: list[StoredCondition]
+    reuse: Reuse
     imported: Imported
     tool_calls_unseen: list[str]
     """In an export: the checks that passed only because nothing could report a tool call."""

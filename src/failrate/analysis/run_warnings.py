@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from failrate.analysis.comparability import OrderCollector
 from failrate.analysis.completeness import unmeasured_notices
 from failrate.analysis.counts import Collector, Counts, count_trials
+from failrate.analysis.reuse import ReuseCollector
 from failrate.analysis.system_changes import SystemChangeCollector
 from failrate.records import Notice, Source
 
@@ -18,13 +19,16 @@ class RunWarnings:
         self._source = source
         self._changes, self._order = SystemChangeCollector(), OrderCollector()
         self.collectors: list[Collector] = [self._changes, self._order] if source.ordered else []
+        self.reuse = ReuseCollector() if "reuse" in source.manifest else None
+        self.collectors += [self.reuse] if self.reuse else []
 
     def notices(self, tallies: Sequence[Counts]) -> list[Notice]:
         return [
             *unmeasured_notices(self._source, tallies),
             *self._source.notices,
             *self._changes.notices(),
-            *(self._order.notices(tallies) if self.collectors else ()),
+            *(self._order.notices(tallies) if self._source.ordered else ()),
+            *(self.reuse.notices() if self.reuse else ()),
         ]
 
 

@@ -105,7 +105,14 @@ class Gathered:
 
     def _entries_of(self, sources: list[Source]) -> Iterator[HistoryEntry]:
         self.sources += sources
-        return map(entry_of, sources)
+        for source in sources:
+            if "reuse" in source.manifest:
+                why = (
+                    "It is left out, since its trials repeat those of the baseline that it reused."
+                )
+                source.notify("reused", why)
+            else:
+                yield entry_of(source)
 
 
 def _only(

@@ -30,6 +30,7 @@ class RunKeywords(TypedDict, total=False):
     capture: bool
     resume: bool
     baseline: Any
+    reuse: bool
     max_failure_rate: float | str | None
     margin: float | str | None
     early_stop: bool
@@ -104,6 +105,7 @@ class RunOptions(Model):
     capture: bool = False
     resume: bool = False
     baseline: Any = None
+    reuse: bool = False
     max_failure_rate: Rate | None = None
     margin: Rate | None = None
     early_stop: bool = False

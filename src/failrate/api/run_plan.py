@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from failrate.api.files_read import FilesRead
 from failrate.api.gate_settings import RunGate
@@ -20,6 +21,9 @@ from failrate.store.folder import open_run, planned_in, records_in
 from failrate.store.manifest import build_manifest
 from failrate.store.resuming import continue_manifest
 from failrate.text import suggest
+
+if TYPE_CHECKING:
+    from failrate.api.reuse import ReusedBaseline
 
 
 class RunPlan:
@@ -37,6 +41,12 @@ class RunPlan:
         shard = options.shard or ((earlier["index"], earlier["count"]) if earlier else None)
         sharded = shard is not None and shard[1] > 1
         asked = stored.get("seed") if options.seed is None else options.seed
+        self.reused: ReusedBaseline | None = None
+        if options.reuse or "reuse" in stored:
+            from failrate.api.reuse import ReusedBaseline as Reused
+
+            self.reused = Reused(self.gate.baseline, design, options, stored)
+            asked = self.reused.seed
         self.seed = _new_seed(design, self.gate.baseline, sharded) if asked is None else asked
         before = planned_in(stored)
         if self.gate.until_decided:
@@ -48,6 +58,8 @@ class RunPlan:
         self.notices: list[Notice] = []
         if stored and path is not None:
             self._continue(design, stored, path)
+        if self.reused is not None:
+            self.manifest["reuse"] = self.reused.stored
         self.gate.write_into(self.manifest)
         self.schedule = Schedule(design.conditions, planned, self.seed, shard)
         ended = None

@@ -68,6 +68,11 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
     type=RATE,
     help="The drop from the baseline that a pass must rule out. [default: 10%]",
 )
+@click.option(
+    "--reuse",
+    is_flag=True,
+    help="Answer each model request that equals the baseline's from the baseline's recording.",
+)
 @click.option("--early-stop", is_flag=True, help="Stop once the gate's outcome is settled.")
 @click.option("--until-decided", is_flag=True, help="Run trials until the gate passes or fails.")
 @click.option(

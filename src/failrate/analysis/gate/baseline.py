@@ -21,7 +21,7 @@ from failrate.stats.paired import Pair, PairedTest
 from failrate.stats.sequential import clears_baseline_early
 from failrate.text import percent, plural
 
-_NAME = "no worse than the baseline"
+NAME = "no worse than the baseline"
 
 
 class BaselineRule:
@@ -43,7 +43,7 @@ class BaselineRule:
         look = self._look
         if look is None:
             reason = "no case that can decide has valid trials in both runs"
-            return Finding.unmeasured("baseline", _NAME, reason)
+            return Finding.unmeasured("baseline", NAME, reason)
         test = look.test
         figures: RuleFigures = {
             "p_value": test.p_value,
@@ -57,7 +57,7 @@ class BaselineRule:
             "paired_cases": len(self.pairs),
             **look_figures(look, len(self._looks)),
         }
-        finding = Finding("baseline", _NAME, look.outcome, self._reason(look), figures)
+        finding = Finding("baseline", NAME, look.outcome, self._reason(look), figures)
         finding.held_back, finding.could_hide_failure = look.held_back, look.could_hide_failure
         if look.next_levels and not look.held_back:
             finding.extension = to_decide_baseline(test, self.margin, look.next_levels)

@@ -21,7 +21,7 @@ from failrate.jsondata import JsonObject, mapping
 from failrate.records import Notice, Record, Source, high_undecided, is_waived
 from failrate.stats.gate import ALPHA
 from failrate.stats.scores import Count
-from failrate.stats.stopping import counted
+from failrate.stats.stopping import FAILED, PASSED, counted
 from failrate.store.variants import shared_variant
 
 Table = Mapping[str, Count]
@@ -119,6 +119,16 @@ class GateCounts:
         """The run's own warnings, bar the one on unmeasured cases: a gate names those itself."""
         found = self._warnings.notices(list(self.recorded.values()))
         return [notice for notice in found if notice.code != "unmeasured_cases"]
+
+    @cached_property
+    def slots(self) -> dict[str, bytes]:
+        """A byte for each slot of each condition, as in `Outcomes`. It reads the source again."""
+        slots = {key: bytearray(counts.slots) for key, counts in self.recorded.items()}
+        for record in self.source.read():
+            found, repeat = slots[record.condition_id], record.repeat
+            if record.valid and repeat is not None and 0 <= repeat < len(found):
+                found[repeat] = FAILED if record.failed else PASSED
+        return {key: bytes(found) for key, found in slots.items()}
 
     @property
     def looks(self) -> int:

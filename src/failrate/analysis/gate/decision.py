@@ -14,6 +14,7 @@ from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import UNDECIDED, Finding, Rule, as_sentence, names
 from failrate.analysis.gate.means import Mean, compare_means, mean_warnings
 from failrate.analysis.gate.next_step import FINISHED, next_step
+from failrate.analysis.gate.reused import ReusedRule, are_paired
 from failrate.analysis.gate.rules import limit_rules
 from failrate.analysis.gate.stepwise import BaselineSteps, Steps, limit_steps
 from failrate.analysis.gate.warnings import gate_warnings
@@ -58,7 +59,7 @@ class Gate:
     def steps(self) -> list[Steps]:
         """The rules of a run that stops by checkpoints."""
         paired, limits = self._against_baseline, limit_steps(self.candidate, self.max_failure_rate)
-        return [paired, *limits] if isinstance(paired, BaselineSteps) else [*limits]
+        return [paired, *limits] if isinstance(paired, BaselineSteps | ReusedRule) else [*limits]
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -119,6 +120,8 @@ class Gate:
 
     @cached_property
     def _against_baseline(self) -> BaselineRule | None:
+        if self.baseline and are_paired(self.baseline, self.candidate):
+            return ReusedRule(self.baseline, self.candidate, self.margin)
         kind = BaselineSteps if self.candidate.outcomes else BaselineRule
         return kind(self.baseline, self.candidate, self.margin) if self.baseline else None
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import names
+from failrate.analysis.gate.reused import are_paired
 from failrate.analysis.repeats import battery_version
 from failrate.importers.saved_run import expected_hash, input_hash
 from failrate.jsondata import Json, JsonObject, as_list, as_text, dig, objects
@@ -117,6 +118,8 @@ def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Not
         )
     if battery_version(new) is not None:
         return  # Its decoding is pinned, so neither a seed nor a repeat changes anything.
+    if are_paired(baseline, candidate):
+        return
     if seeds := _seeds(old) & _seeds(new):
         yield Notice(
             "shared_seed",

@@ -144,6 +144,13 @@ class HasSimulatedUser(TypedDict):
     simulated_user: NotRequired[SimulatedUser]
 
 
+class ReuseJson(TypedDict):
+    """Model calls: those answered from the baseline's recordings, and those sent to the model."""
+
+    replayed: int
+    live: int
+
+
 class _SummaryKeys(ConditionFigures, HasSimulatedUser, ReleaseBlocks, HasWarnings):
     format: int
     experiment_id: str
@@ -151,6 +158,7 @@ class _SummaryKeys(ConditionFigures, HasSimulatedUser, ReleaseBlocks, HasWarning
     system: str | None
     population: Population
     read_as: NotRequired[list[str]]  # Which of a table's columns was taken for what.
+    reuse: NotRequired[ReuseJson]  # Only for a run with `--reuse`.
     trial_unit: str | None
     failure_definition: str | None
     stopped_early: bool
