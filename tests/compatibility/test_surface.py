@@ -98,7 +98,15 @@ def current_surface(project):
     lines |= {f"exit {code.value} {code.name}" for code in Exit}
     with MockLLM("Hello.") as model:
         probe = f"probe --base-url {model.url} --model m --repeats 1 --context 512"
-        for name, command in {**COMMANDS, "probe": probe}.items():
+        chat = {"chat": {"base_url": model.url, "model": "m"}}
+        spec = {
+            "system": chat,
+            "cases": [{"id": "a", "input": "Hi."}],
+            "checks": [{"equals": "no"}],
+        }
+        failrate.run(project.write("chat.yaml", json.dumps(spec)), out="chat", trials=1)
+        recorded = {name: f"{name} chat --trial 1" for name in ("replay", "explain")}
+        for name, command in {**COMMANDS, **recorded, "probe": probe}.items():
             printed = project.failrate(*command.split(), "--json", code=None).json
             assert "error" not in printed, printed
             lines |= set(json_keys(printed, f"json {name}: ", 3 if name in ("run", "show") else 2))

@@ -99,5 +99,11 @@ def can_be_explained(record: Record, source: Source) -> bool:
     return bool(recorded and source.manifest.get("spec_path") and sees_its_model(source))
 
 
+def first_to_explain(source: Source) -> int | None:
+    """The number of a run's first such trial. A run with no recordings isn't read."""
+    records = source.read() if sees_its_model(source) else ()
+    return next((each.trial_id for each in records if can_be_explained(each, source)), None)
+
+
 def _outcome(record: Record) -> str:
     return "invalid" if not record.valid else "failed" if record.failed else "passed"

@@ -85,7 +85,7 @@ class Explainer:
                 "Choose a failed trial: `failrate show RUN --failed` lists them.",
                 file=stored.source.path,
             )
-        self._rerun = Rerun(stored, stored.design(spec), chosen.concurrency)
+        self._rerun = Rerun(stored, stored.design(spec), chosen.concurrency, stored.was_isolated)
         self.forecast = forecast_of(stored.record, stored.recording, chosen.max_trials)
         self.currency = dig(self._rerun.design.spec, "prices", "currency") or DEFAULT_CURRENCY
         self.on_trial: Callable[[int], None] = lambda count: None

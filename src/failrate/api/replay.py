@@ -52,7 +52,9 @@ def replay(
         if not live:
             stack.enter_context(keys_elsewhere(True))
             stack.enter_context(with_variables(_placeholder_keys(stored.recording)))
-        rerun = Rerun(stored, stored.design(spec))
+        # In this process a debugger works, but a trial that ended its process would end ours.
+        fatal = dig(stored.record.execution, "error", "kind") in ("signal", "exit")
+        rerun = Rerun(stored, stored.design(spec), 1, fatal and stored.was_isolated)
         return Replay(rerun.conduct(lambda: _replay(rerun, live, keep)))
 
 

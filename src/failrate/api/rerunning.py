@@ -21,13 +21,13 @@ from failrate.api.options import RunOptions
 from failrate.errors import BadInput, InvalidTrial
 from failrate.experiment.capture import Capture
 from failrate.experiment.parts import Design
-from failrate.jsondata import as_list, objects
+from failrate.jsondata import as_list, dig, objects
 from failrate.records import Notice, Record, Source, Stage
 from failrate.replaying.difference import first_difference
 from failrate.replaying.replayer import Recording, Replayer
 from failrate.runner.blocking import run_blocking
 from failrate.runner.placement import LocalPlacement
-from failrate.runner.services import Services
+from failrate.runner.services import CAN_FORK, Services
 from failrate.runner.slots import Slot
 from failrate.runner.trial_loop import Lane, LocalLane
 from failrate.spec.experiment import Experiment, open_spec
@@ -72,6 +72,10 @@ class StoredTrial:
     def verdict(self) -> Verdict:
         return {"failure": self.record.failed, "reason": self.record.reason}
 
+    @property
+    def was_isolated(self) -> bool:
+        return bool(dig(self.source.manifest, "launches", -1, "isolation") == "process")
+
     def design(self, spec: SpecLike) -> Design:
         """What the spec gives today. It is the one that the run names, unless another is given."""
         manifest = self.source.manifest
@@ -94,7 +98,10 @@ class StoredTrial:
 class Rerun:
     """Runs a stored trial's case and seed, as often as asked. It stores nothing."""
 
-    def __init__(self, stored: StoredTrial, design: Design, concurrency: int | None = 1) -> None:
+    def __init__(
+        self, stored: StoredTrial, design: Design, concurrency: int | None, isolated: bool
+    ) -> None:
+        """Only a Python system is `isolated`, since its model calls still pass this process."""
         self.stored, self.design = stored, design
         record = stored.record
         condition = next((c for c in design.conditions if c.id == record.condition_id), None)
@@ -102,7 +109,11 @@ class Rerun:
             cause = f"the spec has no case `{clip(record.condition_id)}` now."
             raise BadInput(cause, "Name one that has it with --spec.", file=design.spec_path)
         self.slot = Slot(condition, record.repeat or 0, record.get("seed") or 0)
-        self.placement = LocalPlacement.choose(design, "none", concurrency)
+        if isolated and not (design.system.kind == "python" and CAN_FORK):
+            isolated, concurrency = False, 1
+        self.placement = LocalPlacement.choose(
+            design, "process" if isolated else "none", concurrency
+        )
         self.notices: list[Notice] = []
         self._lanes: list[Lane] = []
         self._free: asyncio.Queue[Lane] = asyncio.Queue()

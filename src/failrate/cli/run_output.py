@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from failrate.api.browsing import first_to_explain
 from failrate.api.ending import Ending, Status
 from failrate.api.launch import Launch, Watcher
 from failrate.cli.shell import Exit, Output
@@ -75,6 +76,10 @@ def _print(console: Console, launch: Launch, ending: Ending) -> None:
     from failrate.report.terminal.summary import print_summary
 
     print_summary(console, ending.to_dict(), str(launch.path))
+    if (trial := first_to_explain(ending.source)) is not None:
+        from failrate.report.terminal.replay import print_next_steps
+
+        print_next_steps(console, str(launch.path), trial)
     console.print()
     if ending.decision is not None:
         from failrate.report.terminal.gate import print_decision

@@ -122,6 +122,10 @@ class Replayer:
         self._counts: Counter[str] = Counter()
         self._usage: dict[str, Counter[str]] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker process gets a copy, which can't stop the trial."""
+        return {**vars(self), "_on_stop": None}
+
     async def answer(self, exchange: Exchange, send: Send, trial: Trial) -> None:
         """Fill in the reply, from the recording or through `send`."""
         self.folder, number = trial.folder, self._counts[exchange.by] + 1
