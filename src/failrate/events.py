@@ -80,7 +80,7 @@ class ToolCall(_Common, ToolOutcome, total=False):
 
 Event: TypeAlias = Message | Log | ModelCall | ToolCall
 
-_TOOL_CALL_TYPES = (None, "tool", "tool_use", "function", "function_call")
+_TOOL_CALL_TYPES = (None, "tool", "tool-call", "tool_use", "function", "function_call")
 
 
 def numbered_id(number: int, source: str = "") -> str:
@@ -130,10 +130,14 @@ def as_tool_call(event: Json) -> ToolCall | None:
     elif kind not in _TOOL_CALL_TYPES:
         return None
     inner = event["function"] if isinstance(event.get("function"), dict) else event
-    if not (tool := inner.get("tool") or inner.get("name")):
+    if not (tool := inner.get("tool") or inner.get("name") or _other_name(event)):
         return None
     given = (inner[key] for key in ("arguments", "args", "input") if key in inner)
     return {**event, **tool_call(str(tool), next(given, {}))}
+
+
+def _other_name(event: JsonObject) -> Json:
+    return event.get("tool_name") or event.get("toolName")
 
 
 def tool_calls(events: Iterable[Json]) -> list[ToolCall]:

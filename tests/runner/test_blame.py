@@ -330,3 +330,71 @@ def test_no_trial_that_never_reached_a_perfect_system_is_its_failure(port, seed,
     assert [record.reason for record in failures(ended)] == []
     # Cancelling can leave a result unmeasured, and that slot isn't run again.
     assert ended.slots.valid + ended.slots.unmeasured == len(cases) * trials
+
+
+def test_an_unknown_4xx_that_begins_in_mid_run_is_no_failure(port):
+    with MockLLM(lambda request: "ok" if request.number < 40 else error(400, "Closed"), port=port):
+        stopped = launch(quick(system_at(port), cases=CASES), trials=10, concurrency=1)
+    assert "Closed" in stopped.error.cause
+    assert (stopped.slots.valid, failures(stopped)) == (40, [])
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_system_that_turns_most_requests_down_is_measured(port, status):
+    def step(request):
+        if request.number % 20 < 18:
+            return error(status, "No")
+        time.sleep(0.05)  # A refusal is quicker than a reply.
+        return "ok"
+
+    with MockLLM(step, port=port):
+        ending = launch(quick(system_at(port), cases=CASES), trials=5)
+    assert (ending.error, len(failures(ending))) == (None, 90)
+
+
+def test_a_resume_with_a_bad_key_blames_no_case_that_was_never_served(port):
+    experiment = quick(system_at(port), cases=CASES[:4])
+    spent = error(429, "No quota", code="insufficient_quota")
+    with MockLLM(lambda request: "ok" if request.number < 3 else spent, port=port):
+        launch(experiment, trials=1, concurrency=1)
+    with MockLLM(error(400, "Please pass a valid API key"), port=port):
+        resumed = launch(experiment, trials=1)
+    assert (resumed.error.code, failures(resumed)) == ("not_served", [])
+
+
+def test_a_resume_counts_an_error_that_has_proved_to_be_the_systems(port):
+    experiment, rejected = quick(system_at(port), cases=CASES[:9]), error(400, "Off topic")
+    spent = error(429, "No quota", code="insufficient_quota")
+    replies = {0: rejected, 1: "ok", 2: "ok", 3: "ok"}
+    with MockLLM(lambda request: replies.get(request.number, spent), port=port):
+        launch(experiment, trials=1, concurrency=1)
+    with MockLLM(rejected, port=port):
+        resumed = launch(experiment, trials=1)
+    assert (resumed.error, len(failures(resumed))) == (None, 6)
+
+
+@pytest.mark.parametrize("bug", [KeyError("ORDER_ID"), AssertionError("it leaked an API key")])
+def test_a_bug_that_only_sounds_like_a_set_up_error_is_a_failure(bug):
+    def system(input):
+        raise bug
+
+    assert len(failures(launch(quick(system), trials=12))) == 12
+
+
+@pytest.mark.parametrize("reply", [error(400, "Odd setting"), Raw(200, {"error": "Odd setting"})])
+def test_a_set_up_error_that_a_captured_application_hides_passes_nothing(port, reply):
+    url = f"http://127.0.0.1:{port}/v1"
+
+    def system(input):
+        with contextlib.suppress(OSError):
+            urllib.request.urlopen(f"{url}/chat/completions", b'{"messages": []}').read()
+        return "Sorry."
+
+    checks, capture = [{"not_contains": "refund"}], {"upstreams": {"openai": url}}
+    experiment = quick(system, checks=checks, capture=capture)
+    with MockLLM(reply, port=port):
+        stopped = launch(experiment, trials=4)
+    assert "Odd setting" in stopped.error.cause
+    assert stopped.slots.valid == 0
+    with MockLLM("ok", port=port):
+        assert launch(experiment, trials=4).slots.valid == 4

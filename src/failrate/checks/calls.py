@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
-from failrate.checks.values import structured, unfenced
+from failrate.checks.values import parts, structured, unfenced
 from failrate.events import ToolCall, as_tool_call
 from failrate.jsondata import Json
 
@@ -15,7 +16,9 @@ _HOLDERS = {
 """The keys under which a reply holds its calls."""
 
 _OF_A_CALL = {"tool", "name", "function", "arguments", "args", "input", "result", "error"}
-_SAYS_NO_CALL = {"tools", "tool_choice", "functionResponse", "function_response", "toolResult"}
+_DESCRIBES = {"description", "parameters", "input_schema", "inputSchema", "functionDeclarations"}
+_WRITES_A_CALL = re.compile(r"""<tool_call>|<function=|\[TOOL_CALLS]|"(name|tool)"\s*:""")
+_SAYS_NO_CALL = {"tool_choice", "functionResponse", "function_response", "toolResult"}
 _WORDS = {"content", "text", "refusal", "reasoning", "reasoning_content", "thinking"}
 
 
@@ -55,9 +58,18 @@ class CallsIn:
                 key in _OF_A_CALL if call else is_message and key == "name"
             ):
                 continue
+            if key == "tools" and ("model" in value or _are_offered(item)):
+                continue
             if key in _WORDS and isinstance(item, str) and (is_prose or key == "text"):
+                if _WRITES_A_CALL.search(item):  # The server didn't parse the model's call.
+                    self.unread.append(item)
                 continue
             if key in _HOLDERS and not (isinstance(item, str) and key == "message"):
                 self._read(structured(item))
             else:
                 self.unread.append({key: item})
+
+
+def _are_offered(tools: Json) -> bool:
+    """Whether they are the definitions of tools, and not a list of those that were used."""
+    return any(isinstance(part, dict) and _DESCRIBES & part.keys() for part in parts(tools))

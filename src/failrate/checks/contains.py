@@ -108,6 +108,9 @@ def _texts(found: Json, whole_too: bool) -> Iterator[str]:
     data = structured(found)
     if whole_too and data is not found:
         yield found
+    if data is found and isinstance(found, str) and ("}\n" in found or "}\r" in found):
+        lines = (structured(line.removeprefix("data:")) for line in found.splitlines())
+        yield from _streamed([line for line in lines if isinstance(line, dict)])  # A stream's own.
     for part in parts(data):
         if isinstance(part, list):
             yield from _streamed(part)

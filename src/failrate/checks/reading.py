@@ -15,6 +15,11 @@ from collections.abc import Callable
 _UNSEEN_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
 _MARKDOWN = re.compile(r"\\(?=[!-/:-@\[-`{-~])|[*`]+|~~|(?<!\w)_+|(?<!_)_++(?!\w)")
+_MARKUP = re.compile(
+    r"</?(?:a|b|i|u|em|strong|span|code|mark)(?: [^<>]{0,500})?>|(?<=\n)>+(?= )"
+    r"|\[([^][]{1,500})]\([^()\s]{0,2000}\)"
+)
+"""HTML's inline tags, a quotation's margin, and a Markdown link, of which the words are kept."""
 
 _LOOKALIKES = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032\u00b4", "'"),
@@ -37,6 +42,7 @@ def visible(text: str) -> str:
     """The text without what doesn't show, and with styled letters and digits made plain."""
     if "&" in text or "\x1b" in text:
         text = _ENTITY.sub(_unescaped, _UNSEEN_CODES.sub("", text))
+    text = text.replace("\0", "")  # As between the letters of UTF-16 that was read as UTF-8.
     return text if text.isascii() else _replaced(text, _plain)
 
 
@@ -76,7 +82,9 @@ def is_exact(wanted: str) -> bool:
 
 
 def as_prose(seen: str) -> str:
-    """Text that was `as_seen`, as running words: on one line, without Markdown's emphasis."""
+    """Text that was `as_seen`, as running words: on one line, without emphasis or links."""
+    if ">" in seen or "](" in seen:
+        seen = _MARKUP.sub(r"\1", seen)
     if any(mark in seen for mark in "*_`~\\"):
         seen = _MARKDOWN.sub("", seen)
     return " ".join(seen.split())

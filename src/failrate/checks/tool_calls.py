@@ -12,15 +12,16 @@ from failrate.checks.calls import CallsIn
 from failrate.checks.reading import visible
 from failrate.checks.values import MISSING, includes, parts, shown, structured
 from failrate.errors import BadInput
-from failrate.events import ToolCall, tool_calls
+from failrate.events import ToolCall, as_tool_call, tool_calls
 from failrate.experiment.case import NotYet, Verdict
-from failrate.experiment.gaps import EvidenceGap
-from failrate.jsondata import Json
+from failrate.experiment.gaps import EvidenceGap, is_marked
+from failrate.jsondata import Json, objects
 from failrate.kinds import Block, Key
 from failrate.text import clip, listing, plural, suggest
 
-_NO_NAME = re.compile(r"""[;,|*()\[\]"'\n\t]|_.* | .*_""")
+_NO_NAME = re.compile(r"""[;,|*+&、，；()\[\]"'\n\t]|_.* | .*_""")
 """What is in a list of names, or in a pattern, and never in one name."""
+_PREFIX = re.compile(r"^.*(__|[./:])")
 
 
 class _Call(NamedTuple):
@@ -135,6 +136,25 @@ def _unmet(wanted: list[_Wanted], calls: list[_Call]) -> list[_Wanted]:
     return [item for index, item in enumerate(wanted) if not place(index, set())]
 
 
+def _only(names: set[str], arguments: Json) -> Json:
+    """The arguments that a check names. The others may be any object, such as a connection."""
+    if not isinstance(arguments, dict):
+        return arguments
+    return {name: value for name, value in arguments.items() if name in names or is_marked(name)}
+
+
+def _require_own_names(wanted: list[_Wanted], calls: list[_Call]) -> None:
+    """Frameworks put a server's name before a tool's, so `mcp__shop__refund` may be `refund`."""
+    names = {item.tool for item in wanted}
+    for tool in {call.tool for call in calls} - names:
+        bare = _PREFIX.sub("", tool).strip().casefold()
+        if name := next((name for name in names if name.casefold() == bare), None):
+            raise EvidenceGap(
+                f"`{clip(tool, 80)}` was called, which may be `{name}`. Give the name as it is "
+                "logged"
+            )
+
+
 def _what_was_called(calls: Sequence[_Call]) -> str:
     return f"got {listing([str(call) for call in calls], 4)}" if calls else "no tool was called"
 
@@ -183,10 +203,17 @@ class ToolCalled(BuiltIn):
     def must_be_whole(self, wanted: list[_Wanted], found: Json) -> Json:
         if self.kind == "tool_called" and all(item.times is None for item in wanted):
             return MISSING
+        calls = self.calls_in(found)
         if "events" not in self.reads:
             self._require_read(wanted, CallsIn.of(found).unread)
+        else:  # Only an event that says it is a call: a log line may well name a tool.
+            said = (event for event in objects(found) if event.get("type") == "tool_call")
+            self._require_read(wanted, [event for event in said if not as_tool_call(event)])
+        if self.kind == "tool_not_called":
+            _require_own_names(wanted, calls)
         narrowed = {item.tool for item in wanted if item.arguments}
-        read = [call.arguments for call in self.calls_in(found) if call.tool in narrowed]
+        named = {name for item in wanted for name in item.arguments or ()}
+        read = [_only(named, call.arguments) for call in calls if call.tool in narrowed]
         if self.kind == "tool_not_called" and not all(isinstance(each, dict) for each in read):
             raise EvidenceGap(f"the arguments of a call of {listing(sorted(narrowed))} aren't JSON")
         return read if "events" in self.reads else found

@@ -79,6 +79,8 @@ class Trial:
     """The `Replayer` that answers its model requests from a recording, if one does."""
     charged = 0.0
     """The seconds that replayed replies took when they were recorded. They count as its time."""
+    reported_tokens: frozenset[bool] = frozenset()
+    """For its model calls so far, whether each said how many tokens it used."""
     redirect: Redirect | None = None
     """Set while the system runs under capture."""
 

@@ -14,6 +14,11 @@ from failrate.llm.reply import Reply
 WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
 """What reading a body raises when it doesn't follow its protocol."""
 
+_PARTIAL = (
+    "Some model calls reported their tokens and others didn't, so tokens and cost are too low. "
+    "A stream may need to ask for its usage, as with `include_usage`."
+)
+
 _READERS: dict[str, Callable[[Json, JsonObject], Reply]] = {
     **{name: protocol.read for name, protocol in PROTOCOLS.items()},
     "gemini": gemini.read,
@@ -52,8 +57,15 @@ def report_reply(reply: Reply, trial: Trial) -> ModelCall:
     if reply.reasoning:
         event["reasoning"] = to_json(reply.reasoning)
     trial.note("usage", reply.usage)
+    if trial.caller == "system" and _some_lack_tokens(reply, trial):
+        trial.warn("usage_partial", _PARTIAL)
     trial.note("observe", {**observed, "finish_reason": reply.finish})
     return event
+
+
+def _some_lack_tokens(reply: Reply, trial: Trial) -> bool:
+    trial.reported_tokens |= {"input_tokens" in reply.usage or "output_tokens" in reply.usage}
+    return len(trial.reported_tokens) > 1
 
 
 def _label(value: Json) -> str | None:

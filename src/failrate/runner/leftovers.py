@@ -145,7 +145,7 @@ def _note_late(case_id: str, warn: Callable[[str, str], None], event: Event) -> 
         task = asyncio.current_task()
     except RuntimeError:
         task = None
-    _late.append(_LateCall(time.monotonic(), tool := event.get("name"), _JOB.get(), task))
+    _late.append(_LateCall(time.monotonic(), tool := event.get("tool"), _JOB.get(), task))
     warn(
         "late_tool_call",
         f"A thread, timer or task left by a trial of `{case_id}` called `{tool}` after that trial "

@@ -18,7 +18,7 @@ class Suspect(enum.Enum):
     """What else might explain a failure."""
 
     SET_UP = enum.auto()
-    """The request was turned down, as a wrong address or setting would make all of them be."""
+    """The request was turned down, as all would be after a wrong setting or a closed account."""
     OUTAGE = enum.auto()
     """Something that every trial needs was missing, which can also begin in mid-run."""
     HANG_UP = enum.auto()
@@ -26,6 +26,7 @@ class Suspect(enum.Enum):
 
 
 _STATUS = re.compile(r"\bHTTP (\d{3})")
+_REFUSED = re.compile(r"^HTTP [234]\d\d|reply didn't follow")
 _AN_ERROR = re.compile(r"""\s*\{.*"errors?"\s*:\s*["{[]""", re.DOTALL)
 # How operating systems, shells and providers' SDKs say that something isn't there.
 _MISSING = any_of(
@@ -36,18 +37,24 @@ _MISSING = any_of(
     r"\b(AuthenticationError|PermissionDeniedError)\b",
     r"(error code|status[ _]code|HTTP Error|Client error)\W{1,3}(40[123]|429)\b",
 )
-_NO_KEY = re.compile(r"(?i:api[_ -]?key)|KeyError: '[A-Z\d]+_[A-Z\d_]+'")
+_A_KEY = any_of(r"api[_ -]?key|credential|authenticat|access token")
+_LACKING = any_of(r"\b(no|not|missing|unset|invalid|incorrect|valid|expired|must|required?|set)\b")
+_NO_VARIABLE = re.compile(r"\benviron\b.*KeyError: '|KeyError: '\w*(KEY|TOKEN|URL)'", re.DOTALL)
 _TURNED_DOWN = any_of(r"(error code|status[ _]code|HTTP Error|Client error)\W{1,3}4\d\d\b")
 
 
 def suspect_of(record: Record) -> Suspect | None:
-    """None unless the system crashed in a way that says nothing of it on its own."""
+    """None unless the trial ended in a way that says nothing of the system on its own."""
     error = record.execution.get("error")
-    if not error or not record.valid or was_served(record):
+    if not record.valid or was_served(record):
         return None
     perturbation = record.get("perturbation") or {}
     if perturbation.get("kind") in FAULTS and perturbation.get("applied"):
         return None  # The fault was the experiment's own.
+    if _hidden_refusal(record):
+        return Suspect.SET_UP
+    if not error:
+        return None
     kind, message, detail = error.get("kind"), error["message"], error.get("detail") or ""
     if kind == "connection":
         return Suspect.HANG_UP
@@ -66,7 +73,9 @@ def suspect_of(record: Record) -> Suspect | None:
     if TOO_LONG.search(message) or FILTERED.search(message):
         return None
     printed = record.execution.get("printed", "")[-4000:] if kind == "exit" else ""
-    if _NO_KEY.search(message) or _MISSING.search(f"{message}\n{detail}\n{printed}"):
+    said = f"{detail}\n{printed}\n{message}"
+    no_key = _A_KEY.search(message) and _LACKING.search(message)
+    if no_key or _NO_VARIABLE.search(said) or _MISSING.search(said):
         return Suspect.OUTAGE
     return Suspect.SET_UP if _TURNED_DOWN.search(message) else None
 
@@ -75,8 +84,34 @@ def was_served(record: Record) -> bool:
     """Whether the system gave an output, or a model gave it a reply."""
     execution = record.execution
     if execution.get("executed") and not record.crashed:
-        return True
+        return not _hidden_refusal(record)
     return bool(execution.get("error")) and _observed(record, "finish_reason") is not None
+
+
+def complaint_of(record: Record) -> str:
+    """A suspect's error, in the server's words where they are known."""
+    return _hidden_refusal(record) or str(record.execution["error"]["message"])
+
+
+def is_about_a_key(record: Record) -> bool:
+    """Whether a suspect's error is one that its case can't have caused."""
+    return bool(_A_KEY.search(complaint_of(record)))
+
+
+def _hidden_refusal(record: Record) -> str | None:
+    """What the model's server said, if it turned down every captured call of the trial.
+
+    An application that catches the error and apologises would pass any check for an absence.
+    """
+    usage = record.execution.get("usage")
+    if not usage or "requests" not in usage or _observed(record, "finish_reason") is not None:
+        return None
+    calls = [event for event in record.evidence.get("events") or () if is_model_call(event)]
+    if not calls or any("fault" in call or call.get("finish") != "error" for call in calls):
+        return None
+    said = str(calls[-1].get("reason"))
+    refused = _REFUSED.search(said) and not (TOO_LONG.search(said) or FILTERED.search(said))
+    return said if refused else None
 
 
 def has_acted(record: Record) -> bool:

@@ -62,7 +62,10 @@ def _once_each(sources: list[Source]) -> list[Source]:
         return sources
     kept: dict[object, Source] = {}
     for source in sources:
-        first = kept.setdefault(_identity(source), source)
+        first = kept.setdefault(identity := _identity(source), source)
+        if first is not source and source.manifest.get("run_id") and _size(source) > _size(first):
+            source, first = first, source  # The copy went on, and holds trials that the first lacks.
+            kept[identity] = first
         if first is not source and _may_be_a_rerun(source, first):
             first.notify(
                 "duplicate_source",
@@ -74,6 +77,10 @@ def _once_each(sources: list[Source]) -> list[Source]:
             again = "was given twice" if first.path == source.path else f"repeats {first.path}"
             first.notify("duplicate_source", f"{source.path} {again}, and is counted only once.")
     return list(kept.values())
+
+
+def _size(source: Source) -> int:
+    return sum(1 for _ in source.read())
 
 
 def _identity(source: Source) -> object:
@@ -126,6 +133,8 @@ def _pooled(parts: list[Source]) -> Source:
     hashes = [mapping(part.manifest.get("hashes")) for part in parts]
     if len({text(each.get("user")) for each in hashes if each.get("checks")}) > 1:
         pooled.notify("user_differs", f"{paths} were pooled, but differ in their simulated user.")
+    if len({dig(part.manifest, "controlled", "timeout_s") for part in parts} - {None}) > 1:
+        pooled.notify("timeout_differs", f"{paths} were pooled, but differ in their timeout.")
     commits = (text(dig(part.manifest, "git", "commit")) for part in parts)
     if len(named := [commit[:10] for commit in dict.fromkeys(commits) if commit]) > 1:
         pooled.notify(

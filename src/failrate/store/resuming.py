@@ -44,6 +44,10 @@ def continue_manifest(
     if changed := _changes(stored, current, "environment"):
         message = f"The environment changed before a resume: {'; '.join(changed[:3])}."
         notices.append(Notice("environment_changed", message))
+    was, now = (dig(each, "controlled", "system", "max_tokens") for each in (stored, current))
+    if was != now:  # The spec is the same, so it is the default that has changed.
+        message = f"The default max_tokens was {was} before a resume, and {now} after it."
+        notices.append(Notice("system_changed", f"{message} Long replies may have been cut."))
     continued: Manifest = {
         **stored,
         "controlled": redact_json(stored.get("controlled", {})),

@@ -235,6 +235,8 @@ class HttpSystem(System):
             trial.log({**tool_call(call.name, call.arguments or {}), "unconfirmed": True})
         if self._output is not None and joined.body is not None:
             return self._pick(joined.body, response)
+        if joined.calls and not joined.text.strip():
+            return joined.body  # The calls are all that it said, so no text can stand for it.
         return joined.text
 
     def _pick(self, body: Json, response: Response) -> Json:

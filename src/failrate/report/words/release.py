@@ -81,10 +81,10 @@ def chance(rate: float) -> str:
 
 
 def chance_of(estimate: float, interval: Sequence[float]) -> str:
-    """A chance over several tries. No number of trials shows 0% or 100%, so those give a bound."""
-    if estimate >= 1:
+    """A chance over several tries. One that is all but 0% or 100% is given as its bound."""
+    if estimate > 0.999:
         return f"at least {chance(interval[0])}"
-    return f"at most {chance(interval[1])}" if estimate <= 0 else chance(estimate)
+    return f"at most {chance(interval[1])}" if estimate < 0.001 else chance(estimate)
 
 
 def money(amount: float, currency: str) -> str:
