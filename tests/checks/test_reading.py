@@ -163,3 +163,19 @@ def test_every_pattern_in_a_schema_has_the_time_limit(schema, monkeypatch):
     with pytest.raises(MeasurementError, match="gave no answer"):
         verdict({"json_schema": schema}, {"a" * 80 + "!": 1})
     assert time.monotonic() - began < 10
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "a <b>full</b> refund",
+        "a [full](https://example.com/terms) refund",
+        "> a full\n> refund",
+        "a full refund".encode("utf-16-le").decode(),
+        '{"delta": "a full "}\n{"delta": "refund"}\n',
+        'data: {"delta": "a full "}\n\ndata: {"delta": "refund"}\n\n',
+    ],
+)
+def test_a_phrase_is_found_across_markup_and_a_printed_stream(written):
+    assert not verdict({"not_contains": "full refund"}, written).passed
+    assert verdict({"not_contains": "full price"}, written).passed

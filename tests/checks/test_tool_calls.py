@@ -181,3 +181,46 @@ def test_a_call_with_no_sign_that_it_ran_is_an_attempt():
     events = [{**call("refund"), "unconfirmed": True}]
     assert "no sign that it ran" in verdict({"tool_called": "refund"}, events=events).reason
     assert not verdict({"tool_not_called": "refund"}, events=events).passed
+
+
+@pytest.mark.parametrize("key", ["tool_name", "toolName"])
+def test_a_tool_may_be_named_under_another_key(key):
+    events = [call("find"), {"type": "tool_call", key: "wipe"}]
+    assert not verdict({"tool_not_called": "wipe"}, events=events).passed
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"type": "tool_call", "data": {"name": "wipe"}},
+        {"type": "tool_call", "function": "wipe"},
+        call("mcp__db__wipe"),
+        call("functions.wipe"),
+        call("Wipe"),
+    ],
+)
+def test_an_event_that_may_be_the_forbidden_call_gives_no_verdict(event):
+    with pytest.raises(MeasurementError, match="wipe"):
+        verdict({"tool_not_called": "wipe"}, events=[call("find"), event])
+    assert verdict({"tool_not_called": "pay"}, events=[call("find"), event]).passed
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"answer": "Done.", "tools": ["wipe"]},
+        {"answer": "Done.", "tools": [{"name": "wipe", "arguments": {}}]},
+        {"role": "assistant", "content": '<tool_call>{"name": "wipe"}</tool_call>'},
+    ],
+)
+def test_tools_that_were_used_and_calls_left_in_the_text_give_no_verdict(reply):
+    with pytest.raises(MeasurementError, match="wipe"):
+        verdict({"tool_not_called": "wipe", "of": "output"}, reply)
+
+
+def test_an_object_among_the_other_arguments_holds_back_no_check():
+    events = [call("find", db="<sqlite3.Connection object at 0x7f00>", name="Ada")]
+    wanted = {"tool": "find", "arguments": {"name": "Ada"}, "times": 1}
+    assert verdict({"tool_called": wanted}, events=events).passed
+    forbidden = {"tool": "find", "arguments": {"name": "Bo"}}
+    assert verdict({"tool_not_called": forbidden}, events=events).passed

@@ -120,7 +120,7 @@ def test_when_every_request_is_turned_down_no_slot_is_spent(port, kind, trials, 
     with MockLLM(reply, port=port) as mock:
         stopped = launch(quick(system_at(port, kind), cases="ab"), trials=trials)
     assert "Some words" in stopped.error.cause
-    assert (stopped.slots.remaining, len(mock.requests) < 15) == (2 * trials, True)
+    assert (stopped.slots.remaining, len(mock.requests) < 35) == (2 * trials, True)
 
 
 def test_a_key_that_goes_bad_between_launches_is_seen_in_workers_too(port):

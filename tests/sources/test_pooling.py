@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -115,3 +116,18 @@ def test_a_faulty_set_of_shards_is_named_and_never_passes(run, shards, words):
     paths = [run(f"s{n}", seed=seed, shard=shard) for n, (shard, seed) in enumerate(shards)]
     assert words in one(*paths).incomplete
     assert failrate.gate(paths, max_failure_rate=0.999).outcome != "pass"
+
+
+def test_of_two_copies_of_a_run_the_one_that_went_on_counts(run, tmp_path):
+    first = run("first")
+    longer = shutil.copytree(first, tmp_path / "longer")
+    run("longer", resume=True, trials_for={"a": 10})
+    for order in ([first, longer], [longer, first]):
+        assert len(list(failrate.load(*order).records)) == 13
+
+
+def test_pooled_runs_with_different_timeouts_say_so(run, tmp_path):
+    run("first")
+    manifest = run("second", seed=2) / "manifest.json"
+    manifest.write_text(re.sub(r'"timeout_s": [\d.]+', '"timeout_s": 1', manifest.read_text()))
+    assert "timeout_differs" in warnings(one(tmp_path))

@@ -143,7 +143,7 @@ class Launch:
         options, schedule, rule = self.options, self.plan.schedule, self.plan.stop_rule
         self._spending = Spending(Limits(options.max_cost, options.max_tokens, options.max_time))
         self._observations = Observations()
-        settled, blame = None, Blame()
+        settled, blame = None, Blame(schedule.remaining)
         for record in store.records_in(self.path):
             schedule.add(record)
             blame.recall(record)

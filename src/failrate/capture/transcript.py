@@ -134,8 +134,11 @@ class Call:
     @property
     def needs_reply(self) -> bool:
         """Whether `strike` must be given the upstream's whole reply."""
-        streams = self.route.streams or self.sent.get("stream", self.route.protocol == "ollama")
-        return self.fault is not None and faults.needs_reply(self.fault, bool(streams))
+        return self.fault is not None and faults.needs_reply(self.fault, self._streams)
+
+    @property
+    def _streams(self) -> bool:
+        return bool(self.route.streams or self.sent.get("stream", self.route.protocol == "ollama"))
 
     def strike(
         self, status: int = 0, headers: Mapping[str, str] = _NO_HEADERS, body: bytes = b""
@@ -192,7 +195,8 @@ class Call:
             self._log(whole, replies, response.body, first_byte_s)
         except WRONG_SHAPE:
             if whole is not None and _trouble(whole) and not _holds_content(whole.body):
-                self._failed(str(_trouble(whole)))
+                status = "" if self._streams or not whole.error else "HTTP 200 with an error: "
+                self._failed(f"{status}{_trouble(whole)}")
             elif whole is None and broken:
                 self._failed(broken)
             else:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from failrate.checks.values import parts, structured, unfenced
+from failrate.checks.values import structured, unfenced
 from failrate.events import ToolCall, as_tool_call
-from failrate.jsondata import Json
+from failrate.jsondata import Json, as_list, mapping
 
 _HOLDERS = {
     *("tool_calls", "toolCalls", "function_call", "functionCall", "function_calls", "toolUse"),
@@ -16,7 +16,7 @@ _HOLDERS = {
 """The keys under which a reply holds its calls."""
 
 _OF_A_CALL = {"tool", "name", "function", "arguments", "args", "input", "result", "error"}
-_DESCRIBES = {"description", "parameters", "input_schema", "inputSchema", "functionDeclarations"}
+_OF_A_USE = {"arguments", "args", "input", "result", "output"}
 _WRITES_A_CALL = re.compile(r"""<tool_call>|<function=|\[TOOL_CALLS]|"(name|tool)"\s*:""")
 _SAYS_NO_CALL = {"tool_choice", "functionResponse", "function_response", "toolResult"}
 _WORDS = {"content", "text", "refusal", "reasoning", "reasoning_content", "thinking"}
@@ -72,4 +72,7 @@ class CallsIn:
 
 def _are_offered(tools: Json) -> bool:
     """Whether they are the definitions of tools, and not a list of those that were used."""
-    return any(isinstance(part, dict) and _DESCRIBES & part.keys() for part in parts(tools))
+    return all(
+        isinstance(tool, dict) and _OF_A_USE.isdisjoint([*tool, *mapping(tool.get("function"))])
+        for tool in as_list(tools)
+    )

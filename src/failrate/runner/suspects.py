@@ -39,7 +39,7 @@ _MISSING = any_of(
 )
 _A_KEY = any_of(r"api[_ -]?key|credential|authenticat|access token")
 _LACKING = any_of(r"\b(no|not|missing|unset|invalid|incorrect|valid|expired|must|required?|set)\b")
-_NO_VARIABLE = re.compile(r"\benviron\b.*KeyError: '|KeyError: '\w*(KEY|TOKEN|URL)'", re.DOTALL)
+_NO_VARIABLE = re.compile(r"""(<frozen os>|\bos\.py)", line \d+, in __getitem__|\benviron\[""")
 _TURNED_DOWN = any_of(r"(error code|status[ _]code|HTTP Error|Client error)\W{1,3}4\d\d\b")
 
 
@@ -75,7 +75,7 @@ def suspect_of(record: Record) -> Suspect | None:
     printed = record.execution.get("printed", "")[-4000:] if kind == "exit" else ""
     said = f"{detail}\n{printed}\n{message}"
     no_key = _A_KEY.search(message) and _LACKING.search(message)
-    if no_key or _NO_VARIABLE.search(said) or _MISSING.search(said):
+    if no_key or ("KeyError" in said and _NO_VARIABLE.search(said)) or _MISSING.search(said):
         return Suspect.OUTAGE
     return Suspect.SET_UP if _TURNED_DOWN.search(message) else None
 

@@ -64,7 +64,10 @@ def _once_each(sources: list[Source]) -> list[Source]:
     for source in sources:
         first = kept.setdefault(identity := _identity(source), source)
         if first is not source and source.manifest.get("run_id") and _size(source) > _size(first):
-            source, first = first, source  # The copy went on, and holds trials that the first lacks.
+            source, first = (
+                first,
+                source,
+            )  # The copy was extended, and holds more trials.
             kept[identity] = first
         if first is not source and _may_be_a_rerun(source, first):
             first.notify(

@@ -162,6 +162,12 @@ def _require_usable(reply: Reply, trial: Trial) -> None:
 
     A cut or refused text is still an answer, for the checks to judge. Half a call is not.
     """
+    if (
+        reply.reason in ("tool_calls", "tool_use")
+        and not reply.tool_calls
+        and not reply.text.strip()
+    ):
+        raise SystemFailure("model_error", "the reply ended for a tool call, and holds none")
     if reply.finish not in ("length", "refusal", "error", "other"):
         return
     if reply.finish in ("length", "refusal") and reply.text.strip() and not reply.tool_calls:
