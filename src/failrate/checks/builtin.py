@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from failrate.checks.values import MISSING, shown
 from failrate.errors import BadInput, MeasurementError
 from failrate.experiment.case import Case, Evidence, Verdict
-from failrate.experiment.gaps import Silence, confirm_absence
+from failrate.experiment.gaps import EvidenceGap, Silence, confirm_absence
 from failrate.experiment.parts import Check
 from failrate.experiment.templates import Template
 from failrate.experiment.trial import Trial
@@ -38,7 +38,8 @@ COLLECTED = {
     "changes": "state",
 }
 """The keys of the evidence that a trial produces, and what `Check.reads` calls each."""
-_EVIDENCE = {*COLLECTED, "case", "input"}
+_OF_THE_TRIAL = {*COLLECTED, "duration_s", "usage"}
+_EVIDENCE = {*_OF_THE_TRIAL, "case", "input"}
 OF_THE_CASE = {"case", "input", "expected", "metadata"}
 
 
@@ -75,7 +76,7 @@ class BuiltIn(Check):
         if unknown := sorted(self._names - _EVIDENCE - OF_THE_CASE):
             remedy = suggest(unknown[0], _EVIDENCE | OF_THE_CASE)
             raise BadInput(f"a check's template can't use `{unknown[0]}`.", remedy)
-        self._varies_by_trial = not self._names.isdisjoint(COLLECTED)
+        self._varies_by_trial = not self._names.isdisjoint(_OF_THE_TRIAL)
         self._keys = self._names | self.keys_read()
         self._reads = self.reads
         self._silence: Silence = "tool_calls" if self.is_about_tools() else "events"
@@ -141,6 +142,8 @@ class BuiltIn(Check):
     async def measure(self, evidence: Evidence, trial: Trial) -> Verdict:
         if "state" in self._reads and evidence.before is None and evidence.after is None:
             raise MeasurementError("it reads the state, and no environment gave a snapshot.")
+        if "usage" in self._keys and not evidence.usage:
+            raise EvidenceGap("it reads the usage, and the system reported none")
         if not self._varies_by_trial:
             _, wanted, tree = self._for_case(evidence.case)
         else:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import traceback
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
+from failrate.amounts import LARGEST
 from failrate.checks.builtin import COLLECTED, found_nothing, keys_of, look_up, tree_of
 from failrate.checks.values import MISSING, shown
 from failrate.checks.watching import Watch
@@ -75,7 +77,7 @@ class PythonCheck(Check):
             reason = _as_reason(reason)
         elif not passed:
             reason = self._plain_reason(evidence)
-        verdict = Verdict(passed, reason, details=to_json(verdict.details))
+        verdict = Verdict(passed, reason, details=to_json(verdict.details), score=_score(verdict))
         if "gaps" in watch.keys:  # It has allowed for them itself.
             return verdict
         keys = watch.keys
@@ -94,6 +96,16 @@ class PythonCheck(Check):
 def _is_bool(value: object) -> bool:
     kind = type(value)
     return kind is bool or (kind.__module__ == "numpy" and kind.__name__ in ("bool", "bool_"))
+
+
+def _score(verdict: Verdict) -> float | None:
+    score: Any = verdict.score
+    if score is None:
+        return None
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(score, (str, bytes)) and abs(number := float(score)) < LARGEST:
+            return number
+    raise MeasurementError(f"its score is {clip(repr(score), 60)}. Give a finite number, or None.")
 
 
 def _not_a_verdict(value: object) -> str:

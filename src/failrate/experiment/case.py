@@ -68,13 +68,22 @@ class Evidence:
     """What was dropped or couldn't be read: each has a `part` and a `reason`."""
     tool_calls_logged: bool = False
     """Whether the system is known to report its tool calls, even if it made none."""
+    duration_s: float | None = None
+    """The seconds that the system took."""
+    usage: Mapping[str, float] = field(default_factory=dict)
+    """What the system used, as far as that is known: `input_tokens`, `output_tokens`, `cost`."""
     commands: Sequence[JsonObject] = ()
     """In a stored trial, the exit code and output of each `command` check."""
 
     @classmethod
-    def stored(cls, case: Case, evidence: JsonObject) -> Evidence:
-        """Events lose their ids here, so that no check can match on one by accident."""
-        get = evidence.get
+    """What the system is known to have used: `input_tokens`, `output_tokens`, `cost`."""
+        cls, case: Case, evidence: JsonObject, execution: JsonObject | None = None
+    ) -> Evidence:
+        """From a record's `evidence` and `execution_metadata`.
+
+        Events lose their ids here, so that no check can match on one by accident.
+        """
+        get, execution = evidence.get, execution or {}
         events = get("events") or []
         output, turns = get("output"), get("turns")
         if turns and output == [turn.get("output") for turn in objects(turns)]:
@@ -90,6 +99,8 @@ class Evidence:
             turns,
             gaps=objects(get("gaps")) if "gaps" in evidence else (),
             tool_calls_logged=get("tool_calls_logged") is True,
+            duration_s=execution.get("duration_s"),
+            usage=execution.get("usage") or {},
             commands=objects(get("commands")) if "commands" in evidence else (),
         )
 
@@ -106,6 +117,8 @@ class Verdict:
     reason: str | None = None
     details: JsonObject | None = field(default=None, kw_only=True)
     """Anything more to keep in the record, such as a judge's votes."""
+    score: float | None = field(default=None, kw_only=True)
+    """A number to report and compare beside the verdict. Higher is better."""
 
     def __bool__(self) -> bool:
         return bool(self.passed)

@@ -31,17 +31,21 @@ class Costs:
 
     def fill(self, execution: JsonObject, measurement: JsonObject) -> None:
         """Add `usage.cost` to each block, where the price is known. Call it once for a trial."""
-        usage = execution["usage"]
-        if usage and "cost" not in usage:
-            cost = self._price(usage, execution["observed"].get("model"))
-            if cost is not None:
-                usage["cost"] = cost
-                if replayed := dig(execution, "replay", "usage", "system"):
-                    replayed["cost"] = self._price(replayed, execution["observed"].get("model"))
+        priced = self.price(execution["usage"], execution["observed"])
+        if priced and (replayed := dig(execution, "replay", "usage", "system")):
+            replayed["cost"] = self._price(replayed, execution["observed"].get("model"))
         user = execution.get("user")
         if user and (cost := self._price_user(user["usage"], user.get("model"))) is not None:
             user["usage"].setdefault("cost", cost)
         self._price_judges(measurement)
+
+    def price(self, usage: JsonObject, observed: JsonObject) -> bool:
+        """Add `cost` to the system's usage, if it has none and the price is known. True if so."""
+        if not usage or "cost" in usage:
+            return False
+        if (cost := self._price(usage, observed.get("model"))) is not None:
+            usage["cost"] = cost
+        return cost is not None
 
 
 class Draft:
@@ -116,6 +120,14 @@ class Draft:
             register_new_environment_secrets()
             self._stored = redact_json(self.evidence)
         return self._stored
+
+    def execution_so_far(self, costs: Costs | None) -> JsonObject:
+        """The duration and the usage, as checks read them and as the record will hold them."""
+        usage = dict(self.trial.used)
+        if usage:
+            (costs or Costs(self.design)).price(usage, self.trial.observed)
+        duration = None if self.duration is None else round(self.duration, 6)
+        return {"duration_s": duration, "usage": usage}
 
     def record(self, costs: Costs | None = None) -> Record:
         """The finished record. Without `costs`, it has only those that the system reported."""

@@ -111,7 +111,10 @@ class Measurer:
             return {**check_result(check, None, error.message, None), "gap": True}
         except Exception as error:
             return check_result(check, None, *_explain(error))
-        return check_result(check, bool(verdict.passed), verdict.reason, verdict.details)
+        result = check_result(check, bool(verdict.passed), verdict.reason, verdict.details)
+        if verdict.score is not None:
+            result["score"] = verdict.score
+        return result
 
     async def _wait_for(self, check: Check, evidence: Evidence) -> Verdict:
         trial = self.trial

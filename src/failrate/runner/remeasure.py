@@ -89,7 +89,7 @@ class Remeasurer:
     async def _measure(self, job: Job, measurer: Measurer) -> JsonObject:
         record = job.record
         condition = self._conditions[record.condition_id]
-        evidence = Evidence.stored(condition.case, record.evidence)
+        evidence = Evidence.stored(condition.case, record.evidence, record.execution)
         checks = condition.checks if has_evidence(record) else []
         state_lost = evidence.before is not None and evidence.after is None
         if record.crashed:

@@ -204,7 +204,7 @@ class LocalLane:
         if draft.failure is not None:
             state_lost = self.design.environment is not None and not draft.has_state
             checks = checks_after_a_crash(checks, state_lost=state_lost)
-        evidence, unmasked = _evidence_of(draft)
+        evidence, unmasked = _evidence_of(draft, self.costs)
         measurer = self.measurer
         draft.measurement = await measurer.measure(
             checks, evidence, draft.slot.seed, draft.slot.repeat, unmasked, draft.trial.exchanges
@@ -232,7 +232,7 @@ class LocalLane:
         if measured:
             applied = checks_after_a_crash(checks, state_lost=lost)
             checks = [check for check in checks if check not in applied]
-        evidence, unmasked = _evidence_of(draft)
+        evidence, unmasked = _evidence_of(draft, self.costs)
         answered = draft.executed and draft.failure is None
         remains = Remains(evidence, stage, answered, lost, waived, unmasked)
         await add_harm(draft.measurement, checks, remains, self.measurer, draft.slot.seed)
@@ -265,11 +265,12 @@ class LocalLane:
         self.user_thread.close()
 
 
-def _evidence_of(draft: Draft) -> tuple[Evidence, Evidence | None]:
+def _evidence_of(draft: Draft, costs: Costs | None) -> tuple[Evidence, Evidence | None]:
     """The evidence as it is stored and, if a key was masked in it, as it was."""
     case, stored = draft.slot.condition.case, draft.stored_evidence()
-    unmasked = None if stored is draft.evidence else Evidence.stored(case, draft.evidence)
-    return Evidence.stored(case, stored), unmasked
+    used = draft.execution_so_far(costs)
+    unmasked = None if stored is draft.evidence else Evidence.stored(case, draft.evidence, used)
+    return Evidence.stored(case, stored, used), unmasked
 
 
 async def _perturbed(perturbation: Perturbation, trial: TimedTrial) -> Json:

@@ -111,8 +111,8 @@ class WorkerHost:
 
     async def check(self, trial: TimedTrial, check: Check, evidence: Evidence) -> Verdict:
         position = self.shipment.positions[check]
-        passed, reason, details = await self._ask("check", trial, position, evidence)
-        return Verdict(passed, reason, details=details)
+        passed, reason, details, score = await self._ask("check", trial, position, evidence)
+        return Verdict(passed, reason, details=details, score=score)
 
     async def close(self, trial: TimedTrial) -> None:
         if self._link is not None:

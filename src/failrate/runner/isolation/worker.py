@@ -157,7 +157,8 @@ class _Worker:
             index, evidence = arguments
             with at_home():
                 verdict = await self.host.check(trial, self.checks[index], evidence)
-            return bool(verdict.passed), to_json(verdict.reason), to_json(verdict.details)
+            reason, details = to_json(verdict.reason), to_json(verdict.details)
+            return bool(verdict.passed), reason, details, verdict.score
         if step == "close":
             await self.host.system.close()
         return await getattr(self.host, step)(trial, *arguments)
