@@ -76,7 +76,7 @@ class Evidence:
     """In a stored trial, the exit code and output of each `command` check."""
 
     @classmethod
-    """What the system is known to have used: `input_tokens`, `output_tokens`, `cost`."""
+    def stored(
         cls, case: Case, evidence: JsonObject, execution: JsonObject | None = None
     ) -> Evidence:
         """From a record's `evidence` and `execution_metadata`.
