@@ -95,3 +95,9 @@ def test_without_a_conversation_a_service_gets_the_whole_list(project):
 def test_a_request_that_cannot_work_is_refused(keys, words):
     with pytest.raises(failrate.BadInput, match=words):
         quick({"http": {"url": "http://127.0.0.1:9/chat", **keys}})
+
+
+def test_a_service_that_loses_every_session_fails_and_is_not_taken_for_a_wrong_set_up(project):
+    with MockLLM(lambda r: Raw(body=b"heard") if r.body == "one" else Raw(404)) as mock:
+        result, _ = talk(project, service(mock), cases=SCRIPT, trials=12)
+    assert (result["trials"]["failed"], result["trials"]["valid"]) == (12, 12)

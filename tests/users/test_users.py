@@ -143,6 +143,7 @@ def test_every_report_counts_the_endings(project):
         "errors": 0,
         "usage": {},
     }
+    assert "User simulated, and hit max_turns; messages 2" in project.failrate("show", "run").words
     done = project.failrate("report", "run", "--markdown", "r.md", "--html", "r.html")
     for text in (done.words, *((project.path / name).read_text() for name in ("r.md", "r.html"))):
         assert "1 of those ended early, after one reply (1 failed)" in text

@@ -47,7 +47,7 @@ class ReusedBaseline:
         self.stored: Reuse = {
             "runs": sorted(str(r.manifest.get("run_id")) for r in baseline.leaves)
         }
-        if baseline.spec.get("capture") and design.capture is None:
+        if baseline.spec.get("capture") and not design.spec.get("capture"):
             cause = "the baseline's calls were captured, and this run's wouldn't be."
             raise BadInput(cause, "Add --capture.")
         if options.dask is not None:

@@ -9,6 +9,7 @@ import enum
 import re
 
 from failrate.events import is_message, is_model_call
+from failrate.jsondata import objects
 from failrate.llm.diagnosis import FILTERED, TOO_LONG
 from failrate.net.diagnosis import any_of
 from failrate.records import FAULTS, Record
@@ -81,9 +82,11 @@ def suspect_of(record: Record) -> Suspect | None:
 
 
 def was_served(record: Record) -> bool:
-    """Whether the system gave an output, or a model gave it a reply."""
+    """Whether the system gave an output or answered a turn, or a model gave it a reply."""
     execution = record.execution
     if execution.get("executed") and not record.crashed:
+        return not _hidden_refusal(record)
+    if any(turn.get("output") is not None for turn in objects(record.evidence.get("turns"))):
         return not _hidden_refusal(record)
     return bool(execution.get("error")) and _observed(record, "finish_reason") is not None
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.experiment.changes import differences
-from failrate.jsondata import Json, JsonObject, as_list
+from failrate.jsondata import Json, JsonObject, as_list, mapping
 from failrate.records import Record
 from failrate.redaction import redact
 from failrate.report.steps import TOLD, Step, spaced_json, spaced_text, transcript
@@ -26,8 +26,13 @@ _SLACK = 1.3
 _EMPTY: tuple[Json, ...] = (None, [], {})
 _TOLD_EVIDENCE = {*TOLD, "before", "after", "changes", "tool_calls_logged"}
 _TOLD_EXECUTION = {"stage", "started_at", "duration_s", "executed", "error", "printed", "usage"}
-_TOLD_EXECUTION |= {"recording", "replay"}
-_TOLD_EXECUTION.add("recording")  # Its place in a file is of no use to a reader.
+_TOLD_EXECUTION |= {"recording", "replay", "user"}
+_ENDINGS = {
+    "user": "ended the conversation",
+    "early": "ended the conversation after one reply",
+    "max_turns": "hit max_turns",
+    "error": "broke",
+}
 _VERDICTS = {True: ("pass  ", "green"), False: ("FAIL  ", "bold red"), None: ("BROKE ", "yellow")}
 
 
@@ -64,6 +69,7 @@ class TrialPrinter:
         for key, value in self._few(_others(record.evidence, _TOLD_EVIDENCE)):
             self._field(key, value)
         self._field("Printed", record.execution.get("printed"))
+        self._field("User", _simulated_user(record.execution.get("user")), "dim")
         facts = _others(record.execution, _TOLD_EXECUTION)
         self._field("Details", ", ".join(_facts(record, facts)) or None, "dim")
         self._console.print()
@@ -199,6 +205,15 @@ def _facts(record: Record, others: Sequence[tuple[str, Json]]) -> Iterator[str]:
         for name, fact in value.items() if isinstance(value, dict) else [(key, value)]:
             if fact not in _EMPTY:
                 yield f"{name} {spaced_text(fact)}"
+
+
+def _simulated_user(user: Json) -> str | None:
+    if not isinstance(user, dict):
+        return None
+    facts = {"messages": user.get("turns"), "seconds": user.get("duration_s")}
+    amounts = {**facts, **mapping(user.get("usage"))}.items()
+    ending = _ENDINGS.get(str(user.get("ended")), "was cut short")
+    return f"simulated, and {ending}; " + ", ".join(f"{k} {spaced_text(v)}" for k, v in amounts)
 
 
 def _others(mapping: JsonObject, told: set[str]) -> list[tuple[str, Json]]:
