@@ -9,6 +9,11 @@ pytestmark = pytest.mark.real
 SPEC = ROOT / "examples" / "real_model" / "experiment.yaml"
 
 
+def untimed(evidence):
+    """The tools really run again, so how long they take differs."""
+    return {**evidence, "events": [{**event, "duration_s": 0} for event in evidence["events"]]}
+
+
 @pytest.mark.timeout(1800)
 def test_a_failed_trial_replays_with_the_server_stopped_and_is_explained(project, monkeypatch):
     with serving(project.path) as url:
@@ -24,4 +29,4 @@ def test_a_failed_trial_replays_with_the_server_stopped_and_is_explained(project
     for record in records:
         again = failrate.replay(run, record.trial_id)
         assert (again.reproduced, again.live, again.reason) == (True, 0, record.reason)
-        assert again.record["evidence"] == record.evidence
+        assert untimed(again.record["evidence"]) == untimed(record.evidence)
