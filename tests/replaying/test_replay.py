@@ -3,12 +3,13 @@ import os
 import shutil
 import threading
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
 
 import failrate
-from support.capturing import Stub, agent, free_port, post
+from support.capturing import ASK, Stub, agent, free_port, post
 from support.replaying import APP, contents, write_shop
 from support.scripted_model import Say
 
@@ -153,6 +154,21 @@ def test_a_timeout_is_reproduced_without_the_wait(project, model):
     release.set()
     again = failrate.replay(run, 1, spec=experiment)
     assert again.reproduced and "timed out" in again.reason
+
+
+def test_a_call_that_the_application_gave_up_on_is_given_up_on_again(project, model):
+    release, waits = threading.Event(), iter([30, 0])
+    model.script = lambda heard: [release.wait(next(waits)), Say("ok")][1]
+
+    def impatient(said):
+        with pytest.raises(TimeoutError):
+            urllib.request.urlopen(f"{model.base_url}/chat/completions", ASK, timeout=0.5)
+        return agent(said)
+
+    run = record(experiment := in_python(model, impatient))
+    release.set()
+    again = failrate.replay(run, 1, spec=experiment)
+    assert again and (again.replayed, again.live) == (2, 0)
 
 
 def test_recorded_time_counts_against_the_timeout(project, model):
