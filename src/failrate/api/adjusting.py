@@ -13,7 +13,7 @@ from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.files.yaml import Document
-from failrate.jsondata import as_list, dig, dump_json, mapping
+from failrate.jsondata import JsonObject, as_list, dig, dump_json, mapping
 from failrate.manifest import Manifest, Overrides
 from failrate.net.variables import keys_elsewhere
 from failrate.redaction import redact_json
@@ -21,6 +21,7 @@ from failrate.spec.experiment import Experiment, id_in, open_spec
 from failrate.spec.overrides import read_value, with_settings
 from failrate.spec.saving import as_stored
 from failrate.store import folder as store
+from failrate.store.variants import latest_parent, stored_variant
 from failrate.text import clip, suggest
 
 
@@ -102,10 +103,30 @@ class Adjustments:
             manifest["part"] = {"case": chosen[0], "tag": chosen[1], "cases": ran, "of": suite}
 
 
-def adjusted(
+@dataclass(frozen=True)
+class Prepared:
+    """A run's options, validated, and its experiment as they change it, with all of its cases."""
+
+    home: Path
+    """The working folder, before any of the user's code could move away."""
+    options: RunOptions
+    experiment: Experiment
+    adjustments: Adjustments
+    design: Design | None
+    """The one to run. None until a variant is chosen."""
+
+
+def prepare(given: Experiment | str | PathLike[str], options: Mapping[str, object]) -> Prepared:
+    home = Path.cwd()
+    parsed = Where(home, keys=("run",)).parse(RunOptions, dict(options))
+    experiment, adjustments = _adjusted(given, parsed)
+    design = None if experiment._variants else experiment.design
+    return Prepared(home, parsed, experiment, adjustments, design)
+
+
+def _adjusted(
     given: Experiment | str | PathLike[str], options: RunOptions
 ) -> tuple[Experiment, Adjustments]:
-    """The experiment as these options change it, with all of its cases."""
     adjustments = Adjustments.of(options)
     if isinstance(given, Experiment):
         data, where = given._recipe
@@ -113,9 +134,8 @@ def adjusted(
         where = open_spec(Path(given))
         data = where.document.data
     if options.resume:
-        name = id_in(*with_settings(data, where, adjustments.settings))
-        if (path := options.out or store.latest_run_path(name)) is not None:
-            adjustments = adjustments.after(store.read_manifest(path))
+        stored = _to_resume(options.out, *with_settings(data, where, adjustments.settings))
+        adjustments = adjustments.after(stored)
     changed = adjustments.settings or adjustments.labels
     if isinstance(given, Experiment) and not changed:
         return given._with_capture() if options.capture else given, adjustments
@@ -126,10 +146,33 @@ def adjusted(
     return experiment, adjustments
 
 
+def _to_resume(path: Path | None, data: JsonObject, where: Where) -> Manifest:
+    """The manifest of the run that `--resume` would continue, or that of one of its variants."""
+    latest = store.latest_run_path if data.get("variants") is None else latest_parent
+    if (path := path or latest(id_in(data, where))) is None:
+        return {}
+    if "variant" in (manifest := store.read_manifest(path)):
+        raise BadInput(
+            "this folder holds one variant of a run, and variants are resumed together.",
+            f"Give the folder above it: --out {path.absolute().parent}",
+            file=path,
+        )
+    return manifest or stored_variant(path)
+
+
 def design_of_run(manifest: Manifest, where: Where) -> Design:
-    """The design that a spec gives today, with the values and labels that a run was given."""
+    """The design that a spec gives today, with a run's `--set`, `--label` and variant."""
     was = Adjustments().after(manifest)
-    return Experiment._changed(where.document.data, where, was.settings, was.labels).design
+    experiment = Experiment._changed(where.document.data, where, was.settings, was.labels)
+    if not (variants := experiment._variants):
+        return experiment.design
+    alone = "Give a spec whose `system` is the one to run, with --spec."
+    if (design := variants.get(dig(manifest, "variant", "name"))) is None:
+        raise where.error("the spec has variants, and none of them is this run's.", alone)
+    if design.checkouts and design.checkout != design.checkouts.copies[0]:
+        cause = "this variant's code is in another folder, and would mix with the spec's here."
+        raise where.error(cause, alone)
+    return design
 
 
 def _as_typed(path: str, value: Document) -> str | None:

@@ -29,7 +29,8 @@ class FilesRead:
     def __init__(self, design: Design, manifest: Manifest) -> None:
         self._design = design
         self._manifest = manifest
-        self._base: Path = design.recipe[1].base if design.recipe else Path.cwd()
+        base = design.recipe[1].base if design.recipe else Path.cwd()
+        self._base: Path = design.system_base or base
         self._named = {name for files in design.code.values() for name in files}
         self._seen: dict[str, bool] = {}
         self._began = time.time()

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.summary import SummaryJson, with_gate
-from failrate.api.adjusting import adjusted
+from failrate.api.adjusting import Prepared, prepare
 from failrate.api.capturing import capturing, make_recorder
 from failrate.api.ending import Ending, SlotCounts, Status
 from failrate.api.files_read import FilesRead
 from failrate.api.options import RunOptions
 from failrate.api.run_plan import RunPlan
-from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.experiment.parts import Design
 from failrate.jsondata import pretty
@@ -31,11 +30,15 @@ from failrate.runner.limits import Limits, Spending
 from failrate.runner.placement import LocalPlacement, Placement
 from failrate.runner.services import CAN_FORK, Services
 from failrate.runner.slots import Fill
+from failrate.runner.trial_loop import Lane
 from failrate.spec.code_hashes import edited_files
 from failrate.spec.experiment import Experiment
 from failrate.store import folder as store
 from failrate.store.manifest import Observations, now
 from failrate.text import listing
+
+if TYPE_CHECKING:
+    from failrate.capture.recorder import Recorder
 
 _STATUS: dict[Ended, Status] = {
     "aborted": Status.ABORTED,
@@ -70,26 +73,30 @@ class Launch:
 
     def __init__(
         self,
-        experiment: Experiment | str | PathLike[str],
+        experiment: Experiment | str | PathLike[str] | Prepared,
         options: Mapping[str, object],
         *,
         isolate_python: bool = False,
         reports: bool = True,
     ) -> None:
-        self._home = Path.cwd()
-        self.options = Where(self._home, keys=("run",)).parse(RunOptions, dict(options))
-        experiment, adjustments = adjusted(experiment, self.options)
-        self.design = adjustments.narrowed(experiment.design)
+        ready = experiment if isinstance(experiment, Prepared) else prepare(experiment, options)
+        if ready.design is None:
+            raise BadInput(
+                "the spec has variants, and this command needs one system.",
+                "Run them with `failrate run`. Each variant's folder is then an ordinary run.",
+            )
+        self._home, self.options = ready.home, ready.options
+        self.design = ready.adjustments.narrowed(ready.design)
         self._reports = reports
         self._folder: store.RunFolder | None = None
         self._watcher: Watcher | None = None
-        self._recorder = make_recorder(self.design, self.options)
+        self._recorder = self._make_recorder()
         # The options' paths are relative to where we started, even if an import has moved away.
         with contextlib.chdir(self._home), contextlib.ExitStack() as on_error:
             on_error.callback(self.close)
             self.placement, self._notices = _place(self.design, self.options, isolate_python)
             self._open_folder()
-            adjustments.write_into(self.plan.manifest, len(experiment.cases))
+            ready.adjustments.write_into(self.plan.manifest, len(ready.experiment.cases))
             self._set_up_engine()
             on_error.pop_all()
 
@@ -116,6 +123,9 @@ class Launch:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def _make_recorder(self) -> Recorder | None:
+        return make_recorder(self.design, self.options)
 
     def _open_folder(self) -> None:
         """A new folder is made last, so that a refused run leaves none behind."""
@@ -162,6 +172,11 @@ class Launch:
         return contextlib.closing(watcher) if watcher else contextlib.nullcontext()
 
     async def _run_trials(self) -> None:
+        async with self._opened() as (lanes, services):
+            await self._engine.run(lanes, lambda: self._tick(services))
+
+    @contextlib.asynccontextmanager
+    async def _opened(self) -> AsyncIterator[tuple[Sequence[Lane], Services]]:
         """Whatever lives as long as the trials is opened here, and closed in reverse order."""
         async with contextlib.AsyncExitStack() as stack:
             entry = self._record_start()
@@ -180,7 +195,7 @@ class Launch:
             lanes = await stack.enter_async_context(
                 self.placement.open(services, self.plan.schedule.remaining)
             )
-            await self._engine.run(lanes, lambda: self._tick(services))
+            yield lanes, services
 
     def _record_start(self) -> LaunchEntry:
         assert self._folder is not None
@@ -240,6 +255,9 @@ class Launch:
         with _tolerating_a_full_disk(stop):
             self._folder.save_manifest(self.plan.manifest)
 
+    def _decide(self, source: Source) -> DecisionJson | None:
+        return self.plan.gate.decide(source)
+
     def _conclude(self) -> Ending:
         stop, schedule = self._stop, self.plan.schedule
         slots = SlotCounts(
@@ -253,7 +271,7 @@ class Launch:
         if status in (Status.FINISHED, Status.STOPPED_EARLY) and slots.invalid > allowed:
             status = Status.TOO_MANY_INVALID
         source = store.open_run(self.path)
-        decision = self.plan.gate.decide(source)
+        decision = self._decide(source)
         ending = Ending(status, stop.reason, stop.error, slots, source, decision)
         if self._reports:
             summary = ending.summary

@@ -6,10 +6,10 @@ from os import PathLike
 from typing import Unpack
 
 from failrate.api.ending import Ending, Status
-from failrate.api.launch import Launch
 from failrate.api.load import Run
 from failrate.api.options import RunKeywords
-from failrate.api.result import Decision
+from failrate.api.result import Decision, variants_decision
+from failrate.api.variants import VariantsEnding, launch_of
 from failrate.errors import RunAborted
 from failrate.spec.experiment import Experiment
 
@@ -24,7 +24,7 @@ def run(
     The options are the flags of `failrate run`. It raises `BadInput` before any trial, and
     `RunAborted` or `KeyboardInterrupt` only after saving the run, which can then be resumed.
     """
-    with Launch(experiment, {"out": out, **options}) as launch:
+    with launch_of(experiment, {"out": out, **options}) as launch:
         return run_or_raise(launch.run())
 
 
@@ -32,16 +32,24 @@ async def arun(
     experiment: Experiment | StrPath, out: StrPath | None = None, **options: Unpack[RunKeywords]
 ) -> Run:
     """`run` on the caller's event loop, which an async system then shares."""
-    with Launch(experiment, {"out": out, **options}) as launch:
+    with launch_of(experiment, {"out": out, **options}) as launch:
         return run_or_raise(await launch.arun())
 
 
-def run_or_raise(ending: Ending) -> Run:
-    resume = f"The trials so far are in {ending.source.path}; continue with resume=True."
+def run_or_raise(ending: Ending | VariantsEnding) -> Run:
+    if isinstance(ending, VariantsEnding):
+        sources = [each.source for each in ending.endings.values()]
+        run = Run(sources, variants_decision(ending.report))
+        if ending.trouble is not None:
+            _raise_if_stopped(ending.endings[ending.trouble], run.path)
+        return run
+    _raise_if_stopped(ending, ending.source.path)
+    return Run([ending.source], None if ending.decision is None else Decision(ending.decision))
+
+
+def _raise_if_stopped(ending: Ending, folder: StrPath) -> None:
+    resume = f"The trials so far are in {folder}; continue with resume=True."
     if (error := ending.error) is not None:
         raise RunAborted(error.code, error.cause, f"{error.remedy}\n{resume}".strip())
     if ending.status is Status.INTERRUPTED:
         raise KeyboardInterrupt(resume)
-    if ending.decision is None:
-        return Run([ending.source])
-    return Run([ending.source], Decision(ending.decision))

@@ -102,6 +102,12 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 def run(output: Output, spec: Path, allow_inconclusive: bool, **options: Any) -> int:
     """Run the experiment in SPEC (experiment.yaml by default)."""
     with lasting_imports():
+        from failrate.api.adjusting import prepare
         from failrate.cli.run_output import run_and_print
 
-    return run_and_print(output, spec, options, allow_inconclusive)
+    prepared = prepare(spec, options)
+    if prepared.design is None:
+        from failrate.cli.variants_output import run_variants
+
+        return run_variants(output, prepared, allow_inconclusive)
+    return run_and_print(output, prepared, options, allow_inconclusive)

@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from failrate.api.adjusting import Prepared
 from failrate.api.browsing import first_to_explain
 from failrate.api.ending import Ending, Status
 from failrate.api.launch import Launch, Watcher
+from failrate.api.options import RunOptions
 from failrate.cli.shell import Exit, Output
 from failrate.cli.tuning import tune_for_analysis
+from failrate.experiment.parts import Design
 from failrate.report.terminal.progress import Progress
 from failrate.text import inert, percent, plural
 
@@ -28,7 +31,7 @@ _NO_GATE = "No gate is set. To pass or fail the run, add: --max-failure-rate 5%"
 
 def run_and_print(
     output: Output,
-    spec: Path,
+    spec: Path | Prepared,
     options: dict[str, Any],
     allow_inconclusive: bool = False,
 ) -> int:
@@ -48,7 +51,7 @@ def run_and_print(
     return exit_code(ending.decision, allow_inconclusive)
 
 
-class _RunProgress(Progress):
+class RunProgress(Progress):
     def close(self) -> None:
         super().close()
         tune_for_analysis()
@@ -69,7 +72,7 @@ def show_progress(launch: Launch, forecast: Iterable[str] = ()) -> Watcher:
         f"{what}, {launch.placement.concurrency} at a time, into {launch.path}",
     ):
         click.echo(inert(line), err=True)
-    return _RunProgress(sys.stderr, total, total - remaining, open_ended=open_ended)
+    return RunProgress(sys.stderr, total, total - remaining, open_ended=open_ended)
 
 
 def _print(console: Console, launch: Launch, ending: Ending) -> None:
@@ -110,20 +113,29 @@ def what_went_wrong(launch: Launch, ending: Ending) -> str:
 
 
 def _how_to_continue(launch: Launch, ending: Ending) -> str:
-    folder, lines = str(launch.path), []
+    lines = [remeasure_advice(ending)]
     if ending.slots.remaining:
-        words = ["run", relative(launch.design.spec_path or ""), "--out", folder, "--resume"]
-        budgets = () if ending.status is Status.LIMIT_REACHED else ("max_cost", "max_tokens")
-        for name in ("concurrency", "isolation", "max_rate", "dask", *budgets):
-            if (value := getattr(launch.options, name)) is not None:
-                words += [f"--{name.replace('_', '-')}", str(value)]
-        lines.append(f"Continue it with: failrate {shlex.join(words)}")
-    if stored := ending.slots.unmeasured:
-        lines.append(
-            f"To measure {plural(stored, 'stored result')} again, without running the system: "
-            f"failrate remeasure {shlex.quote(folder)}"
-        )
+        lines.insert(0, resume_advice(launch.design, launch.options, launch.path, ending))
     return "\n".join(lines)
+
+
+def resume_advice(design: Design, options: RunOptions, folder: Path, ending: Ending) -> str:
+    words = ["run", relative(design.spec_path or ""), "--out", str(folder), "--resume"]
+    budgets = () if ending.status is Status.LIMIT_REACHED else ("max_cost", "max_tokens")
+    for name in ("concurrency", "isolation", "max_rate", "dask", *budgets):
+        if (value := getattr(options, name)) is not None:
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return f"Continue it with: failrate {shlex.join(words)}"
+
+
+def remeasure_advice(ending: Ending) -> str:
+    """Empty unless some stored result couldn't be measured."""
+    if not (stored := ending.slots.unmeasured):
+        return ""
+    return (
+        f"To measure {plural(stored, 'stored result')} again, without running the system: "
+        f"failrate remeasure {shlex.quote(ending.source.path)}"
+    )
 
 
 def relative(path: str) -> str:

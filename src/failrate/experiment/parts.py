@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 from failrate.errors import BadInput
 from failrate.experiment.capture import Capture
 from failrate.experiment.case import Case, Evidence, Verdict
+from failrate.experiment.checkouts import Checkout, Checkouts
 from failrate.experiment.conversation import Turn, User
 from failrate.experiment.defaults import DEFAULT_MAX_INVALID, DEFAULT_TIMEOUT, DEFAULT_TRIALS
 from failrate.experiment.trial import Trial
@@ -278,5 +279,11 @@ class Design:
     """For each section of the spec, the hash of each file that it rests on."""
     opened: Mapping[str, bool] = field(default_factory=dict)
     """The text files that importing the system opened, and whether it wrote to each."""
+    system_base: Path | None = None
+    """The folder of the spec that the system comes from, if that is another one."""
+    checkouts: Checkouts | None = None
+    """The copies of the project that it and the other variants use, if there are several."""
+    checkout: Checkout | None = None
+    """The one that holds its system."""
     recipe: tuple[JsonObject, Any] | None = field(default=None, repr=False)
     """The spec's data and its `Where`, from which another machine builds the same design."""

@@ -15,6 +15,7 @@ from failrate.importers.options import ImportOptions
 from failrate.records import Record, Source, Stage
 from failrate.sources.pooling import pool
 from failrate.store.folder import MANIFEST, RECORDS, SUMMARY, is_run_folder, open_run
+from failrate.store.variants import runs_in, stored_variant
 from failrate.text import clip, listing, plural
 
 MAX_FILES = 20_000
@@ -63,6 +64,8 @@ def _open(path: Path, options: ImportOptions) -> list[Source]:
             return [open_run(path)] if is_run_folder(path) else _open_folder(path, options)
         if path.name in (RECORDS, MANIFEST, SUMMARY) and path.is_file() and _is_whole_run(path):
             return [open_run(path.parent)]
+        if path.name == SUMMARY and _holds_variants(path.parent):
+            return _open_folder(path.parent, options)
     except OSError as error:
         raise unreadable(path, error) from None
     return _import(path, options)
@@ -122,6 +125,8 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     seen.add(real)
     if is_run_folder(folder):
         yield folder
+    elif _holds_variants(folder):
+        yield from runs_in(folder)
     elif main := _main_file(folder):
         yield main
     else:
@@ -132,6 +137,11 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
                 yield from _walk(path, seen)
             elif path.suffix.lower() in _EXTENSIONS:
                 yield path
+
+
+def _holds_variants(folder: Path) -> bool:
+    """Whether it is the folder of a run with variants, whose other files are reports on them."""
+    return (folder / SUMMARY).is_file() and bool(stored_variant(folder))
 
 
 def _main_file(folder: Path) -> Path | None:

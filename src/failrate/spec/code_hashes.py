@@ -49,16 +49,17 @@ def edited_files(design: Design) -> list[str]:
     if design.recipe is None:
         return []
     base = design.recipe[1].base
-    parts = (design.code.get(section, {}) for section in ("user", "checks", "system"))
-    hashes = {name: hashed for part in parts for name, hashed in part.items()}
-    edited = [
+    own = design.system_base or base
+    changed = (
         name
-        for name, was in hashes.items()
-        if (base / name).is_file() and _hash_file(base / name) != was
-    ]
+        for section, folder in (("user", base), ("checks", base), ("system", own))
+        for name, was in design.code.get(section, {}).items()
+        if (folder / name).is_file() and _hash_file(folder / name) != was
+    )
+    edited = list(dict.fromkeys(changed))
     for name, was in design.code.get("watch", {}).items():
         with contextlib.suppress(BadInput):
-            if name not in edited and hash_whole(base / name) != was:
+            if name not in edited and hash_whole(own / name) != was:
                 edited.append(name)
     return edited
 

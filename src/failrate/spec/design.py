@@ -9,6 +9,7 @@ from os import PathLike
 from failrate.blocks import Model, Where
 from failrate.experiment.capture import Capture
 from failrate.experiment.case import Case
+from failrate.experiment.checkouts import Checkout, using
 from failrate.experiment.parts import Condition, Design, EnvironmentKind, System
 from failrate.experiment.trial import SESSION_PATTERN
 from failrate.jsondata import JsonObject
@@ -33,11 +34,15 @@ class _Seeded(Model):
     seed: Seed | None
 
 
-def build_design(data: JsonObject, where: Where) -> Design:
+def build_design(
+    data: JsonObject, where: Where, origin: Where | None = None, checkout: Checkout | None = None
+) -> Design:
+    """For a variant, `origin` is the spec that `system` and `watch` come from."""
+    origin = origin or where
     if isinstance(data.get("cases"), Iterator):
         data = {**data, "cases": list(data["cases"])}
     spec = where.parse(ExperimentSpec, data)
-    spec.system = with_typed_labels(as_block(spec.system), where.at("system"))
+    spec.system = with_typed_labels(as_block(spec.system), origin.at("system"))
     # First, so that a key written out in these is masked in any message that follows.
     settings = as_stored({"system": spec.system, "environment": spec.environment}, settings=True)
     cases = build_cases(spec, where)
@@ -45,10 +50,11 @@ def build_design(data: JsonObject, where: Where) -> Design:
     is_python = isinstance(spec.system, dict) and "python" in spec.system
     with Listening(functools.partial(note_opened, opened) if is_python else None):
         environment = _environment(spec, [case for case, _ in cases], where)
-        system, labels, invalid_on = build_system(
-            spec.system, where.at("system"), environment, _converses(spec, where)
-        )
-    with where.at("system"):
+        with using(checkout):
+            system, labels, invalid_on = build_system(
+                spec.system, origin.at("system"), environment, _converses(spec, where)
+            )
+    with origin.at("system"):
         for case, _ in cases:
             system.prepare(case)
     capture, user = _capture(spec, system, where.at("capture")), None
@@ -66,9 +72,10 @@ def build_design(data: JsonObject, where: Where) -> Design:
         where.at("experiment_id").text(spec.experiment_id) if named else _default_id(where)
     )
     seed = (spec.metadata or {}).get("seed")
-    code = hash_sources(where.sources, where.base)
+    code = hash_sources((each for each in where.sources if each[0] != "system"), where.base)
+    code |= hash_sources((each for each in where.sources if each[0] == "system"), origin.base)
     if spec.watch:
-        code["watch"] = hash_watched(spec.watch, where.at("watch"))
+        code["watch"] = hash_watched(spec.watch, origin.at("watch"))
     return Design(
         experiment_id=spec.experiment_id,
         conditions=conditions,
@@ -92,6 +99,8 @@ def build_design(data: JsonObject, where: Where) -> Design:
         spec_path=str(path.absolute()) if path else None,
         code=code,
         opened=opened,
+        system_base=None if origin.base == where.base else origin.base,
+        checkout=checkout,
         recipe=(data, where),
     )
 

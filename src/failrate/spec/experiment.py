@@ -13,7 +13,7 @@ from failrate.errors import BadInput
 from failrate.experiment.case import Case
 from failrate.experiment.parts import Design
 from failrate.files.yaml import Document, read_yaml
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, dig
 from failrate.kinds import describe
 from failrate.redaction import register_environment_secrets
 from failrate.spec.design import build_design
@@ -98,9 +98,19 @@ class Experiment:
         if isinstance(data.get("cases"), Iterator):
             data = {**data, "cases": list(data["cases"])}
         self._recipe = data, where
+        self._variants: dict[str, Design] = {}
+        if data.get("variants") is not None:
+            from failrate.spec.variants import build_variants
+
+            self._variants = build_variants(data, where, labels or {}, open_spec)
+            self.design: Design = next(iter(self._variants.values()))
+            return
+        if dig(data, "gate", "baseline_variant") is not None:
+            cause = "`baseline_variant` names a variant, but there is no `variants`."
+            raise where.at("gate", "baseline_variant").error(cause, "Add them, or remove it.")
         if labels:
             data = {**data, "system": with_labels(data.get("system"), labels)}
-        self.design: Design = build_design(data, where)
+        self.design = build_design(data, where)
 
     @property
     def experiment_id(self) -> str:

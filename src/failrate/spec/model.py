@@ -105,6 +105,7 @@ class GateSpec(Model):
     max_failure_rate: Rate | None = Field(None, description="A limit on the whole suite.")
     max_case_failure_rate: Rate | None = Field(None, description="A limit on each case.")
     baseline: Any = Field(None, description="A run, or an exported baseline, to compare with.")
+    baseline_variant: Text | None = Field(None, description="The variant to gate the rest against.")
     margin: Rate | None = Field(None, description="The drop that a pass must rule out.")
     max_increase: IncreaseSpec | None = Field(
         None, description="How far mean cost, tokens and duration may rise over the baseline's."
@@ -163,7 +164,9 @@ class ExperimentSpec(Model):
     belongs_elsewhere: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("trials", "repeats"), "Write it as `trial: {target_trials: N}`."),
         **dict.fromkeys(TrialSpec.model_fields, "It goes under `trial`."),
-        **dict.fromkeys(("max_failure_rate", "baseline"), "It goes under `gate`."),
+        **dict.fromkeys(
+            ("max_failure_rate", "baseline", "baseline_variant"), "It goes under `gate`."
+        ),
         "seed": "It goes under `metadata`.",
         "max_turns": "It goes under `user`.",
     }
@@ -174,6 +177,9 @@ class ExperimentSpec(Model):
     condition: Any = Field(None, description="The only case, in place of `cases`.")
     trial: TrialSpec | None = None
     system: Any = Field(None, description=f"One of {_named(SYSTEMS)}, and any labels.")
+    variants: dict[str, Any] | None = Field(
+        None, description="Systems that take turns, by name: keys laid over `system`, or `spec`."
+    )
     conversation: bool | None = Field(None, description="Call the system once for each turn.")
     user: Any = Field(None, description="A simulated user, who carries on each conversation.")
     environment: Any = Field(None, description=f"One of {_named(ENVIRONMENTS)}.")

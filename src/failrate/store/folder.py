@@ -25,9 +25,10 @@ MANIFEST = "manifest.json"
 RECORDS = "trial_records.jsonl"
 SUMMARY = "summary.json"
 REPORT = "report.html"
+RUN_FILES = (RECORDS, MANIFEST, SUMMARY, REPORT)
+LOCK = ".lock"
 RUNS = Path("runs")
 
-_LOCK = ".lock"
 _MAX_MANIFEST = 1_000_000_000
 _OPTIONAL_BLOCKS = ("controlled", "observed", "hashes", "imported")
 """A run can be read without these, so one that isn't an object counts as missing."""
@@ -64,9 +65,14 @@ def new_run_path(experiment_id: str) -> Path:
             return path
 
 
-def latest_run_path(experiment_id: str) -> Path | None:
+def runs_named(experiment_id: str) -> list[Path]:
+    """The folders that `new_run_path` has made for an experiment."""
     name = re.compile(re.escape(_slug(experiment_id)) + r"-\d{8}-\d{6}(-\d+)?")
-    runs = [path for path in RUNS.glob("*") if name.fullmatch(path.name) and is_run_folder(path)]
+    return [path for path in RUNS.glob("*") if name.fullmatch(path.name)]
+
+
+def latest_run_path(experiment_id: str) -> Path | None:
+    runs = filter(is_run_folder, runs_named(experiment_id))
     return max(runs, key=lambda path: (path / RECORDS).stat().st_mtime_ns, default=None)
 
 
@@ -137,6 +143,7 @@ def open_run(path: Path) -> Source:
             format="failrate",
             experiment_id=str(manifest.get("experiment_id") or path.name),
             read=lambda: read_records(path / RECORDS, source),
+            system=str(manifest["variant"]["name"]) if "variant" in manifest else None,
             planned=planned_in(manifest),
             cases={case["id"]: case for case in manifest.get("spec", {}).get("cases", [])},
             manifest=manifest,
@@ -201,7 +208,7 @@ class RunFolder:
         self._anchored = path.absolute()  # User code may change the working folder.
         self._writer: RecordWriter | None = None
         self.recordings = RecordingWriter(self._anchored)
-        self._lock = FileLock(self._anchored / _LOCK, thread_local=False)
+        self._lock = FileLock(self._anchored / LOCK, thread_local=False)
         try:
             path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(timeout=0)
@@ -226,7 +233,7 @@ class RunFolder:
         return folder
 
     def refuse_if_used(self) -> None:
-        for name in (RECORDS, MANIFEST, SUMMARY, REPORT):
+        for name in RUN_FILES:
             if (self.path / name).exists():
                 raise BadInput(
                     f"this folder already holds a run ({name}), and runs are never overwritten.",

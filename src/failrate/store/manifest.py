@@ -70,7 +70,7 @@ def build_manifest(
         latent = [*latent, "state that outlives a trial: no environment resets or verifies any"]
     home = Path(design.spec_path).parent if design.spec_path else Path.cwd()
     manifest: Manifest = {
-        **plain_manifest(design.experiment_id, seed, home),
+        **plain_manifest(design.experiment_id, seed, design.system_base or home),
         "shard": {"index": shard[0], "count": shard[1]} if shard else None,
         "controlled": redact_json(to_json(controlled)),
         "latent": latent,

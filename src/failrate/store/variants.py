@@ -8,7 +8,7 @@ from pathlib import Path
 
 from failrate.manifest import Manifest, Variant
 from failrate.records import Source
-from failrate.store.folder import RECORDS, is_run_folder, read_manifest
+from failrate.store.folder import RECORDS, is_run_folder, read_manifest, runs_named
 
 
 def folder_name(variant: str) -> str:
@@ -24,6 +24,13 @@ def stored_variant(parent: Path) -> Manifest:
     """The manifest of one of the variants under a folder. Empty if there is none."""
     manifests = () if is_run_folder(parent) else map(read_manifest, runs_in(parent))
     return next((each for each in manifests if each.get("variant")), Manifest())
+
+
+def latest_parent(experiment_id: str) -> Path | None:
+    """The folder under runs/ whose variants were written to last."""
+    runs = [run for parent in runs_named(experiment_id) for run in runs_in(parent)]
+    latest = max(runs, key=lambda path: (path / RECORDS).stat().st_mtime_ns, default=None)
+    return latest and latest.parent
 
 
 def parent_of(source: Source) -> Path:

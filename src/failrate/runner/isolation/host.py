@@ -29,6 +29,7 @@ class Shipment:
             for check in condition.checks
             if check.runs_user_code
         }
+        self.checkouts = design.checkouts, design.checkout
         self.positions = {check: position for position, check in enumerate(checks)}
         try:
             self.data: bytes = cloudpickle.dumps((design.system, design.environment, list(checks)))
@@ -78,7 +79,8 @@ class WorkerHost:
             await self._link.kill()
         self._link = WorkerLink(self.services)
         await self._link.start()
-        await self._link.ask("load", trial, sys.path, sys.argv, self.shipment.data)
+        shipment = self.shipment
+        await self._link.ask("load", trial, sys.path, sys.argv, shipment.data, *shipment.checkouts)
 
     async def _ask(self, step: str, trial: TimedTrial, *arguments: object) -> Any:
         assert self._link is not None

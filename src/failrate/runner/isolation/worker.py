@@ -143,9 +143,7 @@ class _Worker:
                     stream.flush()
             self.send("done", (result, error), seconds)
 
-    def load(
-        self, path: list[str], argv: list[str], parts: bytes, copies: Any = None, own: Any = None
-    ) -> None:
+    def load(self, path: list[str], argv: list[str], parts: bytes, copies: Any, own: Any) -> None:
         sys.path[:], sys.argv[:] = path, argv
         with copies.in_worker(own) if copies else contextlib.nullcontext():
             system, environment, self.checks = pickle.loads(parts)
