@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from failrate.analysis.check_scores import ScoreCollector
 from failrate.analysis.completeness import (
     completeness_notices,
     stopped_early,
@@ -39,7 +40,8 @@ def summarise(
     """Every figure of one system. `k` adds to the usual values, and `by` to the spec's slices."""
     failures, release = FailureCollector(), ReleaseCollector(source)
     warnings, conversations = RunWarnings(source), ConversationCollector()
-    counts = count_trials(source, [failures, release, conversations, *warnings.collectors])
+    scores = ScoreCollector()
+    counts = count_trials(source, [failures, release, scores, conversations, *warnings.collectors])
     tallies, figures = list(counts.values()), Figures(source, counts)
     effects = release.perturbation_blocks(counts)
     groups: defaultdict[str | None, list[Counts]] = defaultdict(list)
@@ -71,6 +73,7 @@ def summarise(
         "stopped_early": stopped_early(source),
         "incomplete": why_incomplete(source, tallies),
         **figures_under(None),
+        "scores": scores.block(),
         "slices": {key: rows for key, rows in slices.items() if rows},
         "perturbations": {
             name: {**figures_under(name), **effects.get(name, PerturbationEffect())}

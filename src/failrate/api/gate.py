@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
@@ -26,7 +26,7 @@ from failrate.api.variant_gates import (
     with_gates,
 )
 from failrate.errors import BadInput
-from failrate.jsondata import as_list
+from failrate.jsondata import JsonObject, as_list
 from failrate.records import Notice, Record, Source
 from failrate.sources import ImportOptions
 from failrate.stats.gate import DEFAULT_MARGIN
@@ -46,18 +46,21 @@ def gate(
     margin: Rate | None = None,
     *,
     extended: bool = False,
+    max_increase: Mapping[str, Rate] | None = None,
+    max_score_drop: Rate | None = None,
 ) -> Decision:
     """Judge a run, which is a `Run`, a path, or a list of those.
 
     With neither a baseline nor a limit, the `gate:` block of the run's spec applies. `margin`
     is the drop in success that a pass must rule out: the spec's, or else 0.10. `extended` says
-    that each source in the list was added after a look at those before it.
+    that each source in the list was added after a look at those before it. `max_increase`,
+    such as `{"cost": "20%"}`, and `max_score_drop` are laid over the spec's.
 
     For a run with variants, `outcome` is the worst of the decisions under `gates`.
     """
     request = request_of(candidate, baseline, max_failure_rate, margin, extended=extended)
     if isinstance(request, Request):
-        return Decision(request.decide())
+        return Decision(request.limiting(max_increase, max_score_drop).decide())
     return Decision(cast("DecisionJson", request.decide()))
 
 
@@ -66,11 +69,15 @@ def compare(
     candidate: SourceLike,
     max_failure_rate: Rate | None = None,
     margin: Rate | None = None,
+    *,
+    max_increase: Mapping[str, Rate] | None = None,
+    max_score_drop: Rate | None = None,
 ) -> Comparison:
     """The gate against a baseline, and what differs between the two runs' set-ups."""
     if baseline is None:
         raise BadInput("there is no baseline to compare with.", "Give a run or a path.")
-    return Comparison(Request.of(candidate, baseline, max_failure_rate, margin).compare())
+    request = Request.of(candidate, baseline, max_failure_rate, margin)
+    return Comparison(request.limiting(max_increase, max_score_drop).compare())
 
 
 def decide(
@@ -145,6 +152,8 @@ class Request:
     extended: bool = False
     options: ImportOptions = field(default_factory=ImportOptions)
     baseline_system: str | None = None
+    mean_limits: JsonObject = field(default_factory=dict)
+    """The `max_increase` and `max_score_drop` that were given, as in a spec's `gate` block."""
 
     @classmethod
     def of(
@@ -179,6 +188,21 @@ class Request:
         limit = None if max_failure_rate is None else parse_rate(max_failure_rate)
         return cls(source, before, limit, parse_rate(margin), extended, options, baseline_system)
 
+    def limiting(
+        self, max_increase: Mapping[str, Rate] | None, max_score_drop: Rate | None
+    ) -> Request:
+        """The same gate, with limits on means besides those of the candidate's spec."""
+        if max_increase in (None, {}) and max_score_drop is None:
+            return self
+        if self.baseline is None:
+            raise BadInput("a limit on a rise or a drop needs a baseline.", "Give --baseline.")
+        from failrate.blocks import Where
+        from failrate.spec.model import GateSpec
+
+        given = {"max_increase": max_increase, "max_score_drop": max_score_drop}
+        limits = Where(Path.cwd()).parse(GateSpec, given).model_dump(exclude_none=True)
+        return replace(self, mean_limits=limits)
+
     def decide(self) -> DecisionJson:
         return self._gate().to_dict()
 
@@ -203,6 +227,7 @@ class Request:
             chosen.append(f"--measurement={options.measurement}")
             options = replace(options, measurement=None)
         candidate = GateCounts(self.candidate, extended=self.extended, flags=options.flags())
+        candidate.mean_limits = self.mean_limits
         baseline = GateCounts(self.baseline, flags=chosen) if self.baseline else None
         if variant := self.candidate.manifest.get("variant"):
             candidate.alpha /= len(variant["names"]) - candidate.took_turns_with(baseline)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from failrate.api.gate import Request
-from failrate.cli.gate import conclude, gate_options
+from failrate.cli.gate import conclude, gate_options, with_mean_limits
 from failrate.cli.shell import Output, command
 from failrate.cli.source_options import source_options
 from failrate.sources import ImportOptions
@@ -34,4 +34,5 @@ def compare(
         options=options,
         baseline_system=flags["baseline_system"],
     )
+    request = with_mean_limits(request, flags)
     return conclude(output, request, request.compare(), flags)

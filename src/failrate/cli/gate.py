@@ -12,6 +12,7 @@ from failrate.api.gate import Request, VariantsRequest, exit_code, request_of, w
 from failrate.cli.report_files import report_file_options, write_report_files
 from failrate.cli.shell import RATE, Output, command
 from failrate.cli.source_options import source_options
+from failrate.errors import BadInput
 from failrate.sources import ImportOptions
 
 if TYPE_CHECKING:
@@ -23,6 +24,15 @@ _OPTIONS = (
         "--margin",
         type=RATE,
         help="The drop from the baseline that a pass must rule out.  [default: 10%]",
+    ),
+    click.option(
+        "--max-increase",
+        metavar="NAME=RATE",
+        multiple=True,
+        help="A limit on the rise in mean cost, tokens or duration, as cost=20%. Repeatable.",
+    ),
+    click.option(
+        "--max-score-drop", metavar="DROP", help="A limit on the fall in each check's mean score."
     ),
     click.option(
         "--allow-inconclusive", is_flag=True, help="Exit 0, not 3, if only repeats are lacking."
@@ -82,7 +92,18 @@ def gate(
     )
     if isinstance(request, VariantsRequest):
         return _conclude_variants(output, request, [*candidate, *options.flags()], flags)
+    request = with_mean_limits(request, flags)
     return conclude(output, request, request.decide(), flags)
+
+
+def with_mean_limits(request: Request, flags: Mapping[str, Any]) -> Request:
+    """Apply --max-increase and --max-score-drop."""
+    rises = {}
+    for text in flags["max_increase"]:
+        name, equals, rises[name] = text.partition("=")
+        if not equals:
+            raise BadInput("--max-increase must say what it limits.", "Write it as cost=20%.")
+    return request.limiting(rises, flags["max_score_drop"])
 
 
 def _conclude_variants(

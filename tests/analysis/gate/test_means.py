@@ -141,3 +141,20 @@ def test_every_format_shows_the_change():
         assert all(words in text for words in ("0.055", "0.11", "+100%", "score: tone"))
     failed = [t.get("name") for t in ET.fromstring(junit).iter("testcase") if t.findall("failure")]
     assert failed == ["gate", "cost rises by at most 20%"]
+
+
+def test_imported_scores_are_summarised_and_gated_by_a_flag(project):
+    for name, base in (("old.csv", 0.9), ("new.csv", 0.7)):
+        rows = [f"c{case},{base + n % 2 / 20}" for case in range(10) for n in range(10)]
+        project.write(name, "\n".join(["case_id,score", *rows]))
+    old, new = (
+        failrate.load(project.path / name, threshold=0.5) for name in ("old.csv", "new.csv")
+    )
+    assert new.summary().scores == {"score": {"mean": 0.725, "trials": 100, "cases": 10}}
+    assert failrate.compare(old, new)
+    assert failrate.gate(new, old, max_score_drop=0.3)
+    flags = "--threshold", "0.5", "--max-score-drop", "0.1"
+    result = project.failrate("compare", "old.csv", "new.csv", *flags, code=1)
+    assert "changed by -0.2" in result.words
+    with pytest.raises(BadInput, match="needs a baseline"):
+        failrate.gate(new, max_failure_rate=0.1, max_increase={"cost": "20%"})

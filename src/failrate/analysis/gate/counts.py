@@ -59,6 +59,8 @@ class GateCounts:
         """Trials in which one gave none because the run itself was stopped."""
         self.first_failure: dict[str, FirstFailure] = {}
         self.amounts = Amounts()
+        self.mean_limits: JsonObject = {}
+        """The limits on means that were given as flags, under the keys of a `gate` block."""
         self.labels: JsonObject = mapping(source.manifest.get("controlled", {}).get("labels"))
         self.sequence: dict[int, bool | None] = {}
         """Whether each repeat failed, kept only for a run that was allowed to stop early."""

@@ -40,10 +40,11 @@ def compare_means(baseline: GateCounts | None, candidate: GateCounts) -> list[Me
     if baseline is None:
         return []
     block, runs = candidate.source.spec_block("gate"), (baseline, candidate)
-    limits = dict(mapping(block.get("max_increase")))
+    given = candidate.mean_limits
+    limits = {**mapping(block.get("max_increase")), **given.get("max_increase", {})}
     scores = sorted({name for run in runs for name in run.amounts.scores})
     # A check that only the candidate has can't have fallen. One that it lost may have.
-    if (drop := block.get("max_score_drop")) is not None:
+    if (drop := {**block, **given}.get("max_score_drop")) is not None:
         limits |= dict.fromkeys(baseline.amounts.scores or scores or [SCORE], drop)
     used = [n for n in USED if n in limits or any(n in run.amounts.values for run in runs)]
     before = {item.id for item in baseline.counts.values() if item.valid}
@@ -52,6 +53,14 @@ def compare_means(baseline: GateCounts | None, candidate: GateCounts) -> list[Me
         Mean(name, baseline, candidate, shared, limits.get(name), len(limits))
         for name in [*used, *(scores or [SCORE] * (SCORE in limits))]
     ]
+
+
+def limit_flags(candidate: GateCounts) -> list[str]:
+    """The flags that repeat the limits which this gate was given."""
+    given = candidate.mean_limits
+    rises = given.get("max_increase", {}).items()
+    flags = [f"--max-increase={name}={limit * 100:.12g}%" for name, limit in rises]
+    return flags + [f"--max-score-drop={given[key]}" for key in given.keys() & {"max_score_drop"}]
 
 
 def mean_warnings(means: list[Mean], candidate: GateCounts, has_baseline: bool) -> Iterator[Notice]:

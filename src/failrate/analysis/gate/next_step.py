@@ -10,6 +10,7 @@ from failrate.analysis.copies import COPIES
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import UNDECIDED, Finding, as_sentence, names
+from failrate.analysis.gate.means import limit_flags
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.shapes.gate import NextStep, StepFigures
 from failrate.experiment.silence import ADVICE, UNSEEN
@@ -47,6 +48,7 @@ def next_step(
         flags = []  # The spec names the baseline variant.
     flags += [] if max_failure_rate is None else ["--max-failure-rate", f"{max_failure_rate:.15g}"]
     flags += ["--margin", f"{margin:.15g}"] if baseline and margin != DEFAULT_MARGIN else []
+    flags += limit_flags(candidate)
     undecided = [item for item in findings if item.outcome == "inconclusive"]
     if any(leaf.manifest.get("part") for leaf in candidate.source.leaves):
         return _step("To pass the gate, start a run of the whole suite, without --case or --tag.")
@@ -106,6 +108,7 @@ def _with_trials(
     commands = _resume(candidate, targets, until_decided=until_decided)
     # `run` gates by itself, unless the sources must be read in a way that only `gate` offers.
     needs_gate = flags.count("--baseline") > 1 or any("-system=" in flag for flag in flags)
+    needs_gate |= bool(candidate.mean_limits)
     if not _can_resume(candidate):
         advice, afresh = f"{advice} {_AFRESH}".lstrip(), _run(candidate, targets)
         needs_gate |= bool(baseline and baseline.source.manifest.get("measurement"))

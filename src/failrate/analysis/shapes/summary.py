@@ -10,6 +10,7 @@ from failrate.analysis.shapes.common import (
     ValidCounts,
 )
 from failrate.analysis.shapes.gate import DecisionJson
+from failrate.analysis.shapes.means import CheckScore
 from failrate.analysis.shapes.release import PerturbationEffect, ReleaseBlocks
 from failrate.analysis.shapes.variants import RankedVariant
 from failrate.stats.gate import Outcome
@@ -163,6 +164,7 @@ class _SummaryKeys(ConditionFigures, HasSimulatedUser, ReleaseBlocks, HasWarning
     failure_definition: str | None
     stopped_early: bool
     incomplete: str | None  # Why the run is incomplete, if it is.
+    scores: dict[str, CheckScore]  # By the name of the check.
     slices: dict[str, list[SliceRow]]  # By tag or metadata key.
     perturbations: dict[str, PerturbationFigures]
 

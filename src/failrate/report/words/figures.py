@@ -13,6 +13,7 @@ from failrate.report.words.summary import failure_range, mean_failure
 from failrate.text import clip, percent, plural
 
 _BY_CASE = "if each case counts equally, as it does in the ranges"
+_MOST_SCORES = 5
 _USUAL_K = 5
 _TRIALS_FOR_EACH_K = 20
 
@@ -28,14 +29,21 @@ class Row(NamedTuple):
 def figure_rows(summary: SummaryJson, k: Sequence[int] = ()) -> list[Row]:
     """`k` holds the numbers of tries that were asked for."""
     ranges = _ranges(summary["success"], _these(summary)) if summary["trials"]["valid"] else ()
-    return [_rate(summary), *ranges, *_caveats(summary), *_tries(summary, k), *_states(summary)]
+    return [
+        _rate(summary),
+        *ranges,
+        *_caveats(summary),
+        *_tries(summary, k),
+        *_scores(summary),
+        *_states(summary),
+    ]
 
 
 def caveat_lines(summary: SummaryJson) -> list[str]:
     """The rows that qualify the rate and its two ranges, for a page that draws those itself."""
     mean = _mean_if_other(summary)
     by_case = [Row("", "", f"The rate is {mean} {_BY_CASE}")] if mean else []
-    return as_lines([*by_case, *_caveats(summary)])
+    return as_lines([*by_case, *_caveats(summary), *_scores(summary)])
 
 
 def as_lines(rows: Sequence[Row]) -> list[str]:
@@ -120,6 +128,15 @@ def _tries(summary: SummaryJson, asked: Sequence[int]) -> Iterator[Row]:
             likely = " to ".join(map(chance, score["these_cases"]))
             figure = f"{chance_of(score['estimate'], score['these_cases'])} chance"
             yield Row(label, figure, f" that {what} ({name}; likely {likely})")
+
+
+def _scores(summary: SummaryJson) -> Iterator[Row]:
+    scores = list(summary["scores"].items())
+    for place, (name, score) in enumerate(scores[:_MOST_SCORES]):
+        words = f" from {clip(redact(name), 60)}, over {plural(score['trials'], 'trial')}"
+        yield Row("" if place else "Mean score", f"{score['mean']:.4g}", words)
+    if len(scores) > _MOST_SCORES:
+        yield Row("", "", f"and {len(scores) - _MOST_SCORES:,} more, which --json lists")
 
 
 def _states(summary: SummaryJson) -> Iterator[Row]:
