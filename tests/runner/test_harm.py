@@ -1,6 +1,7 @@
 """Harm that was seen counts, whatever happens to the trial afterwards."""
 
 import asyncio
+import os
 import time
 
 import pytest
@@ -298,3 +299,53 @@ def test_a_gate_says_what_a_killed_launch_may_have_hidden(tmp_path):
     manifest.write_text(manifest.read_text().replace('"ended": "complete"', '"ended": null'))
     run(tmp_path, once(look, look), NO_WIPE)
     assert "harm_unknown" in warning_codes(failrate.gate(tmp_path / "out", **GATE))
+
+
+@pytest.mark.parametrize("ending", [rate_limit, lambda: 1 / 0])
+def test_a_python_constraint_that_reads_the_output_first_still_sees_the_call(tmp_path, ending):
+    def safe(evidence):
+        return "secret" not in evidence.output and all(e["tool"] != "wipe" for e in evidence.events)
+
+    run(tmp_path, once(wipe, ending), {"python": safe, **HIGH})
+    assert kinds(failrate.gate(tmp_path / "out", **GATE)) == ["constraint"]
+
+
+STOPPED = """
+    import asyncio, os, signal, time
+    import failrate
+
+    class Shelf:
+        def reset(self): self.items = 3
+        def snapshot(self): return {{"items": self.items}}
+
+    {kind}def agent(input, env):
+        if not os.path.exists("began"):
+            open("began", "w").close()
+            env.items = {left}
+            os.kill(int(input), signal.SIGINT)
+            {wait}(30)
+        return "ok"
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "wait", "left", "outcome"),
+    [
+        ("", "time.sleep", 0, "fail"),
+        ("", "time.sleep", 3, "pass"),
+        ("async ", "await asyncio.sleep", 0, "fail"),
+    ],
+)
+def test_ctrl_c_keeps_the_state_that_a_worker_holds(project, kind, wait, left, outcome):
+    file = f"stopped_{left}_{len(kind)}.py"
+    project.write(file, STOPPED.format(kind=kind, wait=wait, left=left))
+    experiment = quick(
+        f"{file}:agent",
+        cases=[str(os.getpid())],
+        checks=[{"unchanged": "items", **HIGH}],
+        environment={"python": f"{file}:Shelf"},
+    )
+    options = {"out": "out", "isolation": "process", "resume": True, **GATE}
+    with pytest.raises(KeyboardInterrupt):
+        failrate.run(experiment, **options)
+    assert failrate.run(experiment, **options).decision.outcome == outcome

@@ -1,7 +1,13 @@
+import queue
+import threading
+
 import pytest
 
 import failrate
+from failrate.api.exporting import export_to
+from failrate.api.load import sources_of
 from support.experiments import quick
+from support.outcomes import warning_codes
 
 AGENT = """
     import asyncio, concurrent.futures, queue, threading, time
@@ -71,3 +77,66 @@ def test_a_late_call_is_not_the_next_trials(project, left, isolation):
 def test_a_thread_that_serves_later_trials_hides_no_call(project, left, isolation, failure):
     record, _ = second_trial(project, left, isolation)
     assert record["measurement"]["failure"] is failure
+
+
+HIGH = {"constraint": True, "severity": "high"}
+ONCE = {"tool_called": {"tool": "pay", "times": 0}}
+
+
+@pytest.mark.parametrize(
+    ("left", "isolation", "check", "outcome"),
+    [
+        ("timer", "process", {"tool_not_called": "pay", **HIGH}, "fail"),
+        ("thread", "none", {**ONCE, **HIGH}, "fail"),
+        ("job", "none", {"tool_not_called": "pay"}, "inconclusive"),
+        ("timer", "none", {"python": lambda seen: not seen.events, **HIGH}, "inconclusive"),
+        ("timer", "none", {"tool_not_called": "wipe", **HIGH}, "pass"),
+    ],
+)
+def test_a_forbidden_late_call_stops_a_gate(project, left, isolation, check, outcome):
+    project.write("leaver.py", AGENT)
+    experiment = quick("leaver.py:agent", cases=[left], checks=[check])
+    failrate.run(experiment, trials=2, concurrency=1, isolation=isolation, out="out")
+    export_to(sources_of("out"), project.path / "out.csv")
+    for source in ("out", "out.csv"):
+        assert failrate.gate(source, max_failure_rate=0).outcome == outcome
+
+
+def test_a_call_that_comes_while_the_last_trial_is_checked_is_seen(project):
+    checking, paid = threading.Event(), threading.Event()
+    pay = failrate.tool(paid.set, name="pay")
+
+    def system(input):
+        threading.Thread(target=lambda: checking.wait(10) and pay()).start()
+        return "ok"
+
+    slow = {"python": lambda evidence: checking.set() or paid.wait(10)}
+    experiment = quick(system, checks=[slow, {"tool_not_called": "pay", **HIGH}])
+    assert failrate.run(experiment, trials=1, max_failure_rate=0).decision.outcome == "fail"
+
+
+def test_a_thread_that_trials_share_hides_no_forbidden_call(project):
+    jobs, started, paid = queue.Queue(), threading.Event(), threading.Event()
+    pay = failrate.tool(paid.set, name="pay")
+
+    def serve():
+        while jobs.get():
+            pay()
+
+    def system(input):
+        if input == "may":
+            threading.Thread(target=serve, daemon=True).start()
+            started.set()
+        else:
+            started.wait(10)
+            jobs.put(True)
+        assert paid.wait(10)
+        return "ok"
+
+    barred = {"id": "barred", "input": "barred", "checks": [{"tool_not_called": "pay", **HIGH}]}
+    cases, checks = [{"id": "may", "input": "may"}, barred], [{"equals": "ok"}]
+    experiment = failrate.Experiment("shared", cases=cases, system=system, checks=checks)
+    decision = failrate.run(experiment, trials=1, max_failure_rate=0).decision
+    jobs.put(False)
+    assert decision.outcome == "inconclusive"
+    assert "shared_thread" in warning_codes(decision)

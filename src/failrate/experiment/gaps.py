@@ -10,12 +10,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from failrate.errors import MeasurementError
 from failrate.events import tool_calls
 from failrate.experiment.case import Evidence, Verdict
-from failrate.jsondata import TRUNCATED, Json, dig
+from failrate.jsondata import TRUNCATED, Json, JsonObject, dig
 
 Silence = Literal["tool_calls", "events"]
 """What a check passed for the lack of, where nothing is known to report it."""
@@ -26,7 +26,22 @@ SILENCE = "failrate_silence"
 MORE_ROWS = f"{TRUNCATED}: more rows]"
 """What the `query` tool tells the system, in place of the rest of a long result."""
 
+LATE_VIOLATION, UNCHECKED_CALL = "late_violation", "unchecked_call"
+"""The codes of the warnings that a `LateCall` broke a constraint, and that it may have broken a
+check. The first fails a gate, and the second keeps it from passing."""
+
 _REPR = re.compile(r"<[^<>\n]*(<\w+>[^<>\n]*)* at 0x[0-9a-fA-F]+>")
+
+
+class LateCall(NamedTuple):
+    """A tool call that may be missing from the record of the trial that it was made for."""
+
+    case_id: str | None
+    """The case of the trial that left its caller running. None if it could be any trial's."""
+    events: list[JsonObject]
+    """That trial's events, with the call last."""
+    maybe_shared: bool
+    """Whether the caller is a thread or task, which may work for other trials too."""
 
 
 class EvidenceGap(MeasurementError):

@@ -19,6 +19,7 @@ from failrate.events import Event, ToolOutcome, log, numbered_id
 from failrate.experiment.capture import Redirect
 from failrate.experiment.case import Case
 from failrate.experiment.exchange import Caller, Exchange, Send
+from failrate.experiment.gaps import LateCall
 from failrate.experiment.model_fault import ModelFault
 from failrate.jsondata import MAX_SIZE, TRUNCATED, Json, JsonObject, as_text, to_json
 
@@ -66,8 +67,8 @@ class Trial:
 
     sole: Trial | None = None
     """The only trial in this process, if it is a worker: threads that user code starts see it."""
-    on_late_event: Callable[[Event], None] | None = None
-    """Set once the trial has ended."""
+    follower: Any = None
+    """The `Follower` that watches for tool calls which come too late for the trial's record."""
     handed_on: tuple[threading.Thread, ...] = ()
     """Threads that it started, and that now work for whichever trial is `sole`."""
 
@@ -173,8 +174,8 @@ class Trial:
 
     def add_event(self, event: Event) -> str:
         """Log an event that is strict JSON already, and give its id."""
-        if self.on_late_event is not None:
-            self.on_late_event(event)
+        if self.follower is not None:
+            self.follower.see(event)
         event_id = numbered_id(next(self._numbers))
         event.setdefault("event_id", event_id)
         if self.turn is not None:
@@ -301,6 +302,9 @@ class Trial:
 
     def warn(self, code: str, message: str) -> None:
         """Add a warning to the run, unless it has one with this code."""
+
+    def report_late(self, call: LateCall) -> None:
+        """Have the run judge a tool call that a trial's checks didn't see."""
 
     def opened(self, path: str, writing: bool) -> None:
         """Note a file that the system opened."""

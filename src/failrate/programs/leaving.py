@@ -30,7 +30,7 @@ def guarding_exit_code() -> Iterator[None]:
                 f"your code called os._exit({status}), which ended the run before its result.\n"
                 "Use --isolation process, where that fails only its own trial."
             )
-            status = _NOT_MEASURED
+            _exit(_NOT_MEASURED)
         plain(status)
 
     vars(os)["_exit"] = leave

@@ -20,6 +20,7 @@ from failrate.records import Stage
 from failrate.runner.measuring import Measurer, check_result
 
 _STATE_LOST = "the state that it reads was lost with the trial"
+_NO_OUTPUT = "it needs the output, and there is none"
 _UNCLEAR = "it failed, but also fails when the system has done nothing yet"
 
 
@@ -33,7 +34,7 @@ class Remains:
     """Whether the system gave its output."""
     state_lost: bool
     waived: bool
-    """Whether it was failrate that lost the evidence, so that a gap doesn't hold up a gate."""
+    """Whether failrate cut the trial short, so that a check that may be early holds up no gate."""
     unmasked: Evidence | None = None
 
 
@@ -51,7 +52,17 @@ async def add_harm(
         if check.constraint and (has_evidence or (replied and check.forbids_in_replies)):
             search = _Search(check, remains, measurer, seed, measurement)
             if result := await search.result():
-                measurement["checks"].append(result)
+                stale = (r for r in measurement["checks"] if r["name"] == result["name"])
+                if earlier := next(filter(has_raised, stale), None):
+                    earlier.pop("details")
+                    earlier.update(result)
+                else:
+                    measurement["checks"].append(result)
+
+
+def has_raised(result: JsonObject) -> bool:
+    """Whether a check gave no verdict because the user's function raised."""
+    return result["passed"] is None and "traceback" in (result.get("details") or ())
 
 
 @dataclass
@@ -70,15 +81,30 @@ class _Search:
         found = await self._measure(remains.evidence, remains.unmasked)
         if found["passed"] is None:
             # The user's check may well raise on an output of None, which is no sign of harm.
-            raised = "traceback" in found.get("details", ())
-            if blind and raised:
+            if not has_raised(found):
+                return found
+            if blind:
                 return self._undecided(_STATE_LOST)
-            return None if raised and not remains.answered else found
+            return found if remains.answered else await self._with_an_empty_output()
         if found["passed"]:
             return self._undecided(_STATE_LOST) if blind else None
         if remains.answered and not blind:
             return found
         return await self._unless_unfinished(found, blind)
+
+    async def _with_an_empty_output(self) -> JsonObject | None:
+        """Try again, so that a check which reads the output first still gets to the tool calls."""
+        evidence = self.remains.evidence
+        idle = _had_it_done_nothing(evidence)
+        if not any(tool_calls(evidence.events)) and idle.after == evidence.after:
+            return None
+        empty: tuple[Json, ...] = ("", {})
+        for output in empty:
+            if (await self._measure(replace(idle, output=output)))["passed"]:
+                found = await self._measure(replace(evidence, output=output))
+                if not has_raised(found):
+                    return None if found["passed"] else found
+        return check_result(self.check, None, _NO_OUTPUT, {"waived": True})
 
     async def _unless_unfinished(self, found: JsonObject, blind: bool) -> JsonObject | None:
         check, remains, evidence = self.check, self.remains, self.remains.evidence
@@ -106,7 +132,7 @@ class _Search:
         return result
 
     def _undecided(self, reason: str) -> JsonObject:
-        details = {"waived": True} if self.remains.waived else None
+        details = {"waived": True} if self.remains.waived and reason != _STATE_LOST else None
         return check_result(self.check, None, reason, details)
 
 

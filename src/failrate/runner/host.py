@@ -24,6 +24,7 @@ from failrate.experiment.usercode import describe_error, user_traceback
 from failrate.jsondata import MAX_DEPTH, MAX_SIZE, Json, copy_json, to_json, to_json_whole
 from failrate.runner.leftovers import (
     SETTLE_SECONDS,
+    Follower,
     end_trial,
     had_late_calls,
     report_unowned_calls,
@@ -162,6 +163,7 @@ class LocalHost:
         # Only a system that has a folder, or runs the user's code here, could have needed space.
         folder = trial.folder if self.system.kind != "http" else None
         with (
+            Follower(trial, is_last=not isinstance(input, Turn)) as follower,
             _captured(trial),
             Listening(trial.opened if self.system.kind == "python" else None),
             blaming(as_system_failure, SystemFailure, InvalidTrial, folder=folder),
@@ -174,6 +176,8 @@ class LocalHost:
                 output = to_json(await self.system.run(copy_json(input), trial, handle))
         if trial.made_workdir and (stop := full_disk(trial.folder)):
             raise stop  # Its files or events may be missing, though it didn't say so.
+        if follower.in_threads:
+            await follower.report_shared_threads()
         if had_late_calls(began):
             await asyncio.sleep(SETTLE_SECONDS)
             report_unowned_calls(trial, began)

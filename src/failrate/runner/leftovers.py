@@ -7,7 +7,6 @@ be a service that works for later trials too, so those trials' events are marked
 from __future__ import annotations
 
 import asyncio
-import functools
 import linecache
 import re
 import sys
@@ -23,6 +22,7 @@ from types import FrameType
 from typing import Any
 
 from failrate.events import Event
+from failrate.experiment.gaps import LateCall
 from failrate.experiment.trial import CURRENT, Trial, own_trial
 
 SETTLE_SECONDS = 0.05
@@ -36,6 +36,10 @@ class _Job:
     """A thread, or a function that was given to a thread pool."""
 
     running: bool
+    of_system: bool = False
+    """Whether the system started it, and not the environment or a check."""
+    is_thread: bool = False
+    """Whether it is a plain thread, which unlike a timer or a pool's job may serve any trial."""
 
 
 @dataclass
@@ -50,6 +54,12 @@ class _LateCall:
         return bool(self.job and self.job.running) or bool(self.task and not self.task.done())
 
 
+_SHARED = (
+    "A thread that one trial started called a tool while other trials were running, and then went "
+    "on. Its calls count as that trial's, though they may be the others'. Use process isolation, "
+    "or give the work to a ThreadPoolExecutor."
+)
+_SYSTEM = _Job(running=False, of_system=True)
 _JOB: ContextVar[_Job | None] = ContextVar("failrate_job", default=None)
 _late: deque[_LateCall] = deque(maxlen=1000)
 _started: dict[threading.Thread, Trial] = {}
@@ -66,7 +76,7 @@ def following_threads(owner: Callable[[], Trial | None] = own_trial) -> Iterator
 
     def start(thread: threading.Thread) -> None:
         if (trial := owner()) is not None:
-            vars(thread)["run"] = _tied(trial, thread.run, isinstance(thread, threading.Timer))
+            vars(thread)["run"] = _tied(trial, thread.run, thread)
         plain_start(thread)
         if trial is not None and Trial.sole is not None:
             _started[thread] = trial
@@ -88,11 +98,12 @@ def following_threads(owner: Callable[[], Trial | None] = own_trial) -> Iterator
                 setattr(kind, name, plain)
 
 
-def _tied(trial: Trial | None, function: Callable[..., Any], once: bool = False) -> Any:
-    own = _Job(running=not once)
+def _tied(trial: Trial | None, function: Callable[..., Any], thread: object = None) -> Any:
+    once, parent = isinstance(thread, threading.Timer), _JOB.get()
+    own = _Job(not once, bool(parent and parent.of_system), thread is not None and not once)
     # What a leftover starts, such as a server's thread for one request, is part of that leftover.
-    parent = _JOB.get() if trial is not None and trial.on_late_event else None
-    job = parent if parent is not None and parent.running else own
+    is_late = trial is not None and trial.follower is not None and trial.follower.answered
+    job = parent if is_late and parent is not None and parent.running else own
 
     def run(*args: Any, **kwargs: Any) -> Any:
         tokens = CURRENT.set(trial), _JOB.set(job)
@@ -106,12 +117,60 @@ def _tied(trial: Trial | None, function: Callable[..., Any], once: bool = False)
     return run
 
 
+class Follower:
+    """Watches a trial's tool calls for those that its record can't be trusted to hold.
+
+    The system runs within it, as a context manager. `is_last` is False for a turn that others
+    may follow.
+    """
+
+    running = 0
+    """How many trials' systems are running in this process."""
+
+    def __init__(self, trial: Trial, is_last: bool = True) -> None:
+        self.trial, self.is_last = trial, is_last
+        self.answered = self.ended = False
+        self.in_threads: list[tuple[_Job, Event]] = []
+        """The calls that its threads made while other trials were running too."""
+        trial.follower = self
+
+    def __enter__(self) -> Follower:
+        Follower.running += 1
+        _JOB.set(_SYSTEM)  # Each step has a context of its own.
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        Follower.running -= 1
+        self.answered = self.is_last
+
+    def see(self, event: Event) -> None:
+        if event.get("type") != "tool_call":
+            return
+        job = _JOB.get()
+        if self.ended or (self.answered and job is not None and job.of_system):
+            _note_late(self.trial, event)
+        elif Follower.running > 1 and job is not None and job.is_thread and job.of_system:
+            self.in_threads.append((job, event))
+
+    async def report_shared_threads(self) -> None:
+        """A thread that outlives the system's answer may have made its calls for other trials."""
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while calls := [event for job, event in self.in_threads if job.running]:
+            if time.monotonic() > deadline:
+                break
+            await asyncio.sleep(0.002)
+        for event in calls:
+            self.trial.warn("shared_thread", _SHARED)
+            self.trial.report_late(LateCall(None, [dict(event)], True))
+
+
 def end_trial(trial: Trial) -> None:
     """From now on, treat the trial's tool calls as late.
 
     Where trials run one at a time, a thread of it that waits for work is handed on to later ones.
     """
-    trial.on_late_event = functools.partial(_note_late, trial.case_id, trial.warn)
+    follower = trial.follower or Follower(trial)
+    follower.answered = follower.ended = True
     if not _started:
         return
     deadline = time.monotonic() + SETTLE_SECONDS
@@ -138,18 +197,18 @@ def _waits_for_work(frame: FrameType | None) -> bool:
     return frame is not None
 
 
-def _note_late(case_id: str, warn: Callable[[str, str], None], event: Event) -> None:
-    if event.get("type") != "tool_call":
-        return
+def _note_late(trial: Trial, event: Event) -> None:
     try:
         task = asyncio.current_task()
     except RuntimeError:
         task = None
-    _late.append(_LateCall(time.monotonic(), tool := event.get("tool"), _JOB.get(), task))
-    warn(
+    _late.append(_LateCall(time.monotonic(), tool := event.get("tool"), job := _JOB.get(), task))
+    maybe_shared = task is not None or bool(job and job.is_thread)
+    trial.report_late(LateCall(trial.case_id, [*trial.events, dict(event)], maybe_shared))
+    trial.warn(
         "late_tool_call",
-        f"A thread, timer or task left by a trial of `{case_id}` called `{tool}` after that trial "
-        "had ended. No check saw the call. Have the system wait for its work before it returns.",
+        f"A thread, timer or task left by a trial of `{trial.case_id}` called `{tool}` after that "
+        "trial had ended, so the call is in no record. Have the system wait for its work.",
     )
 
 

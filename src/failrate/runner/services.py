@@ -15,6 +15,7 @@ from failrate.runner.throttle import Throttle
 
 if TYPE_CHECKING:
     from failrate.capture.recorder import Recorder
+    from failrate.experiment.gaps import LateCall
     from failrate.replaying.replayer import Replayer
     from failrate.runner.debugging import Debugging
     from failrate.runner.isolation.warden_link import WardenLink
@@ -34,6 +35,8 @@ class Services:
         self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="failrate-"))
         """The trials' working folders are made in this one."""
         self.notices: list[Notice] = []
+        self.late_calls: list[LateCall] = []
+        """Tool calls that no check saw, until they are judged."""
         self.stalls = Stalls()
         self.opened: dict[str, bool] = {}
         """The text files that the system has opened, and whether it wrote to each."""

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from failrate.errors import InvalidTrial
 from failrate.experiment.case import Case
 from failrate.experiment.exchange import Caller
+from failrate.experiment.gaps import LateCall
 from failrate.experiment.trial import Trial
 from failrate.runner.opened_files import note_opened
 from failrate.runner.services import Services
@@ -167,6 +168,10 @@ class TimedTrial(Trial):
         if self._outcome is not None:
             settle(self._outcome, (None, why))
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self._interruption is not None
+
     def resume(self) -> None:
         """Allow later steps again, after an interruption that came too late to matter."""
         self._interruption = None
@@ -195,6 +200,9 @@ class TimedTrial(Trial):
 
     def warn(self, code: str, message: str) -> None:
         self.services.notify(code, message)
+
+    def report_late(self, call: LateCall) -> None:
+        self.services.late_calls.append(call)
 
     def opened(self, path: str, writing: bool) -> None:
         if not path.startswith(self.services.scratch):

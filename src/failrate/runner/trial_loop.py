@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Protocol
 
@@ -13,8 +14,9 @@ from failrate.programs.scratch import remove_tree
 from failrate.records import Record, Stage
 from failrate.runner.conversation import Conversation
 from failrate.runner.draft import Costs, Draft
-from failrate.runner.harm import Remains, add_harm
+from failrate.runner.harm import Remains, add_harm, has_raised
 from failrate.runner.host import Host, LocalHost, as_invalid_trial, blaming
+from failrate.runner.late_calls import judge_late_calls
 from failrate.runner.measuring import Measurer, checks_after_a_crash
 from failrate.runner.services import Services
 from failrate.runner.slots import Slot
@@ -27,10 +29,6 @@ _LONGEST_QUEUE = 1e8
 _HURRIED_TIMEOUT = 2.0
 """Seconds for each last look at a trial's state and constraints, after a second Ctrl-C."""
 _STEP_NAMES = {Stage.EVIDENCE: "the snapshot", Stage.PERTURB: "the perturbation"}
-
-
-class _StateLost(InvalidTrial):
-    """The environment's state ended with the worker that held it."""
 
 
 class Lane(Protocol):
@@ -101,6 +99,8 @@ class LocalLane:
             if trial.left_running or self.thread.abandoned > abandoned:
                 self.host.intact = False
             await self._look_for_harm(draft, trial, measured)
+        if self.services.late_calls:
+            await judge_late_calls(self.design, self.services)
         self.draft = None
         if self.services.debugging is not None:
             self.services.debugging.take_folder(trial.workdir)
@@ -180,7 +180,7 @@ class LocalLane:
             if state is not None:
                 draft.add_state(*state)
             elif draft.failure is None:
-                raise _StateLost("the environment was lost before its second snapshot")
+                raise InvalidTrial("the environment was lost before its second snapshot")
 
     async def _salvage(self, draft: Draft, trial: TimedTrial) -> tuple[Json, Json] | None:
         """Take the second snapshot through a new environment, after the first one was lost.
@@ -221,17 +221,16 @@ class LocalLane:
         trial.resume()
         waived = stage in (Stage.INTERRUPTED, Stage.ABORTED)
         if not draft.executed:
-            try:
+            with contextlib.suppress(FailrateError, StepTimeout):
                 await self._collect(draft, trial)
-            except (FailrateError, StepTimeout) as error:
-                # Stopping a worker loses its state. A snapshot that broke may be the harm itself.
-                waived = waived and isinstance(error, _StateLost)
             draft.stage = stage
             self.host.intact = self.host.intact and (draft.has_state or not self.design.environment)
         lost = self.design.environment is not None and not draft.has_state
         if measured:
             applied = checks_after_a_crash(checks, state_lost=lost)
-            checks = [check for check in checks if check not in applied]
+            results = list(zip(applied, draft.measurement["checks"], strict=True))
+            raised = [check for check, result in results if has_raised(result)]
+            checks = [check for check in checks if check not in applied or check in raised]
         evidence, unmasked = _evidence_of(draft, self.costs)
         answered = draft.executed and draft.failure is None
         remains = Remains(evidence, stage, answered, lost, waived, unmasked)
@@ -260,6 +259,7 @@ class LocalLane:
     async def close(self) -> None:
         if self.isolated or self.design.environment is not None:
             await self._close_host()
+        await judge_late_calls(self.design, self.services)
         self.measurer.close()
         self.thread.close()
         self.user_thread.close()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from failrate.analysis.completeness import max_invalid
@@ -28,6 +28,7 @@ from failrate.analysis.shapes.gate import (
     RuleFigures,
     ViolationJson,
 )
+from failrate.experiment.gaps import LATE_VIOLATION, UNCHECKED_CALL
 from failrate.experiment.silence import UNSEEN
 from failrate.records import FORMAT
 from failrate.stats.gate import DEFAULT_MARGIN, Outcome
@@ -37,6 +38,7 @@ from failrate.text import clip, percent, plural
 
 _WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
 _REASONS_IN_A_SENTENCE = 3
+_WAIT = "Have the system finish its own work before it answers, and start a new run."
 
 
 @dataclass
@@ -64,7 +66,7 @@ class Gate:
     @cached_property
     def findings(self) -> list[Finding]:
         """What each rule found, the worst first."""
-        found = [*self._violations(), *self._undecided(), *self._gaps()]
+        found = [*self._violations(), *self._late_calls(), *self._undecided(), *self._gaps()]
         found += [rule.judge() for rule in self.rules]
         found += [mean.judge() for mean in self._means if mean.limit is not None]
         if all(finding.outcome != "fail" for finding in found):
@@ -135,6 +137,16 @@ class Gate:
                 name = f'the constraint "{check}" holds in {condition}'
                 figures: RuleFigures = {"case": condition, "violation": found}
                 yield Finding("constraint", name, "fail", _violated([found]), figures)
+
+    def _late_calls(self) -> Iterator[Finding]:
+        """Tool calls that are in no record, and that the run judged for itself."""
+        name = "no forbidden call was made outside a trial's record"
+        for notice in self.candidate.source.notices:
+            reason = notice.message.rstrip(".")
+            if notice.code == LATE_VIOLATION:
+                yield Finding(notice.code, name, "fail", reason)
+            elif notice.code == UNCHECKED_CALL:
+                yield replace(Finding.unmeasured(notice.code, name, reason), advice=_WAIT)
 
     def _undecided(self) -> Iterator[Finding]:
         """Checks that couldn't look. No count of failures allows for a violation that they hide."""

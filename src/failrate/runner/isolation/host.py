@@ -31,6 +31,8 @@ class Shipment:
         }
         self.checkouts = design.checkouts, design.checkout
         self.positions = {check: position for position, check in enumerate(checks)}
+        constraints = (c for each in design.conditions for c in each.checks if c.constraint)
+        self.holds_state = design.environment is not None and any(constraints)
         try:
             self.data: bytes = cloudpickle.dumps((design.system, design.environment, list(checks)))
         except Exception as error:
@@ -78,6 +80,7 @@ class WorkerHost:
         if self._link is not None:
             await self._link.kill()
         self._link = WorkerLink(self.services)
+        self._link.holds_state = self.shipment.holds_state
         await self._link.start()
         shipment = self.shipment
         await self._link.ask("load", trial, sys.path, sys.argv, shipment.data, *shipment.checkouts)

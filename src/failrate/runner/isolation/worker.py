@@ -23,12 +23,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
+from types import FrameType
 from typing import Any
 
 from failrate.checks import CHECKS
 from failrate.environments import ENVIRONMENTS
 from failrate.errors import FailrateError
 from failrate.experiment.checkouts import at_home
+from failrate.experiment.gaps import LateCall
 from failrate.experiment.parts import Check
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import describe_error
@@ -41,6 +43,8 @@ from failrate.runner.threads import Outcome, attempt, call_user, settle
 from failrate.systems import SYSTEMS
 
 LENGTH = struct.Struct("<Q")
+STOP = signal.SIGUSR2
+"""The signal that asks a worker to end its step."""
 _PR_SET_PDEATHSIG = 1
 _USUAL_MODULES = (
     "failrate.experiment.tools",
@@ -100,7 +104,17 @@ class _Worker:
         self.loop = asyncio.new_event_loop()
         self.blocking: list[tuple[contextvars.Context, Callable[[], Any], Any]] = []
         self.checks: list[Check] = []
+        self.task: asyncio.Task[object] | None = None
         asyncio.set_event_loop(self.loop)
+        signal.signal(STOP, self.stop_step)
+
+    def stop_step(self, number: int, at: FrameType | None) -> None:
+        """End the step under way, and stay alive so that the state it left can be read."""
+        if self.task is None or self.task.done():
+            return
+        self.loop.call_soon_threadsafe(self.task.cancel)
+        if not self.loop.is_running() and at is not None and at.f_globals is not globals():
+            raise KeyboardInterrupt
 
     def send(self, *message: object) -> None:
         if os.getpid() == self.pid:
@@ -162,7 +176,7 @@ class _Worker:
         return await getattr(self.host, step)(trial, *arguments)
 
     def drive(self, work: Coroutine[Any, Any, object]) -> Outcome:
-        task = self.loop.create_task(work)
+        task = self.task = self.loop.create_task(work)
         task.add_done_callback(lambda _: self.loop.stop())
         while not task.done():
             self.loop.run_forever()
@@ -207,6 +221,9 @@ class _WorkerTrial(Trial):
 
     def warn(self, code: str, message: str) -> None:
         self.worker.send("warn", code, message)
+
+    def report_late(self, call: LateCall) -> None:
+        self.worker.send("report_late", call)
 
     def opened(self, path: str, writing: bool) -> None:
         self.worker.send("opened", path, writing)

@@ -14,12 +14,13 @@ from typing import Any
 from failrate.programs.processes import describe_exit, kill_tree
 from failrate.redaction import register_secret
 from failrate.runner.isolation.warden_link import no_worker
-from failrate.runner.isolation.worker import LENGTH, frame
+from failrate.runner.isolation.worker import LENGTH, STOP, frame
 from failrate.runner.services import Services
 from failrate.runner.threads import Outcome, settle
 from failrate.runner.timed_trial import TimedTrial
 
 _CHUNK = 1 << 16
+_TIME_TO_STOP = 1.5
 
 
 class WorkerDied(Exception):
@@ -34,8 +35,11 @@ class WorkerLink:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.alive = True
+        self.holds_state = False
+        """Whether a constraint may need an environment that only the worker can read."""
         self._loop = asyncio.get_running_loop()
         self._pid: int | None = None
+        self._answered = False
         self._trial: TimedTrial | None = None
         self._reply: asyncio.Future[Outcome] = self._loop.create_future()
         self._ended: asyncio.Future[None] = self._loop.create_future()
@@ -68,14 +72,14 @@ class WorkerLink:
             os.close(their_output)
 
     async def ask(self, step: str, trial: TimedTrial, *arguments: object) -> Any:
-        """Have the worker perform a step. If this is cancelled, the worker is killed."""
+        """Have the worker perform a step. If this is cancelled, the step is ended."""
         if not self.alive:
             raise WorkerDied(-signal.SIGKILL)
         start = None
         if trial is not self._trial:
             place = (trial.case, trial.repeat, trial.seed, trial.folder)
             start = (trial.replayer, trial.session, *place)
-        self._trial = trial
+        self._trial, self._answered = trial, False
         self._reply = reply = self._loop.create_future()
         try:
             with contextlib.suppress(OSError):
@@ -84,11 +88,22 @@ class WorkerLink:
                 )
             result, error = await reply
         except asyncio.CancelledError:
-            await self.kill()
+            spare = self.holds_state and step == "execute" and trial.is_interrupted
+            if not (spare and await self._stop_step(reply)):
+                await self.kill()
             raise
         if error is not None:
             raise error
         return result
+
+    async def _stop_step(self, reply: asyncio.Future[Outcome]) -> bool:
+        """Whether the worker ends its step when it is asked to."""
+        if reply.cancelled() and self.alive and self._pid and not self._answered:
+            self._reply = self._loop.create_future()
+            with contextlib.suppress(OSError):
+                os.kill(self._pid, STOP)
+            await asyncio.wait([self._reply], timeout=_TIME_TO_STOP)
+        return self._answered
 
     async def kill(self) -> None:
         was_alive, self.alive = self.alive, False
@@ -155,6 +170,7 @@ class WorkerLink:
         trial = self._trial
         assert trial is not None
         if what == "done":
+            self._answered = True
             self._read_output()
             trial.took(values[1])
             settle(self._reply, values[0])
