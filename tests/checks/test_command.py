@@ -176,11 +176,17 @@ def test_remeasure_keeps_the_verdict_until_the_check_changes(project, per_case):
     assert remeasured(project, spec=spec(project)) == [False, None]
 
 
-@pytest.mark.parametrize("edited", ["repos/b/name", "tests/b/check.sh"])
-def test_resume_notices_an_edit_in_a_folder_of_one_case(project, per_case, edited):
+@pytest.mark.parametrize("edited", ["tests/b/check.sh", "tests/b/added.sh"])
+def test_resume_refuses_other_hidden_tests(project, per_case, edited):
     project.write(edited, "other")
-    with pytest.raises(BadInput, match=edited):
+    with pytest.raises(BadInput, match="tests/b/"):
         failrate.run(failrate.Experiment.from_file(spec(project)), out="run", resume=True)
+
+
+def test_resume_warns_of_an_edit_in_the_folder_of_one_case(project, per_case):
+    project.write("repos/b/name", "other")
+    failrate.run(failrate.Experiment.from_file(spec(project)), out="run", resume=True)
+    assert "repos/b/name changed" in (project.path / "run/manifest.json").read_text()
 
 
 @pytest.mark.parametrize("name", ["..", "../hidden", "/", ".", "", "tests/../..", "..\\hidden"])

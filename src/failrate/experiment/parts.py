@@ -34,6 +34,8 @@ class System(Kind, ABC):
     """Whether it is known to log its tool calls, so that a trial with none really made none."""
     converses: bool = False
     """Whether every case is a conversation, whose messages go to `take_turn` one at a time."""
+    has_servers: bool = False
+    """Whether each trial needs `start_servers` and `stop_servers`, which are off its clock."""
     never_labels: ClassVar[Sequence[str]] = ()
     """Keys of its block that people put beside it by mistake, where they would only be labels."""
 
@@ -69,6 +71,12 @@ class System(Kind, ABC):
 
     def prepare(self, case: Case) -> None:
         """Raise `BadInput` now, before any trial is paid for, if this can't run `case`."""
+
+    async def start_servers(self, trial: Trial, env: object) -> None:
+        """Start what the system needs for this trial. Any exception makes the trial invalid."""
+
+    async def stop_servers(self, trial: Trial) -> None:
+        """Called before the second snapshot, however the start or the trial ended."""
 
     def controlled(self) -> JsonObject:
         """The settings that the experiment holds fixed, for the manifest."""

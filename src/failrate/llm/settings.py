@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from failrate.jsondata import Json, JsonObject, as_text, to_json
-from failrate.kinds import Before, Block, Code, Key, Text, given_keys
+from failrate.kinds import Before, Block, Key, Schema, Text, given_keys
 from failrate.llm.reply import ToolCall
 from failrate.net.network import (
     Connection,
@@ -31,8 +31,14 @@ _LIKE_A_KEY = re.compile(r"(?=.*[a-z])(?=.*\d).*[A-Za-z0-9]{16}.*")
 _OURS_TO_SET = ("model", "messages", "input", "stream")
 
 
+Tool = Annotated[
+    Any,
+    Schema({"type": ["string", "object"], "examples": ["app.py:f", {"mcp": {"command": ["./s"]}}]}),
+]
+
+
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) or callable(value) else value
+    return [value] if isinstance(value, (str, Mapping)) or callable(value) else value
 
 
 def _check_seed(value: object) -> object:
@@ -61,8 +67,8 @@ class ChatSpec(ConnectionSpec):
     messages: list[MessageSpec] = Key(
         default_factory=list, description="Earlier turns, in Chat Completions shape."
     )
-    tools: Annotated[list[Code], Before(_listed)] = Key(
-        default_factory=list, description="file.py:name, or a method of the environment."
+    tools: Annotated[list[Tool], Before(_listed)] = Key(
+        default_factory=list, description="file.py:name, a method of the environment, or mcp."
     )
     max_steps: int = Key(10, ge=1, description="The most model calls for one user's message.")
     temperature: float | None = Key(None, ge=0)

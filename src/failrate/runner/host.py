@@ -51,6 +51,10 @@ class Host(Protocol):
 
     async def before(self, trial: Any) -> Json: ...
 
+    async def start_servers(self, trial: Any) -> None: ...
+
+    async def stop_servers(self, trial: Any) -> None: ...
+
     async def execute(self, trial: Any, input: Json | Turn) -> Json:
         """Run the system on a case's input, or have it answer one turn."""
 
@@ -156,6 +160,13 @@ class LocalHost:
     async def before(self, trial: Trial) -> Json:
         self._before = await self._snapshot(trial)
         return self._before
+
+    async def start_servers(self, trial: Trial) -> None:
+        with blaming(as_invalid_trial, InvalidTrial):
+            await self.system.start_servers(trial, self.environment and self.environment.handle)
+
+    async def stop_servers(self, trial: Trial) -> None:
+        await self.system.stop_servers(trial)
 
     async def execute(self, trial: Trial, input: Json | Turn) -> Json:
         handle = self.environment.handle if self.environment else None

@@ -79,7 +79,10 @@ class LocalLane:
         aborted, measured = None, False
         try:
             await self._start(draft, trial)
-            await self._execute(draft, trial)
+            if self.design.system.has_servers:
+                await self._execute_with_servers(draft, trial)
+            else:
+                await self._execute(draft, trial)
             if trial.left_running or self.thread.abandoned > abandoned:
                 self.host.intact = False
             await self._collect(draft, trial)
@@ -129,6 +132,17 @@ class LocalLane:
         if (perturbation := draft.slot.condition.perturbation) is not None:
             draft.stage = Stage.PERTURB
             draft.evidence["input"] = await trial.step(_perturbed(perturbation, trial), limit)
+
+    async def _execute_with_servers(self, draft: Draft, trial: TimedTrial) -> None:
+        draft.stage = Stage.RESET
+        try:
+            await trial.step(self.host.start_servers(trial), self.design.step_timeout)
+        except StepTimeout as error:
+            raise InvalidTrial(f"starting the MCP servers {error} (trial.step_timeout)") from None
+        else:
+            await self._execute(draft, trial)
+        finally:
+            await self.host.stop_servers(trial)
 
     async def _execute(self, draft: Draft, trial: TimedTrial) -> None:
         design = self.design

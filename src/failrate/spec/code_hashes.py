@@ -41,6 +41,11 @@ def hash_sources(sources: Iterable[tuple[str, Any]], base: Path) -> dict[str, di
             continue
         for path in _files_of(source, base, section):
             found[Path(os.path.relpath(path, base)).as_posix()] = _hash_file(path)
+        if section == "checks" and isinstance(source, Path) and source.is_dir():
+            # So that a hidden test that was added or removed is a change too.
+            names = [os.path.relpath(path, source) for path in _inside(source)]
+            listed = ascii([Path(name).as_posix() for name in names]).encode()
+            found[Path(os.path.relpath(source, base)).as_posix() + "/"] = _hash(listed)
     return hashes
 
 

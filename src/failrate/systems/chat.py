@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from failrate.errors import BadInput, SystemFailure
@@ -15,6 +15,7 @@ from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json, JsonObject, as_text, digest
 from failrate.kinds import Block
 from failrate.llm.client import ChatClient, defaults_for
+from failrate.llm.mcp.settings import build_server
 from failrate.llm.protocols import PROTOCOLS
 from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSettings, ChatSpec, build_opening, build_settings, parse_chat
@@ -48,13 +49,15 @@ class ChatSystem(System):
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:
         spec = parse_chat(value, where)
         settings = build_settings(spec, where)
-        tools = [
-            _tool(entry, where.at("tools", index), environment)
-            for index, entry in enumerate(spec.tools)
-        ]
+        tools, servers = [], []
+        for index, entry in enumerate(spec.tools):
+            if isinstance(entry, Mapping):
+                servers.append(build_server(entry, where.at("tools", index)))
+            else:
+                tools.append(_tool(entry, where.at("tools", index), environment))
         with where.at("tools"):
             toolbox = Toolbox(
-                tools, bool(environment), environment.handle_type if environment else None
+                tools, bool(environment), environment.handle_type if environment else None, servers
             )
         with where:
             return cls(settings, build_opening(spec, where), toolbox, spec.max_steps)
@@ -77,6 +80,13 @@ class ChatSystem(System):
         self.toolbox = toolbox
         self.max_steps = max_steps
         self.runs_on_loop = toolbox.is_async
+        self.has_servers = bool(toolbox.servers)
+
+    async def start_servers(self, trial: Trial, env: object) -> None:
+        await self.toolbox.connect(trial, env)
+
+    async def stop_servers(self, trial: Trial) -> None:
+        await self.toolbox.disconnect(trial)
 
     def prepare(self, case: Case) -> None:
         if case.input is None and not self.converses:
@@ -100,7 +110,7 @@ class ChatSystem(System):
         content = as_text(content_of(said))
         messages.append({"role": "user", "content": content})
         trial.add_event(message("user", content))
-        tools = self.toolbox.descriptions(env)
+        tools = self.toolbox.descriptions(trial, env)
         paused = ""
         for _ in range(self.max_steps):
             reply = await self.client.complete(messages, trial, tools=tools)

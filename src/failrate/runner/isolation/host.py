@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import sys
 from typing import Any
 
@@ -10,6 +12,7 @@ from failrate.experiment.case import Evidence, Verdict
 from failrate.experiment.parts import Check, Design
 from failrate.experiment.usercode import describe_error
 from failrate.jsondata import Json
+from failrate.programs.running import kill_strays
 from failrate.runner.isolation.worker_link import WorkerDied, WorkerLink
 from failrate.runner.services import Services
 from failrate.runner.timed_trial import StepTimeout, TimedTrial
@@ -106,6 +109,15 @@ class WorkerHost:
 
     async def before(self, trial: TimedTrial) -> Json:
         return await self._ask("before", trial)
+
+    async def start_servers(self, trial: TimedTrial) -> None:
+        await self._ask("start_servers", trial)
+
+    async def stop_servers(self, trial: TimedTrial) -> None:
+        if self._link is not None and self._link.alive:
+            with contextlib.suppress(FailrateError, TimeoutError):
+                await asyncio.wait_for(self._ask("stop_servers", trial), _LOAD_TIMEOUT)
+        kill_strays("server", trial)  # Those of a worker that was killed.
 
     async def execute(self, trial: TimedTrial, input: Json) -> Json:
         return await self._ask("execute", trial, input)

@@ -1,0 +1,11 @@
+import unittest
+
+import averages
+
+
+class Tests(unittest.TestCase):
+    def test_odd_count(self):
+        self.assertEqual(averages.median([3, 1, 2]), 2)
+
+    def test_even_count(self):
+        self.assertEqual(averages.median([4, 1, 3, 2]), 2.5)

@@ -1,0 +1,8 @@
+import unittest
+
+import titles
+
+
+class Tests(unittest.TestCase):
+    def test_two_words(self):
+        self.assertEqual(titles.slug("Hello World"), "hello-world")
