@@ -114,6 +114,9 @@ def what_went_wrong(launch: Launch, ending: Ending) -> str:
 
 def _how_to_continue(launch: Launch, ending: Ending) -> str:
     lines = [remeasure_advice(ending)]
+    checks = (check for condition in launch.design.conditions for check in condition.checks)
+    if lines[0] and any(check.kind == "command" for check in checks):
+        lines.append("If it was a `command` check that broke, start a new run instead.")
     if ending.slots.remaining:
         lines.insert(0, resume_advice(launch.design, launch.options, launch.path, ending))
     return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ from failrate.experiment.templates import Template
 from failrate.kinds import Schema, describe
 from failrate.programs.running import Program, beside, split_option
 from failrate.redaction import mask_settings
+from failrate.text import inert
 
 if TYPE_CHECKING:
     from failrate.blocks import Where
@@ -89,6 +91,9 @@ def build_check_program(raw: object, where: Where) -> tuple[Program, tuple[int, 
     )
     if is_ours and not any(os.path.lexists(folder / name) for folder in fixtures_of(where)):
         script = at, where.path(name)
+    if not (installed or script or os.path.dirname(words[0])):
+        note = "Note: a check's program `%s` wasn't found. Without it, trials will be invalid."
+        logging.getLogger("failrate").warning(note, inert(words[0]))
     shown = mask_settings(shlex.join(words), lambda key: None)
     return Program(arguments, where.base.absolute(), shown, looks_beside_spec=False), script
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.experiment.changes import differences
-from failrate.jsondata import Json, JsonObject, as_list, mapping
+from failrate.jsondata import Json, JsonObject, as_list, mapping, objects
 from failrate.records import Record
 from failrate.redaction import redact
 from failrate.report.steps import TOLD, Step, spaced_json, spaced_text, transcript
@@ -24,7 +24,7 @@ _LABEL_WIDTH = 12
 _SLACK = 1.3
 """A value this little over its room is shown whole: the note would save nothing."""
 _EMPTY: tuple[Json, ...] = (None, [], {})
-_TOLD_EVIDENCE = {*TOLD, "before", "after", "changes", "tool_calls_logged"}
+_TOLD_EVIDENCE = {*TOLD, "before", "after", "changes", "tool_calls_logged", "commands"}
 _TOLD_EXECUTION = {"stage", "started_at", "duration_s", "executed", "error", "printed", "usage"}
 _TOLD_EXECUTION |= {"recording", "replay", "user"}
 _ENDINGS = {
@@ -66,6 +66,10 @@ class TrialPrinter:
         self._error(record.execution.get("error"), record.reason)
         self._exchange(record.evidence, case)
         self._state(record.evidence)
+        for ran in objects(record.evidence.get("commands")):
+            self._field("Ran", ran.get("command"), "bold")
+            for printed in filter(None, (ran.get("stdout"), ran.get("stderr"))):
+                self._line(printed)
         for key, value in self._few(_others(record.evidence, _TOLD_EVIDENCE)):
             self._field(key, value)
         self._field("Printed", record.execution.get("printed"))
