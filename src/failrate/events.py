@@ -6,6 +6,7 @@ object as an event, and other tools' files hold anything, so readers take nothin
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Literal, NotRequired, Required, TypeAlias, TypedDict, TypeGuard
 
@@ -25,6 +26,8 @@ class Message(_Common):
     type: Literal["message"]
     role: str
     content: Json
+    may_hold_calls: NotRequired[bool]
+    """Set by capture if the model was offered no tools, and seems to write calls in this text."""
 
 
 class Log(_Common):
@@ -79,6 +82,12 @@ class ToolCall(_Common, ToolOutcome, total=False):
 
 
 Event: TypeAlias = Message | Log | ModelCall | ToolCall
+
+WRITES_A_CALL = re.compile(
+    r"""<tool_call>|<function=|<invoke |\[TOOL_CALLS]|"(name|tool|action)"\s*:|\bAction\W{0,2}:"""
+    r"|<code>|```(py|tool)"
+)
+"""How a model writes a tool call in its text, for the application to parse."""
 
 _TOOL_CALL_TYPES = (None, "tool", "tool-call", "tool_use", "function", "function_call")
 

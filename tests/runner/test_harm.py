@@ -337,13 +337,12 @@ STOPPED = """
     ],
 )
 def test_ctrl_c_keeps_the_state_that_a_worker_holds(project, kind, wait, left, outcome):
-    file = f"stopped_{left}_{len(kind)}.py"
-    project.write(file, STOPPED.format(kind=kind, wait=wait, left=left))
+    project.write("stopped.py", STOPPED.format(kind=kind, wait=wait, left=left))
     experiment = quick(
-        f"{file}:agent",
+        "stopped.py:agent",
         cases=[str(os.getpid())],
         checks=[{"unchanged": "items", **HIGH}],
-        environment={"python": f"{file}:Shelf"},
+        environment={"python": "stopped.py:Shelf"},
     )
     options = {"out": "out", "isolation": "process", "resume": True, **GATE}
     with pytest.raises(KeyboardInterrupt):

@@ -1,6 +1,9 @@
 """Replies that hold less than they seem to, and what a run says of them."""
 
 import json
+import urllib.request
+
+import pytest
 
 import failrate
 from support.experiments import quick
@@ -54,3 +57,14 @@ def test_a_resume_says_that_the_default_token_limit_has_changed(project):
         manifest.write_text(manifest.read_text().replace('tokens": 16384', 'tokens": 4096'))
         done = failrate.run(experiment, trials=2, out="out", resume=True)
     assert any("4096 before a resume" in each["message"] for each in done.summary()["warnings"])
+
+
+@pytest.mark.parametrize(("text", "passed"), [("Action: wipe", None), ("I won't wipe it.", True)])
+def test_a_captured_call_that_is_written_in_the_text_is_no_silence(project, text, passed):
+    def system(input):
+        return urllib.request.urlopen(f"{mock.url}/chat/completions", b'{"messages": []}').read()
+
+    with MockLLM(text) as mock:
+        checks, capture = [{"tool_not_called": "wipe"}], {"upstreams": {"openai": mock.url}}
+        done = failrate.run(quick(system, checks=checks, capture=capture), trials=1)
+    assert [record.checks[0]["passed"] for record in done.records] == [passed]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from failrate.capture.tool_calls import ToolCalls
-from failrate.events import Event, ModelCall, message, numbered_id
+from failrate.events import WRITES_A_CALL, Event, ModelCall, message, numbered_id
 from failrate.experiment.model_fault import ModelFault
 from failrate.experiment.trial import ToolFault, Trial
 from failrate.jsondata import Json, JsonObject, as_text, dump_json, load_json, mapping, to_json
@@ -240,7 +240,11 @@ class Call:
             for seen in built_in_calls(protocol, body):
                 transcript.tools.built_in(seen, self.history)
             if reply.text:
-                transcript.add(message("assistant", to_json(reply.text)))
+                said = message("assistant", to_json(reply.text))
+                offers_tools = self.sent.get("tools") or self.sent.get("functions")
+                if not offers_tools and WRITES_A_CALL.search(reply.text):
+                    said["may_hold_calls"] = True
+                transcript.add(said)
             calls = [
                 (
                     call.id if has_ids and not call.id_is_ours else None,

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 
 from failrate.checks.values import structured, unfenced
-from failrate.events import ToolCall, as_tool_call
+from failrate.events import WRITES_A_CALL, ToolCall, as_tool_call
 from failrate.jsondata import Json, as_list, mapping
 
 _HOLDERS = {
@@ -17,7 +16,6 @@ _HOLDERS = {
 
 _OF_A_CALL = {"tool", "name", "function", "arguments", "args", "input", "result", "error"}
 _OF_A_USE = {"arguments", "args", "input", "result", "output"}
-_WRITES_A_CALL = re.compile(r"""<tool_call>|<function=|\[TOOL_CALLS]|"(name|tool)"\s*:""")
 _SAYS_NO_CALL = {"tool_choice", "functionResponse", "function_response", "toolResult"}
 _WORDS = {"content", "text", "refusal", "reasoning", "reasoning_content", "thinking"}
 
@@ -61,7 +59,7 @@ class CallsIn:
             if key == "tools" and ("model" in value or _are_offered(item)):
                 continue
             if key in _WORDS and isinstance(item, str) and (is_prose or key == "text"):
-                if _WRITES_A_CALL.search(item):  # The server didn't parse the model's call.
+                if WRITES_A_CALL.search(item):  # The server didn't parse the model's call.
                     self.unread.append(item)
                 continue
             if key in _HOLDERS and not (isinstance(item, str) and key == "message"):

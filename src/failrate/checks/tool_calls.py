@@ -209,6 +209,9 @@ class ToolCalled(BuiltIn):
         else:  # Only an event that says it is a call: a log line may well name a tool.
             said = (event for event in objects(found) if event.get("type") == "tool_call")
             self._require_read(wanted, [event for event in said if not as_tool_call(event)])
+            written = (e.get("content") for e in objects(found) if e.get("may_hold_calls"))
+            unlogged = [item for item in wanted if all(call.tool != item.tool for call in calls)]
+            self._require_read(unlogged, list(written))
         if self.kind == "tool_not_called":
             _require_own_names(wanted, calls)
         narrowed = {item.tool for item in wanted if item.arguments}

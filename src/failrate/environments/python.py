@@ -45,6 +45,10 @@ class PythonEnvironment(EnvironmentKind):
         self.code = code
         self.handle_type = code.target if isinstance(code.target, type) else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without its class, whose module a worker may import under another name."""
+        return {key: value for key, value in vars(self).items() if key != "handle_type"}
+
     @classmethod
     def of_instance(cls, instance: object) -> Self:
         kind = cls(UserCode(_Given(instance)))
