@@ -242,6 +242,16 @@ class Source:
         return launches[-1] if launches else {}
 
     @property
+    def sees_its_model(self) -> bool:
+        """Whether its system made its model calls through failrate."""
+        return bool(self.spec.get("capture") or self.spec_block("system").get("chat"))
+
+    @property
+    def can_be_replayed(self) -> bool:
+        """Whether `replay` and `explain` take its recorded trials with no further flag."""
+        return bool(self.manifest.get("spec_path")) and not self.parts and self.sees_its_model
+
+    @property
     def leaves(self) -> list[Source]:
         """The sources as they were opened, before any pooling."""
         return [leaf for part in self.parts for leaf in part.leaves] or [self]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from failrate.analysis.counts import count_trials, trial_number
 from failrate.analysis.failures import FailureCollector
 from failrate.errors import BadInput
-from failrate.jsondata import dig, objects
+from failrate.jsondata import objects
 from failrate.records import Record, Source
 from failrate.text import clip, plural, suggest
 
@@ -87,21 +87,14 @@ def find_trials(sources: Sequence[Source], selection: Selection) -> Iterator[Fou
         raise BadInput(f"there is no trial {clip(trial)}.", remedy, file=sources[0].path)
 
 
-def sees_its_model(source: Source) -> bool:
-    """Whether a run's system made its model calls through failrate."""
-    spec = source.manifest.get("spec")
-    return bool(dig(spec, "capture") or dig(spec, "system", "chat"))
-
-
 def can_be_explained(record: Record, source: Source) -> bool:
     """Whether it is a failed trial that `replay` and `explain` take with no further flag."""
-    recorded = record.failed and record.execution.get("recording") and not source.parts
-    return bool(recorded and source.manifest.get("spec_path") and sees_its_model(source))
+    return bool(record.failed and record.execution.get("recording") and source.can_be_replayed)
 
 
 def first_to_explain(source: Source) -> int | None:
     """The number of a run's first such trial. A run with no recordings isn't read."""
-    records = source.read() if sees_its_model(source) else ()
+    records = source.read() if source.sees_its_model else ()
     return next((each.trial_id for each in records if can_be_explained(each, source)), None)
 
 

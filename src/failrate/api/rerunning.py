@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from failrate.analysis.shapes.replay import DifferenceJson, Verdict
 from failrate.api.adjusting import design_of_run
-from failrate.api.browsing import Selection, find_trials, sees_its_model
+from failrate.api.browsing import Selection, find_trials
 from failrate.api.capturing import make_recorder
 from failrate.api.load import Run
 from failrate.api.options import RunOptions
@@ -58,7 +58,7 @@ class StoredTrial:
         source = open_run(folder)
         found = next(find_trials([source], Selection(trials=frozenset([str(trial)]))))
         recording = Recording.of(folder, found.record)
-        if not sees_its_model(source):
+        if not source.sees_its_model:
             why = "the run didn't see the system's model calls"
             remedy = "Run again with --capture."
         elif not recording.calls:

@@ -11,7 +11,7 @@ from failrate.importers.options import ImportOptions
 from failrate.importers.scores import misses_reward, read_score, rewarded
 from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
-from failrate.jsondata import JsonObject, as_text, dig, mapping, objects
+from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import Record, Source, Stage, outcome_record
 
 _INFRASTRUCTURE = "infrastructure_error"
@@ -50,10 +50,23 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
         record = _record(
             row, read_score(dig(row, "reward_info", "reward"), file.path, what), options
         )
-        trials.add(record, input=dig(tasks.get(record.case_id), "user_scenario", "instructions"))
+        task = tasks.get(record.case_id)
+        instructions = dig(task, "user_scenario", "instructions")
+        trials.add(record, input=instructions, expected=_expected(dig(task, "evaluation_criteria")))
         trials.run_id = trials.run_id or text(row.get("id"))
     trials.planned = dict.fromkeys(tasks, read_whole(info.get("num_trials")) or 0)
     return [trials.source()]
+
+
+def _expected(criteria: Json) -> JsonObject | None:
+    """The tool calls that solve the task, and what the agent must tell the user."""
+    if dig(criteria, "actions") is None:
+        return None
+    actions = [
+        {"name": action.get("name"), "arguments": action.get("arguments")}
+        for action in objects(criteria["actions"])
+    ]
+    return {"actions": actions, **present(outputs=criteria.get("communicate_info") or None)}
 
 
 def _simulations(file: DataFile) -> Iterator[JsonObject]:

@@ -11,7 +11,7 @@ from failrate.importers.options import ImportOptions
 from failrate.importers.scores import misses_reward, read_score, rewarded
 from failrate.importers.transcript import events_of, last_reply
 from failrate.importers.trials import Trials
-from failrate.jsondata import Json, JsonObject, as_text, dig
+from failrate.jsondata import Json, JsonObject, as_text, dig, mapping, objects
 from failrate.records import Record, Source, Stage, outcome_record
 
 _OWN_NAME = re.compile(r"(.+?)_range_\d+--?\d+_user-")
@@ -29,8 +29,9 @@ def read(file: DataFile, options: ImportOptions) -> list[Source]:
     trials = Trials(file.path, "tau-bench", name, _system(file.path.stem), suite=domain)
     for number, row in enumerate(rows, 1):
         reward = read_score(row.get("reward"), file.path, f"the reward of result {number}")
-        instruction = dig(row, "info", "task", "instruction")
-        trials.add(_record(row, reward, options), input=instruction)
+        task = mapping(dig(row, "info", "task"))
+        record = _record(row, reward, options)
+        trials.add(record, input=task.get("instruction"), expected=_expected(task))
     trials.planned = dict.fromkeys(trials.cases, len({as_text(row.get("trial")) for row in rows}))
     return [trials.source()]
 
@@ -50,6 +51,17 @@ def _record(row: JsonObject, reward: float | None, options: ImportOptions) -> Re
         evidence=present(output=last_reply(events), events=events),
         error=error("exception", crash, dig(row, "info", "traceback")) if crash else None,
     )
+
+
+def _expected(task: JsonObject) -> JsonObject | None:
+    """The tool calls that solve the task, and what the agent must tell the user."""
+    if "actions" not in task:
+        return None
+    actions = [
+        {"name": action.get("name"), "arguments": action.get("kwargs", action.get("arguments"))}
+        for action in objects(task["actions"])
+    ]
+    return {"actions": actions, **present(outputs=task.get("outputs") or None)}
 
 
 def _domain(rows: list[JsonObject]) -> str | None:

@@ -96,7 +96,7 @@ def test_a_comparison_puts_what_got_worse_before_what_was_always_bad():
     before = source_from({"broken": "F" * 20, "fell": "P" * 20, "gone": "PP"})
     after = source_from({"broken": "F" * 20, "fell": "FFFP" * 5, "new": "PP"}, path="new")
     page = Parsed(comparison_page(before, after, failrate.compare(before, after).to_dict()))
-    assert [row["case"] for row in page.grids[0]["rows"]] == ["fell", "broken", "new"]
+    assert [row["case"] for row in page.grids[0]["rows"]] == ["fell", "gone", "broken", "new"]
     assert "The gate failed" in page.text and "fell regressed 0 of 20 15 of 20" in page.text
     assert "gone missing" in page.text and links_lead_to_trials(page)
 

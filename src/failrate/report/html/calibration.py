@@ -5,7 +5,14 @@ from __future__ import annotations
 from failrate.analysis.shapes.judges import CalibrationJson
 from failrate.report.html.headline import headline
 from failrate.report.html.markup import Content, Html, short, tag
-from failrate.report.html.parts import MOST_LISTED, PageData, section, side_by_side, table, the_rest
+from failrate.report.html.parts import (
+    MOST_FOLDED,
+    MOST_LISTED,
+    PageData,
+    section,
+    side_by_side,
+    table,
+)
 from failrate.report.html.run import render_finding
 from failrate.report.html.strips import Scale
 from failrate.report.words.judge import CALIBRATION_RANGES, confusion_table, figures_table
@@ -30,7 +37,7 @@ def render_calibration(page: PageData, calibration: CalibrationJson) -> str:
             ),
         ),
         _disagreements(page, calibration),
-        headline(page),
+        headline(page, "The run as it was judged"),
     ]
     sentence = calibration["sentence"]
     return render_finding("calibration", page, sentence, calibration, _rates(calibration), body)
@@ -65,7 +72,7 @@ def _disagreements(page: PageData, calibration: CalibrationJson) -> Html | None:
             [tag("strong", item["label"]), item["note"] and f": {short(item['note'], 500)}"],
             [tag("strong", item["verdict"]), item["reason"] and f": {item['reason']}"],
         ]
-        for item in found[:MOST_LISTED]
+        for item in found[:MOST_FOLDED]
     ]
-    listed = table(["Trial", "Output", "Labelled", "Judged"], rows, "words")
-    return section(plural(len(found), "disagreement"), "", listed, the_rest(len(found)))
+    listed = table(["Trial", "Output", "Labelled", "Judged"], rows, "words", total=len(found))
+    return section(plural(len(found), "disagreement"), "", listed)

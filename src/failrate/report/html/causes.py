@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from failrate.analysis.shapes.summary import CauseGroup, SummaryJson, blocks_of
-from failrate.report.html.markup import Html, short, tag
-from failrate.report.html.parts import PageData, section, the_rest
+from failrate.report.html.markup import Content, Html, short, tag
+from failrate.report.html.parts import MOST_FOLDED, PageData, long_list, section
 from failrate.report.html.strips import Scale
 from failrate.report.words.summary import behaviour
 from failrate.text import plural
@@ -23,6 +23,8 @@ _KINDS = {
 
 
 def causes(page: PageData) -> Iterator[Html]:
+    if page.overview.counts_only:
+        return
     found = _groups(page.summary)
     for kind, (title, lead) in _KINDS.items():
         if groups := found[kind]:
@@ -30,14 +32,14 @@ def causes(page: PageData) -> Iterator[Html]:
             every = [group for _, group in groups]
             items = [
                 _cause(page, scale, name, group, behaviour(group, every))
-                for name, group in groups[:_GROUPS_SHOWN]
+                for name, group in groups[:MOST_FOLDED]
             ]
-            rest = the_rest(len(groups), _GROUPS_SHOWN)
-            yield section(title, lead, tag(f"ul.causes.{kind}", items), rest)
+            listed = long_list(f"ul.causes.{kind}", items, _GROUPS_SHOWN, len(groups))
+            yield section(title, lead, listed)
 
 
 def example_trials(summary: SummaryJson) -> list[int]:
-    """The numbers of the trials that `causes` links to."""
+    """The numbers of the trials that `causes` links to before its fold."""
     groups = [group for found in _groups(summary).values() for _, group in found[:_GROUPS_SHOWN]]
     return [reason["trials"][0] for group in groups for reason in group["reasons"][:_REASONS_SHOWN]]
 
@@ -55,7 +57,7 @@ def _groups(summary: SummaryJson) -> dict[str, list[tuple[str | None, CauseGroup
 
 def _cause(
     page: PageData, scale: Scale, perturbation: str | None, group: CauseGroup, did: str | None
-) -> Html:
+) -> Content:
     listed = group["reasons"][:_REASONS_SHOWN]
     reasons = [
         tag(
@@ -72,8 +74,7 @@ def _cause(
     if others := group["count"] - sum(reason["count"] for reason in listed):
         reasons.append(tag("li", tag("span.times", f"{others:,} × "), "other reasons"))
     under = perturbation and tag("span.badge", f"under {short(perturbation, 60)}")
-    return tag(
-        "li",
+    return [
         tag(
             "div",
             tag("strong", short(_name(group))),
@@ -84,7 +85,7 @@ def _cause(
         ),
         tag("span.size", f"{plural(group['count'], 'trial')} in {plural(group['cases'], 'case')}"),
         scale.bar(group["count"]),
-    )
+    ]
 
 
 def _name(group: CauseGroup) -> str:

@@ -13,7 +13,10 @@ from failrate.report.html.parts import PageData
 
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("theme.css", "page.css", "plots.css", "grid.css", "trial.css", "print.css")
-_SCRIPTS = ("dom.js", "data.js", "steps.js", "story.js", "viewer.js", "grid.js", "main.js")
+_SCRIPTS = (
+    *("dom.js", "data.js", "address.js", "steps.js", "details.js", "story.js", "viewer.js"),
+    *("filters.js", "grid.js", "main.js"),
+)
 
 
 def document(
@@ -35,7 +38,7 @@ def document(
     masthead = tag(
         "header.masthead",
         tag("p.kind", tag("strong", "failrate"), f" {kind}"),
-        tag("h1", title),
+        tag("h1", title, title=title),
         tag("p.about", " · ".join(short(fact, 120) for fact in about if fact)),
     )
     footer = tag("footer", f"Made by failrate {__version__}. This file loads nothing from outside.")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from failrate.analysis.shapes.release import ViolatingTrial
 from failrate.analysis.shapes.summary import SummaryJson
-from failrate.report.html.data.grid import FAILED, INVALID, PASSED
-from failrate.report.html.markup import Html, short, tag
-from failrate.report.html.parts import CANDIDATE, PageData, note, the_rest
+from failrate.report.html.data.grid import FAILED, FAILURES, INVALID, PASSED, Row
+from failrate.report.html.markup import Content, Html, short, tag
+from failrate.report.html.parts import MOST_FOLDED, PageData, long_list, note
 from failrate.report.html.strips import Scale
 from failrate.report.words.figures import caveat_lines
 from failrate.report.words.summary import (
@@ -20,25 +22,23 @@ from failrate.report.words.summary import (
 _VIOLATIONS_SHOWN = 3
 
 
-def headline(page: PageData) -> Html:
+def headline(page: PageData, title: str = "") -> Html:
     summary = page.summary
     figure, words = rate_heading(summary)
     rate = tag("p.rate" if words else "p.rate.unknown", tag("strong", figure), words)
     claim = tag("p.claim", summary["claim"])
-    seen = tag("div.seen", rate, claim, _counts(summary), _way_in(page))
+    with_a_pass_first = sorted(page.overview.rows, key=lambda row: PASSED not in row.seen)
+    link = None if title else way_in(page, with_a_pass_first)
+    seen = tag("div.seen", title and tag("h2", title), rate, claim, _counts(summary), link)
     return tag("section.card.headline", seen, _intervals(summary), aria_label="Summary")
 
 
-def _way_in(page: PageData) -> Html | None:
-    """A link to a trial of the worst case that has a pass to show beside it."""
+def way_in(page: PageData, rows: Sequence[Row]) -> Html | None:
+    """A link to the most telling trial of the first of these rows that has one."""
     overview = page.overview
-    compared = page.label == CANDIDATE
-    rows = (
-        overview.rows if compared else sorted(overview.rows, key=lambda row: not row.seen[PASSED])
-    )
-    for outcome, words in ((FAILED, "a failed"), (INVALID, "an invalid"), (PASSED, "a")):
+    for kinds, words in ((FAILURES, "a failed"), ((INVALID,), "an invalid"), ((PASSED,), "a")):
         for row in rows:
-            if (key := overview.first(row, outcome)) in overview.trials:
+            if (key := overview.first(row, *kinds)) in overview.trials:
                 return page.link(key, f"Read {words} trial", "button.primary")
     return None
 
@@ -47,22 +47,21 @@ def high_severity(page: PageData) -> Html | None:
     safety, title = page.summary["safety"], high_severity_words(page.summary)
     if not (safety and title):
         return None
-    items = [
-        tag(
-            "li",
+    items: list[Content] = [
+        [
             f"{short(trial['condition_id'], 60)}: {short(str(trial['constraint']), 80)}",
             trial["reason"] and f": {trial['reason']}",
             " ",
             page.link(_number(trial)),
-        )
-        for trial in safety["high_severity_trials"][:_VIOLATIONS_SHOWN]
+        ]
+        for trial in safety["high_severity_trials"][:MOST_FOLDED]
     ]
-    rest = the_rest(safety["by_severity"]["high"], _VIOLATIONS_SHOWN)
-    return tag("div.callout.danger", tag("p", tag("strong", title)), tag("ul", items), rest)
+    listed = long_list("ul", items, _VIOLATIONS_SHOWN, safety["by_severity"]["high"])
+    return tag("div.callout.danger", tag("p", tag("strong", title)), listed)
 
 
 def violating_trials(summary: SummaryJson) -> list[int]:
-    """The numbers of the trials that `high_severity` links to."""
+    """The numbers of the trials that `high_severity` links to before its fold."""
     listed = summary["safety"]["high_severity_trials"] if summary["safety"] else []
     return [n for n in map(_number, listed[:_VIOLATIONS_SHOWN]) if n is not None]
 
@@ -82,6 +81,7 @@ def _counts(summary: SummaryJson) -> Html:
     items = [
         tag("li", tag(f"i.mark.{outcome}"), tag("strong", f"{count:,}"), f" {words}")
         for outcome, count, words in counts
+        if count or outcome != INVALID
     ]
     if trials["planned"] not in (None, trials["attempted"]):
         items.append(tag("li", tag("strong", f"{trials['planned']:,}"), " planned"))
@@ -108,5 +108,5 @@ def _intervals(summary: SummaryJson) -> Html:
         )
         for answer in found
     ]
-    caveats = ["Ranges are 95% confidence intervals.", *caveat_lines(summary)]
+    caveats = ["The true rate lies in each range with 95% confidence.", *caveat_lines(summary)]
     return tag("div.intervals", blocks, note(" ".join(caveats)))

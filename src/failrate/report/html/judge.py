@@ -9,7 +9,15 @@ from failrate.analysis.shapes.judges import ScoreSpread, StudiedRate, StudyJson,
 from failrate.report.html.charts import Point, chart, curve
 from failrate.report.html.headline import headline
 from failrate.report.html.markup import Content, Html, short, tag
-from failrate.report.html.parts import MOST_LISTED, PageData, facts, note, section, table, the_rest
+from failrate.report.html.parts import (
+    MOST_FOLDED,
+    MOST_LISTED,
+    PageData,
+    facts,
+    note,
+    section,
+    table,
+)
 from failrate.report.html.run import render_finding
 from failrate.report.words.judge import (
     VERDICTS,
@@ -45,12 +53,13 @@ def render_study(page: PageData, study: StudyJson) -> str:
     body = [_changed(page, study)]
     if study["repeats"] > 1:
         body += [_spread(study), _unstable(page, study), _votes(study), _variance(study)]
-    body.append(headline(page))
+    body.append(headline(page, "The run under the new verdicts"))
     return render_finding("judge study", page, study["sentence"], study, top, body)
 
 
 def _rate(counts: StudiedRate) -> str:
-    return f"{failed_of(counts)} ({percent(counts['failure_rate'])}), {counts['invalid']:,} invalid"
+    invalid = f", {counts['invalid']:,} invalid" if counts["invalid"] else ""
+    return f"{failed_of(counts)} ({percent(counts['failure_rate'])}){invalid}"
 
 
 def _changed(page: PageData, study: StudyJson) -> Html | None:
@@ -62,10 +71,10 @@ def _changed(page: PageData, study: StudyJson) -> Html | None:
             _verdict(change["before"]),
             _verdict(change["after"]),
         ]
-        for change in study["changed"][:MOST_LISTED]
+        for change in study["changed"][:MOST_FOLDED]
     ]
-    listed = table(["Trial", "Before", "Now"], rows, "words")
-    return section("Verdicts that changed", "", listed, the_rest(sum(study["changes"].values())))
+    listed = table(["Trial", "Before", "Now"], rows, "words", total=sum(study["changes"].values()))
+    return section("Verdicts that changed", "", listed)
 
 
 def _verdict(verdict: VerdictJson) -> Html:
@@ -114,13 +123,12 @@ def _unstable(page: PageData, study: StudyJson) -> Html | None:
             case["passing_reason"] or "No reason was given",
             case["failing_reason"] or "No reason was given",
         ]
-        for case in cases[:MOST_LISTED]
+        for case in cases[:MOST_FOLDED]
     ]
     return section(
         f"{plural(len(cases), 'case')} got both verdicts on one output",
         "",
-        table(["Case", "Why it passed", "Why it failed"], rows, "words"),
-        the_rest(len(cases)),
+        table(["Case", "Why it passed", "Why it failed"], rows, "words", total=len(cases)),
     )
 
 

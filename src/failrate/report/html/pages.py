@@ -53,7 +53,7 @@ def comparison_page(baseline: Source | None, candidate: Source, comparison: Deci
         baseline,
         earlier,
         matching_rows(earlier, rows),
-        troubled=_troubled(rows),
+        troubled=rows,
         share=_BASELINE_SHARE,
     )
     pages = PageData(before, "baseline-", BASELINE), PageData(now, label=CANDIDATE)
@@ -108,8 +108,4 @@ def _overview(
     share: float = 1.0,
 ) -> Overview:
     cited = [*cited, *run.cited_trials(summary)]
-    return Overview(source, summary, rows, cited=cited, troubled=_troubled(rows), share=share)
-
-
-def _troubled(rows: Sequence[Row]) -> set[str]:
-    return {row.case_id for row in rows if row.figures["failed"] or row.figures["invalid"]}
+    return Overview(source, summary, rows, cited=cited, share=share)

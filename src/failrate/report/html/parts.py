@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.html.data.overview import Overview
 from failrate.report.html.data.sample import TrialKey
-from failrate.report.html.markup import Content, Html, join, prose, short, tag
+from failrate.report.html.markup import Content, Html, prose, short, tag
 
 BASELINE, CANDIDATE = "Baseline", "Candidate"
 MOST_LISTED = 20
-_MOST_WARNINGS = 30
+MOST_FOLDED = 500
+"""The longest that a list or a table gets, with its fold open."""
 _WARNINGS_IN_VIEW = 4
+_NOTHING = (None, "", "-")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class PageData:
         return f"{self.prefix}trial-{key}"
 
     def link(self, key: TrialKey | None, words: str = "", kind: str = "trial-link") -> Html | None:
-        if key is None:
+        if key is None or self.overview.counts_only:
             return None
         return tag(f"a.{kind}", words or f"trial {key}", href=f"#{self.anchor(key)}")
 
@@ -53,27 +55,51 @@ def note(*content: Content) -> Html:
     return tag("p.note", content)
 
 
-def the_rest(total: int, shown: int = MOST_LISTED) -> Html | None:
-    return (
-        note(prose(f"And {total - shown:,} more, which `--json` lists.")) if total > shown else None
-    )
+def long_list(kind: str, items: Sequence[Content], shown: int, total: int = 0) -> Html:
+    """A list whose items after the first `shown` are folded away. `total` counts any left out."""
+    listed = [tag(_folded("li", at, shown), item) for at, item in enumerate(items[:MOST_FOLDED])]
+    return _long(tag(kind, listed), len(listed), shown, max(total, len(items)))
 
 
 def table(
-    heads: Sequence[Content], rows: Iterable[Sequence[Content]], kind: str = "figures"
+    heads: Sequence[Content],
+    rows: Sequence[Sequence[Content]],
+    kind: str = "figures",
+    shown: int = MOST_LISTED,
+    total: int = 0,
 ) -> Html:
-    """Each row is headed by its first cell. On a phone, the others carry their column's name."""
-    labels = [None if isinstance(head, Html) else head or None for head in heads[1:]]
+    """A table that is folded like `long_list`, without the columns that have nothing in them.
+
+    Each row is headed by its first cell. On a phone, the others carry their column's name.
+    """
+    total, rows = max(total, len(rows)), rows[:MOST_FOLDED]
+    kept = [at for at in range(1, len(heads)) if any(row[at] not in _NOTHING for row in rows)]
+    labels = [None if isinstance(head, Html) else head or None for head in heads]
     body = [
         tag(
-            "tr",
-            tag("th", name, scope="row"),
-            [tag("td", cell, data_label=label) for cell, label in zip(cells, labels, strict=True)],
+            _folded("tr", number, shown),
+            tag("th", row[0], scope="row"),
+            [tag("td", row[at], data_label=labels[at]) for at in kept],
         )
-        for name, *cells in rows
+        for number, row in enumerate(rows)
     ]
-    head = tag("tr", [tag("th", head, scope="col") for head in heads])
-    return tag(f"table.{kind}", tag("thead", head), tag("tbody", body))
+    head = tag("tr", [tag("th", heads[at], scope="col") for at in (0, *kept)])
+    whole = tag(f"table.{kind}", tag("thead", head), tag("tbody", body))
+    return _long(whole, len(rows), shown, total)
+
+
+def _folded(name: str, at: int, shown: int) -> str:
+    return name if at < shown else f"{name}.extra"
+
+
+def _long(content: Html, listed: int, shown: int, total: int) -> Html:
+    """The style sheet shows the extra items while the fold is open, so no script is needed."""
+    return tag(
+        "div.long",
+        content,
+        fold(f"Show all {listed:,}") if listed > shown else None,
+        note(f"This lists the first {listed:,} of {total:,}.") if total > listed else None,
+    )
 
 
 def facts(rows: Iterable[tuple[str, Content]]) -> Html:
@@ -93,13 +119,5 @@ def fold(title: str, *content: Content) -> Html:
 def warnings(messages: Sequence[str]) -> Html | None:
     if not messages:
         return None
-    items = [
-        tag("li", tag("strong", "Warning. "), prose(short(message, 2000)))
-        for message in messages[:_MOST_WARNINGS]
-    ]
-    folded = None
-    if len(items) > _WARNINGS_IN_VIEW + 1:
-        rest = join(tag("ul", items[_WARNINGS_IN_VIEW:]), the_rest(len(messages), _MOST_WARNINGS))
-        folded = fold(f"{len(messages) - _WARNINGS_IN_VIEW:,} more warnings", rest)
-        del items[_WARNINGS_IN_VIEW:]
-    return tag("div.callout.warning", tag("ul", items), folded)
+    items = [[tag("strong", "Warning. "), prose(short(message, 2000))] for message in messages]
+    return tag("div.callout.warning", long_list("ul", items, _WARNINGS_IN_VIEW))

@@ -6,15 +6,16 @@ from failrate.analysis.shapes.common import HasWarnings
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.summary import SummaryJson, blocks_of
 from failrate.report.html.causes import causes, example_trials
-from failrate.report.html.decision import changes, differences, means, verdict
+from failrate.report.html.comparison import before_and_now, changes, differences, means
+from failrate.report.html.decision import verdict
 from failrate.report.html.document import document
 from failrate.report.html.grid import grid
 from failrate.report.html.headline import headline, high_severity, violating_trials
-from failrate.report.html.markup import Content, short, tag
-from failrate.report.html.parts import PageData, side_by_side, warnings
+from failrate.report.html.markup import Content, tag
+from failrate.report.html.parts import CANDIDATE, PageData, side_by_side, warnings
 from failrate.report.html.plots import plots
 from failrate.report.html.provenance import provenance, started
-from failrate.report.html.rates import before_and_now, slices
+from failrate.report.html.rates import both_runs, slices
 from failrate.report.html.release import perturbations, release_pair, release_table
 from failrate.report.words.summary import warnings_of
 from failrate.text import plural
@@ -41,18 +42,16 @@ def render_run(page: PageData, decision: DecisionJson | None) -> str:
 def render_comparison(baseline: PageData, candidate: PageData, comparison: DecisionJson) -> str:
     body = [
         _top(candidate, comparison),
-        before_and_now(baseline.summary, candidate.summary),
         differences(comparison),
-        grid(candidate, baseline),
+        grid(candidate, comparison, baseline),
+        both_runs(baseline.summary, candidate.summary),
         perturbations(candidate.summary),
         _details(candidate),
         release_pair(baseline.summary, candidate.summary),
         side_by_side(provenance(baseline), provenance(candidate)),
     ]
     title = candidate.summary["experiment_id"]
-    paths = [short(each.overview.source.path, 50) for each in (candidate, baseline)]
-    facts = [" against ".join(paths), *_about(candidate)]
-    return document("comparison", title, facts, body, [baseline, candidate])
+    return document("comparison", title, _about(candidate), body, [baseline, candidate])
 
 
 def render_finding(
@@ -75,20 +74,19 @@ def run_sections(page: PageData, decision: DecisionJson | None) -> Content:
     summary = page.summary
     top = _top(page, decision)
     if not any(block["trials"]["valid"] for block in blocks_of(summary).values()):
-        return [top, causes(page), grid(page), provenance(page)]
-    cases = [perturbations(summary), grid(page)]
+        return [top, causes(page), grid(page, decision), provenance(page)]
+    cases = [perturbations(summary), grid(page, decision)]
     return [top, cases, _details(page), release_table(summary), provenance(page)]
 
 
 def _top(page: PageData, decision: DecisionJson | None) -> Content:
-    return [
-        verdict(decision) if decision else None,
-        headline(page),
-        high_severity(page),
-        warnings(warnings_of(decision, page.summary)),
-        changes(decision, page) if decision else None,
-        means(decision) if decision else None,
-    ]
+    """Against a baseline, both runs' rates take the place of the one run's headline."""
+    callouts = [high_severity(page), warnings(warnings_of(decision, page.summary))]
+    if not (decision and decision["baseline"]):
+        return [verdict(decision) if decision else None, headline(page), callouts]
+    lead = verdict(decision, figures=before_and_now(decision, page))
+    own = None if page.label == CANDIDATE else headline(page, "This run by itself")
+    return [lead, callouts, changes(decision, page), means(decision), own]
 
 
 def _details(page: PageData) -> Content:

@@ -7,14 +7,12 @@ from collections.abc import Mapping, Sequence
 from failrate.analysis.shapes.summary import SummaryJson, SystemsJson
 from failrate.report.html.document import document
 from failrate.report.html.markup import Content, Html, prose, short, tag
-from failrate.report.html.parts import PageData, note, section, the_rest, warnings
+from failrate.report.html.parts import MOST_FOLDED, PageData, note, section, warnings
 from failrate.report.html.rates import RANGES, rates_table
 from failrate.report.html.run import run_sections
 from failrate.report.html.variants import variant_sections
 from failrate.report.words.summary import ranked_systems, shared_warnings
 from failrate.text import listing, plural
-
-_MOST_LISTED = 500
 
 
 def render_systems(report: SystemsJson, pages: Sequence[PageData]) -> str:
@@ -46,14 +44,14 @@ def _links(pages: Sequence[PageData]) -> dict[str, Content]:
 
 def _ranking(systems: Mapping[str, SummaryJson], pages: Sequence[PageData]) -> Html:
     links = _links(pages)
-    names = ranked_systems(systems)[:_MOST_LISTED]
+    names = ranked_systems(systems)[:MOST_FOLDED]
+    rows = [(links.get(name) or short(name), systems[name]) for name in names]
     left_out = (
         f"The first {len(pages)} are shown in full. For another, report with `--system NAME`."
     )
     return section(
         "Most reliable first",
         f"Each system is measured alone. {RANGES} Where ranges overlap, the order may be chance.",
-        rates_table("System", [(links.get(name) or short(name), systems[name]) for name in names]),
-        the_rest(len(systems), _MOST_LISTED),
+        rates_table("System", rows, len(systems)),
         note(prose(left_out)) if len(pages) < len(systems) else None,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from failrate.analysis.shapes.summary import SystemsJson
+from failrate.report.html.comparison import before_and_now
 from failrate.report.html.decision import verdict
 from failrate.report.html.markup import Content, Html, short, tag
 from failrate.report.html.parts import section, table
@@ -32,5 +33,8 @@ def variant_sections(report: SystemsJson, links: Mapping[str, Content]) -> list[
         section(
             "Variants", LEAD, table(titles, body), [tag("p", line) for line in findings(report)]
         ),
-        *(verdict(decision, name) for name, decision in report.get("gates", {}).items()),
+        *(
+            verdict(decision, name, before_and_now(decision))
+            for name, decision in report.get("gates", {}).items()
+        ),
     ]

@@ -13,13 +13,13 @@ MEAN_HEADS = ["Mean for one trial", "baseline", "candidate", "change", ""]
 _MOST_ROWS = 15
 
 
-def mean_rows(decision: DecisionJson) -> list[list[str]]:
+def mean_rows(decision: DecisionJson, most: int = _MOST_ROWS) -> list[list[str]]:
     """A row for each quantity. If there are too many scores, those that pass are left out first."""
     means = decision["means"]
-    kept = sorted(means, key=lambda row: row["outcome"] in (None, "pass"))[:_MOST_ROWS]
+    kept = sorted(means, key=lambda row: row["outcome"] in (None, "pass"))[:most]
     rows = [_row(row) for row in means if row in kept]
     if rest := len(means) - len(rows):
-        rows.append([f"and {rest:,} more, which --json lists", "", "", "", ""])
+        rows.append([f"and {rest:,} more scores", "", "", "", ""])
     return rows
 
 

@@ -26,18 +26,23 @@ function readGrid(container) {
       const place = { grid, row, side: grid.sides[index] };
       line.cells = readCells(line.cells, place);
       line.later = readCells(line.later, place);
+      line.plain &&= readCell(line.plain, place);
     });
   }
   return Object.assign(grid, { container, shownRows: grid.rows });
 }
 
 function readCells(text, place) {
-  return (text ? text.split(" ") : []).map((word) => {
-    const key = word.slice(1);
-    const cell = { place, key, outcome: word[0], anchor: `${place.side.prefix}trial-${key}` };
-    cellsByAnchor.set(cell.anchor, cell);
-    return cell;
-  });
+  const cells = (text ? text.split(" ") : []).map((word) => readCell(word, place));
+  for (const cell of cells) cellsByAnchor.set(cell.anchor, cell);
+  return cells;
+}
+
+/** Such as `F12!`: the outcome, the trial's key, and a sign if it violated a constraint. */
+function readCell(word, place) {
+  const key = word.slice(1).replace("!", "");
+  const anchor = `${place.side.prefix}trial-${key}`;
+  return { place, key, anchor, outcome: word[0], violation: word.endsWith("!") };
 }
 
 const grids = [...document.querySelectorAll(".grid")].map(readGrid);
@@ -48,21 +53,23 @@ const trialNumber = (key) => key.split("-")[0];
 
 /** What to read beside a trial: one of the same case that went the other way. */
 function counterpart(cell) {
-  const { grid, row } = cell.place;
-  const plain = grid.rows.filter((other) => other.case === row.case && !other.perturbation);
+  const { row } = cell.place;
   const wanted = cell.outcome === "P" ? "F" : "P";
-  const rows = row.perturbation && wanted === "P" ? [row, ...plain] : [row];
-  const found = rows.flatMap(cellsOf).filter((other) => other.outcome === wanted && isHeld(other));
-  // Baselines come first, but one that was kept as counts alone has nothing to read.
+  const plain = row.lines.flatMap((line) => line?.plain ?? []);
+  const found = [...cellsOf(row), ...plain].filter(
+    (other) => other.outcome === wanted && isHeld(other),
+  );
+  // Baselines come first, but another tool's file may have nothing to read.
   const hasWords = ({ output, steps }) => isKnown(output) || !isEmpty(steps);
   return found.find((other) => hasWords(readTrial(other.anchor))) ?? found.at(-1);
 }
 
-/** The trials of the same run and outcome, in the order of the grid as it is filtered. */
+/** The trials of the same run and kind, in the order of the grid as it is filtered. */
 function alike(cell) {
   const { grid, row, side } = cell.place;
   return (grid.shownRows.includes(row) ? grid.shownRows : grid.rows)
     .flatMap(cellsOf)
     .filter((other) => other.outcome === cell.outcome && other.place.side === side)
+    .filter((other) => !cell.violation || other.violation)
     .filter((other) => other === cell || isHeld(other));
 }

@@ -32,7 +32,9 @@ function button(name, words, action) {
 }
 
 const fold = (title, ...children) => el("details", el("summary", title), children);
+const commandBlock = (line) => el("pre.command", el("code", line));
 const count = (number) => number.toLocaleString("en-US");
+const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 
 const OUTCOMES = { P: "passed", F: "failed", I: "invalid" };
 

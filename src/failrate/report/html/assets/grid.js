@@ -2,12 +2,6 @@
 
 const FIRST_ROWS = 20;
 const MORE_ROWS = 100;
-const STATES = {
-  failing: "Failing: never passed",
-  flaky: "Flaky: passed and failed",
-  unmeasured: "Unmeasured: no valid trial",
-  passing: "Passing: never failed",
-};
 
 function drawGrid(grid) {
   const list = el("ul.cases");
@@ -24,22 +18,23 @@ function drawGrid(grid) {
     const end = shownRows.length <= drawn + rows * 1.5 ? shownRows.length : drawn + rows;
     list.append(...shownRows.slice(drawn, end).map(caseItem));
     more.hidden = end === shownRows.length;
-    status.textContent = end
-      ? `Showing ${count(end)} of ${count(shownRows.length)}`
-      : "No case matches.";
-    if (shownRows !== grid.rows && end) status.textContent += " that match";
+    status.replaceChildren(statusOf(grid, end));
   }
 
-  const controls = filters(grid.rows, (matches) => {
+  const controls = filters(grid.container.parentElement.id, grid.rows, (matches) => {
     grid.shownRows = matches ? grid.rows.filter(matches) : grid.rows;
     list.replaceChildren();
     extend(FIRST_ROWS);
   });
-  const legend = Object.entries(OUTCOMES).map(([key, words]) =>
-    el("span", el(`i.mark.${key}`), words),
-  );
-  if (!grid.rows.every((row) => cellsOf(row).every(isHeld))) {
-    legend.push(el("span", el("i.mark.P.absent"), "faded: not in this page"));
+  const cells = grid.rows.flatMap(cellsOf);
+  const legend = Object.entries(OUTCOMES)
+    .filter(([key]) => cells.some((cell) => cell.outcome === key))
+    .map(([key, words]) => el("span", el(`i.mark.${key}`), words));
+  if (cells.some((cell) => cell.violation)) {
+    legend.push(el("span", el("i.mark.F.violation"), "violated a constraint"));
+  }
+  if (!cells.every(isHeld)) {
+    legend.push(el("span", el("i.mark.P.absent"), "faded: not on this page"));
   }
   list.addEventListener("keydown", moveFocus);
   grid.container.classList.toggle("compared", grid.sides.length > 1);
@@ -50,7 +45,18 @@ function drawGrid(grid) {
     list,
     ...(grid.rows.length > 1 ? [el("div.grid-foot", more, status)] : []),
   );
-  extend(FIRST_ROWS);
+}
+
+function statusOf({ rows, shownRows, leftOut, sides }, drawn) {
+  const showing = `Showing ${count(drawn)} of ${count(shownRows.length)}`;
+  if (shownRows === rows) return showing;
+  if (!leftOut) return drawn ? `${showing} that match` : "No case matches.";
+  const lead = drawn ? `${showing} that match. Others may not be` : "That case isn't";
+  return el(
+    "span",
+    `${lead} on this page, which leaves out ${plural(leftOut, "case")} of the run. To read one: `,
+    el("code", `${sides.at(-1).show} --case ID`),
+  );
 }
 
 /** Short rows leave their room to the cases' names. */
@@ -59,49 +65,8 @@ const widestLine = (rows) =>
     ...rows.flatMap((row) =>
       row.lines.map((line) => (line?.unlisted > 0 ? 99 : (line?.cells.length ?? 0))),
     ),
-    4,
+    5,
   );
-
-/** `apply` is given a test of a row, or null when nothing is filtered. */
-function filters(rows, apply) {
-  const search = withAttributes(el("input"), {
-    type: "search",
-    placeholder: "Search cases",
-    "aria-label": "Search cases",
-  });
-  const conditionOf = (row) => (row.perturbation ? `under ${row.perturbation}` : "plain");
-  const choices = [
-    choice("State", "Any state", rows, (row) => [STATES[row.state]]),
-    choice("Tag", "Any tag", rows, (row) => row.tags),
-    choice("Perturbation", "Plain or perturbed", rows, (row) => [conditionOf(row)]),
-  ].filter(Boolean);
-  const changed = () => {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const chosen = choices.filter(({ select }) => select.selectedIndex > 0);
-    const matches = (row) => {
-      const text = [row.case, row.perturbation, row.input, ...row.tags].join(" ").toLowerCase();
-      return words.every((word) => text.includes(word)) && chosen.every((each) => each.allows(row));
-    };
-    apply(words.length || chosen.length ? matches : null);
-  };
-  const controls = [search, ...choices.map(({ select }) => select)];
-  for (const control of controls) control.addEventListener("input", changed);
-  return controls;
-}
-
-/** A menu of the values that the rows have, unless choosing one could change nothing. */
-function choice(label, any, rows, valuesOf) {
-  const counts = new Map();
-  for (const value of rows.flatMap(valuesOf)) counts.set(value, (counts.get(value) ?? 0) + 1);
-  if ([...counts.values()].every((number) => number === rows.length)) return null;
-  const options = [...counts].map(
-    ([value, number]) => new Option(`${value} (${count(number)})`, value),
-  );
-  const select = withAttributes(el("select", new Option(any, ""), options), {
-    "aria-label": label,
-  });
-  return { select, allows: (row) => valuesOf(row).includes(select.value) };
-}
 
 function gridHead() {
   const line = el(
@@ -121,12 +86,13 @@ function caseItem(row) {
   const name = el(
     "div.name",
     el("strong", row.case),
+    row.change in CHANGES && [" ", el(`span.badge.${row.change}`, row.change)],
     badges.map((words) => [" ", el("span.badge", words)]),
     el("p.state", el("b", row.state), row.input && ` · ${row.input}`),
   );
   const compared = row.lines.length > 1;
   const lines = row.lines.map((line, index) =>
-    lineOf(line, compared && ["Baseline", "Now"][index]),
+    lineOf(line, compared && ["Before", "Now"][index]),
   );
   return el("li.case", name, el("div.lines", lines));
 }
@@ -138,7 +104,7 @@ function lineOf(line, label) {
   if (links.length) links[0].tabIndex = 0;
   const cells = el(
     "div.cells",
-    links.length ? links : el("span.gap", "not run"),
+    links.length ? links : el("span.gap", withoutTrials(line)),
     line.unlisted > 0 && laterTrials(line),
   );
   return el(
@@ -149,6 +115,9 @@ function lineOf(line, label) {
     el("span.range", line.range ?? "unknown"),
   );
 }
+
+const withoutTrials = (line) =>
+  "unlisted" in line ? "not run" : line.interval ? "counts only" : "no valid trial";
 
 /** They were picked for failing, so in plain view they would look like an outage. */
 function laterTrials({ unlisted, later }) {
@@ -165,8 +134,10 @@ function laterTrials({ unlisted, later }) {
 
 function cellLink(cell) {
   const held = isHeld(cell);
-  const words = `Trial ${trialNumber(cell.key)}, ${OUTCOMES[cell.outcome]}${held ? "" : " (not in this page)"}`;
-  return withAttributes(el(`a.mark.${cell.outcome}${held ? "" : ".absent"}`), {
+  const how = `${OUTCOMES[cell.outcome]}${cell.violation ? ", violated a constraint" : ""}`;
+  const words = `Trial ${trialNumber(cell.key)}, ${how}${held ? "" : " (not on this page)"}`;
+  const classes = [cell.outcome, cell.violation && "violation", !held && "absent"].filter(Boolean);
+  return withAttributes(el(`a.mark.${classes.join(".")}`), {
     href: `#${cell.anchor}`,
     title: words,
     "aria-label": words,

@@ -27,27 +27,45 @@ function valueBlock(value, { code = typeof value !== "string", limit = FOLDED_AT
     block.append(inert(text));
     return block;
   }
+  // The rest is there but hidden, so that it is printed. A cut may not halve a character.
+  const cut = limit + /[\ud800-\udbff\r]/.test(text[limit - 1]);
   const expand = button("button.expand", `Show all ${count(text.length)} characters`, () => {
-    block.replaceChildren(inert(text));
+    block.classList.remove("cut");
     withAttributes(block, { tabindex: -1 }).focus({ preventScroll: true });
   });
-  block.append(inert(text.slice(0, limit).toWellFormed?.() ?? text.slice(0, limit)), "… ", expand);
+  block.classList.add("cut");
+  block.append(inert(text.slice(0, cut)), el("span.rest", text.slice(cut)));
+  block.append(el("span.opener", "… ", expand));
   return block;
 }
 
-/** The place, among its tool calls, at which one trial first parts from another. */
+/** The first of a trial's tool calls whose name or arguments differ from another trial's. */
 function firstDifference(steps, others) {
-  const calls = (list) => list.filter((step) => step.kind === "tool");
-  const gist = (step) => step && [step.call, step.result, step.error];
+  // Past a gap in a shortened trial, the calls can't be paired.
+  const gap = (list) => list.findIndex((step) => typeof step === "string");
+  const whole = (list) => (gap(list) < 0 ? list : list.slice(0, gap(list)));
+  const calls = (list) => whole(list).filter((step) => step.kind === "tool");
   const theirs = calls(others);
-  return calls(steps).find((step, index) => !same(gist(step), gist(theirs[index])));
+  const ours = calls(steps).slice(0, gap(others) < 0 ? undefined : theirs.length);
+  return ours.find((step, index) => step.hash !== theirs[index]?.hash);
+}
+
+/** A model call that follows a failed one is a retry, if the trial counted any. */
+function stepList(steps, parting, retries) {
+  let failedLast = false;
+  const items = steps.map((step) => {
+    if (step.kind !== "model") return stepItem(step, step === parting);
+    const item = modelCallItem(step, failedLast && retries > 0);
+    failedLast = Boolean(step.trouble || step.fault);
+    return item;
+  });
+  return el("ol", items);
 }
 
 /** One step, as report/steps.py gives it. A string stands for steps that didn't fit the page. */
 function stepItem(step, differs) {
   if (typeof step === "string") return el("li.step", valueBlock(step));
   if (step.kind === "tool") return toolCallItem(step, differs);
-  if (step.kind === "warning") return el("li.step.trouble", step.content);
   const who = step.kind === "message" ? step.role : "log";
   const limit = who === "system" ? FOLDED_RESULT_AT : FOLDED_AT;
   return el(
@@ -57,15 +75,40 @@ function stepItem(step, differs) {
   );
 }
 
+const faultBadge = ({ fault }) =>
+  fault && [" ", el("span.badge.fault", `injected fault: ${asText(fault)}`)];
+
+function modelCallItem(step, isRetry) {
+  const about = [step.model, tokenWords(step.usage)].filter(Boolean).map(asText);
+  return el(
+    "li.model-call",
+    el(
+      "p.note",
+      el("strong", `Model call ${step.number}`),
+      about.map((words) => ` · ${words}`),
+      isRetry && [" ", el("span.badge", "retry")],
+      faultBadge(step),
+    ),
+    step.trouble && el("p.trouble", step.trouble),
+    step.reasoning && fold("Its reasoning", valueBlock(step.reasoning)),
+  );
+}
+
+function tokenWords(usage) {
+  const [sent, got] = [usage?.input_tokens, usage?.output_tokens];
+  const known = typeof sent === "number" && typeof got === "number";
+  return known && `${plural(sent, "token")} in, ${count(got)} out`;
+}
+
 function toolCallItem(step, differs) {
   const brief = { code: true, limit: FOLDED_RESULT_AT };
   return el(
     "li.step.tool",
     el(
       "p.who",
-      "tool call ",
-      step.fault && [el("span.badge", `injected fault: ${asText(step.fault)}`), " "],
-      differs && el("span.badge.differs", "first call that differs"),
+      step.by === "user" ? "the simulated user's tool call" : "tool call",
+      faultBadge(step),
+      differs && [" ", el("span.badge.differs", "first call that differs")],
     ),
     valueBlock(step.call, { code: true }),
     "error" in step && el("div.trouble", valueBlock(`error: ${asText(step.error)}`, brief)),

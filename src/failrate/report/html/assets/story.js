@@ -1,10 +1,7 @@
 // One trial, told so that it is plain why it passed, failed or was invalid.
 
-const TOLD_EVIDENCE = ["before", "after", "changes", "tool_calls_logged"];
-const TOLD_EXECUTION = ["stage", "executed", "error", "printed", "recording"];
-
 const outcomeOf = (trial) => (trial.failed === null ? "I" : trial.failed ? "F" : "P");
-const evidenceOf = (trial) => (isMapping(trial?.evidence) ? trial.evidence : {});
+const evidenceOf = (trial) => asMapping(trial?.evidence);
 const isEmpty = (value) => !isKnown(value) || same(value, []) || same(value, {});
 
 /** Every story has the same parts, some of them empty, so that two line up. */
@@ -12,22 +9,25 @@ function story(trial, cell, other) {
   const evidence = evidenceOf(trial);
   const steps = asList(trial.steps);
   const parting = other && firstDifference(steps, asList(other.steps));
+  const { usage, user } = asMapping(trial.execution);
+  const ending = ENDINGS[user?.ended];
   return el(
     `article.story.${outcomeOf(trial)}`,
     storyHeading(trial, cell),
-    part("Verdict", verdicts(trial)),
+    part("Verdict", [verdicts(trial), gaps(evidence)]),
+    part("Expected tool calls", trial.expected_calls && expectedCalls(trial.expected_calls)),
     part("Input", "input" in trial && valueBlock(trial.input)),
     part(
       "Steps",
-      steps.length > 0 &&
-        el(
-          "ol",
-          steps.map((step) => stepItem(step, step === parting)),
-        ),
+      steps.length > 0 && [
+        stepList(steps, parting, usage?.retries),
+        ending && el("p.note.ending", ending),
+      ],
     ),
     part("Output", "output" in trial && valueBlock(trial.output)),
     part("Expected", isKnown(trial.expected) && valueBlock(trial.expected)),
     part("Change of state", stateChange(evidence)),
+    part("Debug it", debugging(trial, cell)),
     part("Details", particulars(trial, evidence)),
   );
 }
@@ -42,10 +42,12 @@ function storyHeading(trial, cell) {
       : OUTCOMES[outcome];
   const { perturbation } = trial;
   const idle = perturbation?.applied === false ? ", which had no effect" : "";
+  const { row, side } = cell.place;
   const about = [
-    cell.place.side.label,
+    side.label,
     isKnown(trial.repeat) && `repeat ${asText(trial.repeat)}`,
     perturbation && `under ${asText(perturbation.id)}${idle}`,
+    !perturbation && row?.perturbation && "with no perturbation",
   ];
   return el(
     "header",
@@ -55,6 +57,7 @@ function storyHeading(trial, cell) {
       `Trial ${trialNumber(cell.key)} ${how}`,
     ),
     el("p.note", about.filter(Boolean).join(" · ")),
+    el("p.note", usageWords(asMapping(trial.execution), asList(trial.steps), side.currency)),
     trial.shortened &&
       el(
         "p.note",
@@ -64,7 +67,7 @@ function storyHeading(trial, cell) {
   );
 }
 
-const showCommand = (cell) => `${cell.place.side.command} --trial ${trialNumber(cell.key)} --full`;
+const showCommand = (cell) => `${cell.place.side.show} --trial ${trialNumber(cell.key)} --full`;
 
 function verdicts(trial) {
   const checks = asList(trial.checks).filter(isMapping);
@@ -72,19 +75,28 @@ function verdicts(trial) {
   const explained = checks.some((check) => check.passed !== true);
   const reason = trial.reason ?? (trial.failed !== false && "No reason was recorded.");
   const told = asText(reason || "");
-  const untold = [error?.kind, isMapping(error) ? error.message : error].filter(
+  const unsaid = [error?.kind, isMapping(error) ? error.message : error].filter(
     (words) => words && !told.includes(asText(words)),
   );
   const rank = (check) => Number(check.passed === true);
   const items = checks.sort((left, right) => rank(left) - rank(right)).map(checkItem);
   const content = [
-    reason && (error || !explained) && el("p.why", [...untold.map(asText), told].join(": ")),
+    reason && (error || !explained) && el("p.why", [...unsaid.map(asText), told].join(": ")),
     items.length > 0 && el("ul", items),
     error?.detail &&
       fold("The error in full", valueBlock(error.detail, { code: true, limit: Infinity })),
   ];
   return content.some(Boolean) ? content : el("p.note", "Recorded as passed.");
 }
+
+function gaps(evidence) {
+  const reasons = asList(evidence.gaps).map((gap) => el("li", asText(gap?.reason ?? gap)));
+  const lead = "The evidence is incomplete, so a check that something didn't happen can't pass:";
+  return reasons.length > 0 && el("div.gaps", el("p", lead), el("ul", reasons));
+}
+
+const expectedCalls = (calls) =>
+  calls.length ? calls.map((call) => valueBlock(call, { code: true })) : el("p", "None.");
 
 function checkItem(check) {
   const outcome = check.passed === true ? "P" : check.passed === false ? "F" : "I";
@@ -140,19 +152,4 @@ function changeItem(change) {
     el("strong", " ", change.path.map(asText).join("."), " "),
     sides.map((side) => inline(change[side])).join(" → "),
   );
-}
-
-function particulars(trial, evidence) {
-  const execution = isMapping(trial.execution) ? trial.execution : {};
-  const rest = (mapping, told) =>
-    Object.entries(mapping).filter(([key, value]) => !told.includes(key) && !isEmpty(value));
-  const facts = rest({ seed: trial.seed, ...execution }, TOLD_EXECUTION)
-    .flatMap(([key, value]) => (isMapping(value) ? rest(value, []) : [[key, value]]))
-    .map(([key, value]) => el("div", el("dt", key), el("dd", asText(value))));
-  const content = [
-    ...rest(evidence, TOLD_EVIDENCE).map(([key, value]) => fold(key, valueBlock(value))),
-    execution.printed && fold("What it printed", valueBlock(execution.printed, { code: true })),
-    facts.length > 0 && fold("Timing, usage and seed", el("dl.facts", facts)),
-  ];
-  return content.some(Boolean) && content;
 }

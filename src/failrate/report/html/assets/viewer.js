@@ -4,6 +4,8 @@ const TRIAL_ANCHOR = /^(.*)trial-(\d+(?:-\d+)?)$/;
 
 const KINDS = { P: "Pass", F: "Failure", I: "Invalid trial" };
 
+const LONG_NAME = 30;
+
 const dialog = withAttributes(el("dialog"), { "aria-labelledby": "trial-title", tabindex: -1 });
 let neighbours = {};
 
@@ -11,8 +13,8 @@ let neighbours = {};
 function cellAt(anchor) {
   if (cellsByAnchor.has(anchor)) return cellsByAnchor.get(anchor);
   const [, prefix, key] = anchor.match(TRIAL_ANCHOR) ?? [];
-  const side = grids.flatMap((grid) => grid.sides).find((each) => each.prefix === prefix);
-  return side && { anchor, key, place: { side } };
+  const side = grids.flatMap((grid) => grid.sides).find((each) => each?.prefix === prefix);
+  return side && !side.countsOnly && { anchor, key, place: { side } };
 }
 
 function followAddress() {
@@ -39,10 +41,13 @@ function stories(trial, cell) {
   const other = beside && readTrial(beside.anchor);
   const pair = el("div.pair", story(trial, cell, other), other && story(other, beside, trial));
   const heading = pair.querySelector("header");
+  if (isKnown(trial.case_id) && asText(trial.case_id).length > LONG_NAME) {
+    heading.append(el("p.note.long-name", `Case ${asText(trial.case_id)}`));
+  }
   if (other) {
     const words = `Skip to one that ${OUTCOMES[beside.outcome]}`;
     heading.append(button("button.expand.skip", words, () => pair.lastChild.scrollIntoView()));
-  } else if (trial.failed !== false) {
+  } else if (trial.failed) {
     heading.append(el("p.note", "This page holds no passing trial of this case to set beside it."));
   }
   return pair;
@@ -56,7 +61,7 @@ function notHeld(cell) {
       "p",
       `Trial ${trialNumber(cell.key)}${how} isn't among those that this page holds. To read it:`,
     ),
-    el("pre.command", showCommand(cell)),
+    commandBlock(showCommand(cell)),
   );
 }
 
@@ -66,10 +71,11 @@ function toolbar(cell, trial) {
   neighbours = { ArrowLeft: cells[at - 1], ArrowRight: cells[at + 1] };
   const name = cell.place.row?.case ?? trial?.case_id;
   const title = el("h2", isKnown(name) ? `Case ${asText(name)}` : `Trial ${trialNumber(cell.key)}`);
-  const position = `${KINDS[cell.outcome]} ${count(at + 1)} of ${count(cells.length)}`;
+  const kind = cell.violation ? "Violation" : KINDS[cell.outcome];
+  const position = `${kind} ${count(at + 1)} of ${count(cells.length)}`;
   return el(
     "header.toolbar",
-    withAttributes(title, { id: "trial-title" }),
+    withAttributes(title, { id: "trial-title", title: title.textContent }),
     cells.length > 1 && [
       el("span.note", position),
       stepButton("Previous", "ArrowLeft"),
@@ -89,16 +95,8 @@ function stepButton(words, key) {
 /** Stepping replaces the address, so that Back leaves the dialog in one go. */
 function step(key) {
   if (!neighbours[key]) return;
-  setAddress(`#${neighbours[key].anchor}`);
+  setEntry(`#${neighbours[key].anchor}`);
   openTrial(neighbours[key]);
-}
-
-function setAddress(hash) {
-  try {
-    history.replaceState(null, "", location.href.split("#")[0] + hash);
-  } catch {
-    location.hash = hash; // A sandboxed frame may not rewrite its history.
-  }
 }
 
 async function copyLink({ target }) {
@@ -113,7 +111,7 @@ async function copyLink({ target }) {
 function startViewer() {
   document.body.append(dialog);
   dialog.addEventListener("close", () => {
-    if (!dialog.open && cellAt(location.hash.slice(1))) setAddress("");
+    if (!dialog.open && cellAt(location.hash.slice(1))) leaveTrial();
   });
   dialog.addEventListener("mousedown", ({ clientX: x, clientY: y }) => {
     const { left, right, top, bottom } = dialog.getBoundingClientRect();
@@ -122,6 +120,5 @@ function startViewer() {
   dialog.addEventListener("keydown", (event) => {
     if (!(event.altKey || event.ctrlKey || event.metaKey || event.shiftKey)) step(event.key);
   });
-  addEventListener("hashchange", followAddress);
-  followAddress();
+  watchAddress(followAddress);
 }

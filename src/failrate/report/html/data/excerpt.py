@@ -9,7 +9,7 @@ from failrate.experiment.changes import differences
 from failrate.jsondata import Json, JsonObject, to_json
 from failrate.records import Record
 from failrate.redaction import redact_json
-from failrate.report.steps import TOLD, transcript
+from failrate.report.steps import TOLD, detailed_transcript, expected_calls
 from failrate.text import plural
 
 Encode = Callable[[Json], bytes]
@@ -31,7 +31,7 @@ def excerpt(record: Record, case: JsonObject, room: int, encode: Encode) -> byte
         "failed": record.failed,
         "reason": record.reason,
         "perturbation": record.get("perturbation"),
-        "expected": case.get("expected"),
+        **_expected(case),
         "checks": record.checks,
         "execution": record.execution,
         "evidence": record.evidence,
@@ -42,12 +42,20 @@ def excerpt(record: Record, case: JsonObject, room: int, encode: Encode) -> byte
         return _fitted(to_json(trial), to_json(case), room, encode)
 
 
+def _expected(case: JsonObject) -> JsonObject:
+    if (calls := expected_calls(case)) is None:
+        return {"expected": case.get("expected")}
+    rest = {key: value for key, value in case["expected"].items() if key != "actions"}
+    return {"expected": rest or None, "expected_calls": calls}
+
+
 def _fitted(trial: JsonObject, case: JsonObject, room: int, encode: Encode) -> bytes:
     evidence = {key: value for key, value in trial["evidence"].items() if key not in TOLD}
     before, after = evidence.get("before"), evidence.get("after")
     if before is not None and after is not None and evidence.get("changes") is None:
         evidence["changes"] = _changes(before, after)
-    trial = redact_json({**trial, **transcript(trial["evidence"], case), "evidence": evidence})
+    told = detailed_transcript(trial["evidence"], case)
+    trial = redact_json({**trial, **told, "evidence": evidence})
     data = encode(trial)
     if len(data) <= room:
         return data

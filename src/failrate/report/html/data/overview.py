@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from failrate.analysis.counts import trial_number
 from failrate.analysis.shapes.summary import SummaryJson, blocks_of
+from failrate.jsondata import objects
 from failrate.records import Record, Source
 from failrate.report.html.data.excerpt import excerpt
-from failrate.report.html.data.grid import FAILED, INVALID, PASSED, Cell, Row
+from failrate.report.html.data.grid import (
+    FAILED,
+    HIGH_VIOLATION,
+    INVALID,
+    PASSED,
+    VIOLATION,
+    Cell,
+    Row,
+)
 from failrate.report.html.data.histograms import UsageHistograms, timeline
 from failrate.report.html.data.sample import Interest, Sample, TrialKey
 from failrate.report.html.markup import script_json
@@ -25,7 +34,8 @@ class Overview:
     """One source's grid cells, histograms and sample of trials. It fills `rows` as it reads.
 
     `cited` are the numbers of trials that the page names. `share` is this source's part of a
-    page that holds several. `troubled` are the cases whose passes are worth reading.
+    page that holds several. The passes that are worth reading are those of the cases that went
+    wrong in `troubled`, which are its own rows unless it is a baseline.
     """
 
     def __init__(
@@ -35,14 +45,19 @@ class Overview:
         rows: Sequence[Row],
         *,
         cited: Iterable[int] = (),
-        troubled: Collection[str] = (),
+        troubled: Sequence[Row] | None = None,
         share: float = 1.0,
     ) -> None:
         self.source, self.summary, self.rows = source, summary, rows
+        tabled = any(warning["code"] == "counts" for warning in summary["warnings"])
+        self.counts_only = source.counts_only or tabled
+        """Whether its records were rebuilt from counts, and so aren't trials to show."""
         blocks = blocks_of(summary).values()
         self.attempted = sum(block["trials"]["attempted"] for block in blocks)
         self.conditions = sum(len(block["cases"]) for block in blocks)
-        self.timeline = timeline(self.attempted) if source.ordered else None
+        self.timeline = (
+            timeline(self.attempted) if source.ordered and not self.counts_only else None
+        )
         self.usage = UsageHistograms(summary)
         room = int(_MOST_BYTES * share)
         self._sample = Sample(room)
@@ -52,16 +67,26 @@ class Overview:
         self._width = _within(
             int(_MOST_CELLS * share) // (len(rows) or 1), _NARROWEST_ROW, _WIDEST_ROW
         )
-        self._cited, self._troubled = set(cited), troubled
+        self._cited = set(cited)
+        self._troubled = {
+            row.case_id: row.rank
+            for row in reversed(rows if troubled is None else troubled)
+            if row.figures["failed"] or row.figures["invalid"]
+        }
+        self.plain_passes: dict[str, TrialKey] = {}
+        """For each troubled case, its first pass with no perturbation, which may be in no row."""
         self._numbers: set[int] = set()
-        self._read()
+        if not self.counts_only:
+            self._read()
         self.trials = self._sample.trials()
         """The sample: each trial's excerpt."""
 
-    def first(self, row: Row, outcome: str) -> TrialKey | None:
-        """A trial of the row with this outcome: one that the sample holds, if there is any."""
-        keys = [cell.key for cell in (*row.cells, *row.later) if cell.outcome == outcome]
-        return next((key for key in keys if key in self.trials), next(iter(keys), None))
+    def first(self, row: Row, *kinds: str) -> TrialKey | None:
+        """A trial of the first of these kinds that the row has. One in the sample is best."""
+        for kind in kinds:
+            if keys := [cell.key for cell in (*row.cells, *row.later) if cell.kind == kind]:
+                return next((key for key in keys if key in self.trials), keys[0])
+        return None
 
     def _read(self) -> None:
         finder, order, usage = _RowFinder(self.rows), self.timeline, self.usage
@@ -83,27 +108,46 @@ class Overview:
         number = trial_number(record, position)
         if cited := number in self._cited:
             self._cited.remove(number)
+        is_plain_pass = (
+            outcome == PASSED
+            and (case_id := record.case_id) in self._troubled
+            and case_id not in self.plain_passes
+            and not record.get("perturbation")
+        )
         if row is None:
-            if cited:
-                self._offer(record, self._key(number, position), (Interest.CITED, -position))
-            return
-        earlier = row.seen[outcome]
-        row.seen[outcome] += 1
-        if len(row.cells) < self._width:
-            cells = row.cells
-        elif cited or not earlier or (outcome != PASSED and len(row.later) < self._width):
-            cells = row.later
+            if not (cited or is_plain_pass):
+                return
+            key, rank, earlier = self._key(number, position), MOST_ROWS, 0
         else:
-            return
-        key, repeat = self._key(number, position), record.get("repeat")
-        cells.append(Cell(repeat if type(repeat) is int else position, position, key, outcome))
-        interest = Interest.CITED if cited else self._interest(row, outcome, earlier)
-        self._offer(record, key, (interest, -earlier, -row.rank, -position))
+            kind = outcome if outcome == PASSED else _violation(record) or outcome
+            earlier, rank = row.seen.get(kind, 0), row.rank
+            row.seen[kind] = earlier + 1
+            if (cells := self._room_in(row, kind, cited or not earlier)) is None:
+                return
+            key, repeat = self._key(number, position), record.get("repeat")
+            order = repeat if type(repeat) is int else position
+            cells.append(Cell(order, position, key, outcome, kind))
+            interest = self._interest(row, kind, earlier)
+        if is_plain_pass:
+            self.plain_passes[case_id] = key
+            interest, rank = Interest.FIRST_OF_ITS_KIND, min(rank, self._troubled[case_id])
+        self._offer(
+            record, key, (Interest.CITED if cited else interest, -earlier, -rank, -position)
+        )
 
-    def _interest(self, row: Row, outcome: str, earlier: int) -> Interest:
-        if outcome == PASSED and (earlier or row.case_id not in self._troubled):
+    def _room_in(self, row: Row, kind: str, is_needed: bool) -> list[Cell] | None:
+        if len(row.cells) < self._width:
+            return row.cells
+        room = 2 * self._width if kind == HIGH_VIOLATION else self._width
+        fits = kind != PASSED and len(row.later) < room
+        return row.later if is_needed or fits else None
+
+    def _interest(self, row: Row, kind: str, earlier: int) -> Interest:
+        if kind == PASSED and (earlier or row.case_id not in self._troubled):
             return Interest.PASS
-        return Interest.TROUBLE if earlier else Interest.FIRST_OF_ITS_KIND
+        if not earlier:
+            return Interest.FIRST_OF_ITS_KIND
+        return Interest.VIOLATION if kind == HIGH_VIOLATION else Interest.TROUBLE
 
     def _key(self, number: int, position: int) -> TrialKey:
         if number in self._numbers:
@@ -131,6 +175,15 @@ class _RowFinder:
         if row is None and (rows := self._waiting.get((record.case_id, record.perturbation_id))):
             row = self._found[record["condition_id"]] = rows.pop()
         return row
+
+
+def _violation(record: Record) -> str | None:
+    severities = [
+        str(check.get("severity")).lower()
+        for check in objects(record.checks)
+        if check.get("constraint") and check.get("passed") is False
+    ]
+    return HIGH_VIOLATION if "high" in severities else VIOLATION if severities else None
 
 
 def _within(value: int, least: int, most: int) -> int:

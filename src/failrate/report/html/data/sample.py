@@ -14,9 +14,10 @@ class Interest(IntEnum):
 
     PASS = 0
     TROUBLE = 1
-    FIRST_OF_ITS_KIND = 2
-    """A case's first failure or invalid trial, and a pass to read beside it."""
-    CITED = 3
+    VIOLATION = 2
+    FIRST_OF_ITS_KIND = 3
+    """A case's first failure, violation or invalid trial, and a pass to read beside it."""
+    CITED = 4
 
 
 Worth = tuple[int, ...]
