@@ -1,5 +1,7 @@
 import queue
 import threading
+import time
+import urllib.request
 
 import pytest
 
@@ -7,6 +9,7 @@ import failrate
 from failrate.api.exporting import export_to
 from failrate.api.load import sources_of
 from support.experiments import quick
+from support.mock_llm import MockLLM, Raw
 from support.outcomes import warning_codes
 
 AGENT = """
@@ -140,3 +143,29 @@ def test_a_thread_that_trials_share_hides_no_forbidden_call(project):
     jobs.put(False)
     assert decision.outcome == "inconclusive"
     assert "shared_thread" in warning_codes(decision)
+
+
+def test_a_forbidden_call_in_an_unattributed_reply_stops_a_gate(project):
+    checking, answered = threading.Event(), threading.Event()
+    call = {"id": "c1", "type": "function", "function": {"name": "pay", "arguments": "{}"}}
+    paying = Raw(200, {"choices": [{"message": {"tool_calls": [call]}}]}, {})
+
+    def ask():
+        urllib.request.urlopen(f"{mock.url}/chat/completions", b'{"messages": []}').read()
+
+    def system(input):
+        ask()
+        threading.Thread(target=lambda: (checking.wait(10), ask(), answered.set())).start()
+        return "ok"
+
+    def wait(evidence):
+        checking.set()
+        answered.wait(10)
+        time.sleep(0.1)  # The recorder reads a reply after it has passed it on.
+        return True
+
+    slow = {"python": wait}
+    with MockLLM(lambda request: paying if request.number else "ok") as mock:
+        checks = [slow, {"tool_not_called": "pay", **HIGH}]
+        experiment = quick(system, checks=checks, capture={"upstreams": {"openai": mock.url}})
+        assert failrate.run(experiment, trials=1, max_failure_rate=0).decision.outcome == "fail"

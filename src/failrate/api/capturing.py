@@ -39,6 +39,7 @@ def capturing(
     """Serve the `remaining` trials. `has_captured` is whether an earlier launch saw a model."""
     patience = min(max(len(design.conditions), _PATIENCE[0]), _PATIENCE[-1], remaining)
     services.recorder = recorder
+    recorder.report_late_calls(services.late_calls)
     try:
         with recorder.serving(0 if has_captured else patience):
             yield

@@ -14,6 +14,7 @@ from typing import Any
 
 from failrate.capture.watch import Watch
 from failrate.experiment.case import Case
+from failrate.experiment.gaps import LateCall
 from failrate.experiment.trial import Trial
 
 _QUIET = 2.0
@@ -32,6 +33,8 @@ class Attribution:
         """The token for calls that a Python system's hook can't attribute."""
         self.running: dict[str, Watch] = {}
         self.unattributed = 0
+        self.late_calls: list[LateCall] | None = None
+        """Where to put the tool calls that the model asks for in unattributed calls."""
         self.untraced = False
         """Whether a call has come that didn't say whose it is."""
         self.queued = False
@@ -89,7 +92,7 @@ class Attribution:
             watch.identified = True
             return watch
         self.unattributed += 1
-        return _nobodys() if token == self.nobody else None
+        return self._nobodys() if token == self.nobody else None
 
     def by_elimination(self) -> Watch | None:
         """The trial that a call must belong to, though it names none. None to refuse it."""
@@ -104,9 +107,19 @@ class Attribution:
         self.unattributed += 1
         for watch in watches:
             watch.transcript.gap("a model call came that couldn't be matched to a trial")
-        return _nobodys()
+        return self._nobodys()
+
+    def _nobodys(self) -> Watch:
+        """A watch whose trial is thrown away: the call is passed on, and is in no record."""
+        return Watch("", _NoTrial(self.late_calls))
 
 
-def _nobodys() -> Watch:
-    """A watch whose trial is thrown away: the call is passed on, and is in no record."""
-    return Watch("", Trial(Case("unattributed")))
+class _NoTrial(Trial):
+    def __init__(self, late_calls: list[LateCall] | None) -> None:
+        super().__init__(Case("unattributed"))
+        self._late_calls = late_calls
+
+    def note(self, what: str, value: Any) -> None:
+        super().note(what, value)
+        if what == "event" and value[1].get("type") == "tool_call" and self._late_calls is not None:
+            self._late_calls.append(LateCall(None, [dict(value[1])], maybe_shared=True))

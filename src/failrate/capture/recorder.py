@@ -15,6 +15,7 @@ from failrate.capture.upstreams import Upstreams, without_proxy
 from failrate.capture.watch import Watch
 from failrate.errors import InvalidTrial, RunAborted
 from failrate.experiment.capture import Capture, Redirect
+from failrate.experiment.gaps import LateCall
 from failrate.experiment.trial import Trial
 from failrate.records import Notice
 from failrate.text import plural
@@ -59,6 +60,10 @@ class Recorder:
     def captured(self) -> bool:
         """Whether any trial has sent it a request."""
         return self._server.captured
+
+    def report_late_calls(self, calls: list[LateCall]) -> None:
+        """Add to `calls` the tool calls that belong to no trial."""
+        self._server.attribution.late_calls = calls
 
     def close(self) -> None:
         self._server.close()

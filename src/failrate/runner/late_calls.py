@@ -51,7 +51,7 @@ async def _fails(check: Check, case: Case, events: list[JsonObject]) -> bool:
 
 def _message(code: str, call: LateCall, check: Check) -> str:
     tool, name = clip(str(call.events[-1].get("tool")), 60), clip(check.name, 60)
-    when = f"after a trial of `{call.case_id}` had ended" if call.case_id else "by a shared thread"
+    when = f"after a trial of `{call.case_id}` had ended" if call.case_id else "in an unknown trial"
     if code == LATE_VIOLATION:
         return redact(f'`{tool}` was called {when}, which violates the constraint "{name}".')
     return redact(f'`{tool}` was called {when}, and may have broken "{name}" unseen.')
