@@ -19,7 +19,9 @@ def texts(markdown):
 
 
 def test_a_chance_over_several_tries_claims_no_more_digits_than_it_has():
-    assert "over 99.9%" in texts(render_markdown(summarise(source_from({"a": "PF" * 50}))))
+    markdown = render_markdown(summarise(source_from({"a": "PF" * 50})))
+    assert "likely 78.4% to over 99.9%" in " ".join(texts(markdown))
+    assert "over 99.9%" not in texts(markdown)  # Its range for ten tries starts at 69%.
 
 
 def test_a_decision_leads_with_its_outcome_and_lists_the_regressed_case_first():

@@ -6,6 +6,7 @@ from rich.cells import cell_len
 from failrate.api.summarising import summary_of
 from failrate.records import outcome_record
 from failrate.report.terminal.summary import print_summary
+from failrate.report.words.release import chance_of
 from support.outcomes import SUITE_A, screen, source_from
 
 
@@ -98,5 +99,10 @@ def test_text_from_users_and_models_stays_text():
 
 
 def test_a_chance_over_several_tries_has_no_false_precision():
-    assert "over 99.9% chance that any passes" in words(source_from({"a": "PPPPPPPPPF" * 20}))
-    assert "under 0.1% chance that all pass" in words(source_from({"a": "FFFFFFFFFP" * 20}))
+    assert "at least 91.2% chance that any passes" in words(source_from({"a": "PPPPPPPPPF" * 20}))
+    assert "at most 8.8% chance that all pass" in words(source_from({"a": "FFFFFFFFFP" * 20}))
+
+
+def test_a_few_trials_claim_no_near_certainty():
+    assert "over 99.9% chance" not in words(source_from({"a": "PPPPPFFFFF", "b": "PPPPPPPPPP"}))
+    assert chance_of(0.9995, [0.83, 1.0]) == "at least 83%"

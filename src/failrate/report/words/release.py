@@ -81,10 +81,12 @@ def chance(rate: float) -> str:
 
 
 def chance_of(estimate: float, interval: Sequence[float]) -> str:
-    """A chance over several tries. One that is all but 0% or 100% is given as its bound."""
-    if estimate > 0.999:
+    """A chance over several tries. Near 0% or 100% from few trials, it is given as its bound."""
+    if estimate >= 1 or (estimate > 0.999 and interval[0] < 0.99):
         return f"at least {chance(interval[0])}"
-    return f"at most {chance(interval[1])}" if estimate < 0.001 else chance(estimate)
+    if estimate <= 0 or (estimate < 0.001 and interval[1] > 0.01):
+        return f"at most {chance(interval[1])}"
+    return chance(estimate)
 
 
 def money(amount: float, currency: str) -> str:
