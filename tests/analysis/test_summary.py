@@ -107,7 +107,7 @@ def test_a_slot_that_was_filled_on_resuming_is_measured():
         ("benchmark", "benchmark"),
         ("stress", "stress set"),
         ("production_sample", "production sample"),
-        (None, "unstated population"),
+        (None, "on 1 case, and other cases may differ"),
     ],
 )
 def test_the_claim_is_one_sentence_that_names_the_experiment_and_the_population(kind, words):

@@ -31,7 +31,6 @@ _POPULATIONS = {
     "stress": ("a stress set", "which doesn't tell how often it fails in normal use"),
     "production_sample": ("a production sample", "which speaks only for traffic like that sample"),
 }
-_UNSTATED = ("an unstated population", "which speaks only for what was tested")
 
 
 def summarise(
@@ -110,11 +109,13 @@ def _claim(summary: SummaryJson) -> str:
     elif summary["incomplete"]:
         opening += ", which is incomplete"
     trials, states = summary["trials"], summary["case_states"]
-    population, bound = _POPULATIONS.get(summary["population"]["kind"] or "", _UNSTATED)
+    population, bound = "", "and other cases may differ"
+    if stated := _POPULATIONS.get(summary["population"]["kind"] or ""):
+        population, bound = f" from {stated[0]}", stated[1]
     plain = "unperturbed " if summary["perturbations"] else ""
     if not trials["valid"]:
         return (
-            f"{opening}, no {plain}trial from {population} was valid ({trials['attempted']:,} "
+            f"{opening}, no {plain}trial{population} was valid ({trials['attempted']:,} "
             "attempted), so nothing can be said about how often the system fails."
         )
     invalid = f"; {trials['invalid']:,} invalid left out" if trials["invalid"] else ""
@@ -123,7 +124,7 @@ def _claim(summary: SummaryJson) -> str:
     return (
         f"{opening}, the system failed {trials['failed']:,} of "
         f"{plural(trials['valid'], f'valid {plain}trial')} ({percent(summary['failure_rate'])}"
-        f"{invalid}) on {f'{measured:,} of ' if states['unmeasured'] else ''}{cases} from "
+        f"{invalid}) on {f'{measured:,} of ' if states['unmeasured'] else ''}{cases}"
         f"{population}, {bound}."
     )
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -8,8 +10,7 @@ from failrate.report.html.pages import comparison_page, run_page
 from support.outcomes import source_from
 from support.pages import MARKUP, page_of, refunds
 from support.shell import SHARED, needs_shared
-
-expect.set_options(timeout=30_000)
+from support.visiting import PHONE, headings, listed, section
 
 SHOP = {"steady": "PPPP", "late": "PFPF", "gift": "FFFF", "down": "II"}
 TAGS = {"late": {"tags": ["money"]}, "steady": {"tags": ["money", "easy"]}}
@@ -17,14 +18,6 @@ TAGS = {"late": {"tags": ["money"]}, "steady": {"tags": ["money", "easy"]}}
 
 def shop():
     return page_of(refunds(SHOP), cases=TAGS, ordered=True)
-
-
-def listed(page):
-    return page.locator(".case .name strong")
-
-
-def headings(page):
-    return page.locator("dialog[open] h3")
 
 
 def test_the_grid_is_searched_and_filtered(visit):
@@ -58,6 +51,7 @@ def test_a_cell_opens_its_trial_beside_a_pass_and_the_link_can_be_shared(visit):
     other = page.context.new_page()
     other.goto(page.url)
     expect(headings(other)).to_have_text(["Trial 6 failed", "Trial 5 passed"])
+    other.close()
     page.go_back()
     expect(headings(page)).to_have_count(0)
     page.get_by_role("link", name="Read a failed trial").click()
@@ -150,8 +144,8 @@ def test_systems_keep_their_own_trials(visit):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_nothing_spills_off_a_phone(visit, scheme):
     trials = refunds({**SHOP, "x" * 200: "PF" * 30})
-    phone = {"viewport": {"width": 360, "height": 700}, "color_scheme": scheme}
-    page = visit(page_of(trials, ordered=True), **phone)
+    page = visit(page_of(trials, ordered=True), **PHONE)
+    page.emulate_media(color_scheme=scheme)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_label("Trial 16, failed").click()
     assert page.locator("dialog[open]").evaluate("dialog => dialog.scrollWidth") <= 360
@@ -171,3 +165,181 @@ def test_a_real_benchmarks_conversations_open(visit):
     expect(page.locator(".cells a:not(.absent)")).to_have_count(200)
     page.get_by_label("Trial 1, failed").click()
     expect(page.locator("dialog")).to_contain_text('get_user_details(user_id="mia_li_3668")')
+    expect(section(page, "Expected tool calls")).to_contain_text(
+        'book_reservation(user_id="mia_li_3668", origin="JFK"'
+    )
+
+
+def compared(before, after, **fields):
+    old, new = source_from(before, path="old", **fields), source_from(after, path="new")
+    return comparison_page(old, new, failrate.compare(old, new).to_dict())
+
+
+def perturbed(case, failed, **evidence):
+    record = outcome_record(case, failed, evidence=evidence)
+    perturbation = {"id": "typos", "kind": "typos", "applied": True}
+    return Record(record, condition_id=f"{case}@typos", perturbation=perturbation)
+
+
+def violation(case):
+    check = {"name": "no wipe", "passed": False, "constraint": True, "severity": "high"}
+    return outcome_record(case, True, checks=[{**check, "reason": "it wiped the table"}])
+
+
+def test_a_comparison_leads_with_before_and_now_though_the_plain_rate_improved(visit):
+    def trials(plain, typos):
+        records = [outcome_record("a", letter == "F") for letter in plain]
+        return records + [perturbed("a", letter == "F") for letter in typos]
+
+    page = visit(compared(trials("F" * 4 + "P" * 16, "P" * 20), trials("P" * 20, "F" * 20)))
+    before, now = page.locator("main > :first-child .before-and-now > div").all()
+    expect(before).to_have_text(re.compile(r"Before \(baseline\)10% failedold4 of all 40"))
+    expect(now).to_have_text(re.compile(r"Now \(candidate\)50% failednew20 of all 40"))
+    expect(page.locator(".rate")).to_have_count(2)
+    expect(section(page, "What got worse").locator("tbody th")).to_have_text(["a@typos regressed"])
+
+
+def test_a_baseline_file_has_counts_and_no_trials(visit, project):
+    project.write("old.csv", "case,passed\n" + "a,true\n" * 9 + "a,false\n")
+    project.failrate("export", "old.csv", "--out", "baseline.json")
+    (old,), new = failrate.load("baseline.json").sources, source_from(refunds({"a": "F" * 10}))
+    decision = failrate.compare(old, new).to_dict()
+    for text in (comparison_page(old, new, decision), run_page([new], summary_of([new]), decision)):
+        page = visit(text, "#baseline-trial-1")
+        before = page.locator(".case .line").first
+        expect(before).to_contain_text("Beforecounts only1 of 10")
+        expect(page.locator(".before-and-now .rate")).to_have_text(["10% failed", "100% failed"])
+        assert page.locator("dialog[open], [href^='#baseline']").count() == 0
+        page.get_by_role("link", name="Read a failure").click()
+        expect(headings(page)).to_have_text(["Trial 1 failed"])
+
+
+def test_a_table_of_counts_has_no_trials_either(visit, project):
+    run = failrate.load(project.write("counts.csv", "case,passed,total\na,7,10\nb,9,10\n"))
+    page = visit(run_page(run.sources, run.summary()), "#trial-1")
+    expect(page.locator(".case .failed")).to_have_text(["3 of 10", "1 of 10"])
+    assert page.locator("dialog[open], main a").count() == 0
+
+
+def test_a_violation_is_told_apart_and_is_the_failure_to_read(visit):
+    ordinary = [outcome_record(case, True) for case in "a" * 6 + "b" * 7]
+    page = visit(compared({"a": "P" * 7, "b": "P" * 7}, [*ordinary, violation("a")]))
+    page.get_by_role("row", name="violation").get_by_role("link", name="Read a failure").click()
+    expect(page.locator(".story").first).to_contain_text("it wiped the table")
+    page.keyboard.press("Escape")
+    page.get_by_label("State").select_option("Violated a constraint")
+    expect(listed(page)).to_have_text(["a"])
+    sign = "square => getComputedStyle(square, '::before').content"
+    assert page.get_by_label("Trial 14, failed, violated a constraint").evaluate(sign) == '"!"'
+    assert page.get_by_label("Trial 6, failed").evaluate(sign) == '"✕"'
+
+
+def test_every_regression_and_violation_can_be_reached(visit):
+    names = [f"case-{n}" for n in range(35)]
+    after = [outcome_record(name, True) for name in names for _ in range(11)]
+    after += [*map(violation, names[:9]), *[outcome_record("same", False)] * 12]
+    after = [Record(record, trial_id=number) for number, record in enumerate(after, 1)]
+    text = compared(dict.fromkeys([*names, "same"], "P" * 12), after)
+    assert "--json" not in text
+    page = visit(text)
+    for part, items, shown, total in (
+        (section(page, "What got worse"), "tbody tr:visible", 12, 35),
+        (page.locator(".danger"), "li:visible", 3, 9),
+    ):
+        expect(part.locator(items)).to_have_count(shown)
+        part.get_by_text(f"Show all {total}").click()
+        expect(part.locator(items)).to_have_count(total)
+    page.get_by_label("State").select_option(label="Regressed (35)")
+    expect(page.get_by_role("status")).to_have_text("Showing 20 of 35 that match")
+    page.locator(".danger a").last.click()
+    expect(page.locator("dialog h2")).to_have_text("Case case-8")
+
+
+def test_a_case_missing_from_the_candidate_has_a_row_that_says_not_run(visit):
+    page = visit(compared({"kept": "PP", "gone": "PF"}, {"kept": "PP"}))
+    lines = page.locator(".case", has_text="gone").locator(".line")
+    expect(lines).to_contain_text(["1 of 2", "Nownot run"])
+    expect(section(page, "Cases")).not_to_contain_text("sample")
+
+
+def test_a_large_run_says_what_it_leaves_out_and_keeps_a_plain_pass(visit):
+    trials = [outcome_record(f"case-{n}", n < 3000) for n in range(3001)]
+    trials += [outcome_record("odd", False, evidence={"output": "fine"})]
+    page = visit(page_of([*trials, perturbed("odd", True), perturbed("odd", True)], path="out"))
+    page.get_by_label("Search cases").fill("case-3000")
+    expect(page.get_by_role("status")).to_contain_text("That case isn't on this page")
+    expect(page.get_by_role("status")).to_contain_text("failrate show out --case")
+    page.get_by_label("Search cases").fill("odd")
+    page.get_by_label("Trial 3003, failed").click()
+    expect(headings(page)).to_have_text(["Trial 3003 failed", "Trial 3002 passed"])
+    expect(page.locator(".story.P header")).to_contain_text("with no perturbation")
+
+
+def test_back_leaves_after_close_and_a_reload_keeps_the_filter(visit):
+    start = visit(page_of({"a": "P"})).url
+    page = visit(shop())
+    here = page.url
+    page.get_by_label("Tag").select_option("money")
+    page.get_by_label("Search cases").fill("lat")
+    for reload in (False, True):
+        page.get_by_label("Trial 6, failed").click()
+        page.get_by_role("button", name="Next").click()
+        if reload:
+            page.reload()
+        page.get_by_role("button", name="Close").click()
+        expect(page).to_have_url(here)
+    page.reload()
+    expect(listed(page)).to_have_text(["late"])
+    expect(page.get_by_label("Tag")).to_have_value("money")
+    page.go_back()
+    expect(page).to_have_url(start)
+
+
+def test_the_first_call_that_differs_goes_by_names_and_arguments(visit):
+    def trial(failed, ticket, opening, amount):
+        events = [
+            {"type": "tool_call", "tool": "open", "arguments": opening, "result": {"id": ticket}},
+            {"type": "tool_call", "tool": "pay", "arguments": {"amount": amount}},
+        ]
+        return outcome_record("a", failed, evidence={"events": events})
+
+    trials = [trial(True, "T-1", {"x": 1, "y": 2}, 9), trial(False, "T-2", {"y": 2, "x": 1}, 5)]
+    page = visit(page_of(trials), "#trial-1")
+    marked = page.locator(".step:has(.differs) pre")
+    expect(marked).to_have_text(["pay(amount=9)", "pay(amount=5)"])
+
+
+def long_trial():
+    said = [
+        {"type": "message", "role": "user", "content": f"{'so ' * 400}end {n}"} for n in range(9)
+    ]
+    name = "tests/test_refunds.py::" * 9
+    trial = outcome_record(name, True, evidence={"events": said}, printed="a print")
+    return page_of([trial], experiment_id=name)
+
+
+def test_a_long_id_leaves_a_phones_screen_to_the_trial(visit):
+    page = visit(long_trial(), **PHONE)
+    assert page.locator("h1").bounding_box()["height"] < 70
+    page.get_by_label("Trial 1, failed").click()
+    assert page.locator(".toolbar").bounding_box()["height"] < 105
+    expect(page.locator(".story header")).to_contain_text("tests/test_refunds.py::" * 9)
+
+
+@pytest.mark.parametrize("screen", [{}, PHONE])
+def test_shift_tab_never_hides_the_focus_under_the_toolbar(visit, screen):
+    page = visit(long_trial(), "#trial-1", **screen)
+    page.locator("dialog summary").first.focus()
+    for _ in range(9):
+        page.keyboard.press("Shift+Tab")
+        focus, bar = (page.locator(each).bounding_box() for each in (":focus", ".toolbar"))
+        assert focus["y"] >= bar["y"] + bar["height"]
+
+
+def test_paper_gets_whole_values_and_open_folds(visit):
+    page = visit(long_trial(), "#trial-1")
+    assert "end 8" not in page.locator("dialog").inner_text()
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    printed = page.locator("dialog").inner_text()
+    assert "end 8" in printed and "a print" in printed and "Show all" not in printed

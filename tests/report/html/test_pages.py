@@ -80,12 +80,12 @@ def test_every_plot_of_the_calendar_example_is_drawn(tmp_path):
     for title in (
         "Under perturbation",
         "Why trials failed",
-        "Trying k times",
+        "Trying more than once",
         "In order of execution",
         "Latency",
         "Cost A trial cost",
         "Release table",
-        "Provenance",
+        "How it was run",
     ):
         assert title in page.text
     assert len(page.trials) == 75 and links_lead_to_trials(page)

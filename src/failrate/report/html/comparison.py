@@ -16,6 +16,7 @@ from failrate.report.words.means import MEAN_HEADS, mean_rows
 from failrate.text import percent, plural
 
 _CHANGES_SHOWN = 12
+_COLOURED = ("regressed", "violation", "improved")
 
 
 def before_and_now(decision: DecisionJson, page: PageData | None = None) -> Html | None:
@@ -28,10 +29,9 @@ def before_and_now(decision: DecisionJson, page: PageData | None = None) -> Html
     if rule:
         rates = [1 - rule["baseline_success"], 1 - rule["candidate_success"]]
         perturbed = any(case["id"] != case["case_id"] for case in decision["cases"])
-        basis = (
-            f"Each rate is the mean over the {plural(rule['paired_cases'], 'case')} that the gate "
-            f"compared{', with each perturbation of a case counted as a case' * perturbed}."
-        )
+        cases = plural(rule["paired_cases"], "case")
+        basis = f"Each rate is the mean over the {cases} that the gate compared."
+        basis += " A case under a perturbation counts as one more." * perturbed
     else:
         basis = "The gate compared no case, so these are the rates over all of each run's trials."
         rates = [run["failed"] / run["valid"] if run["valid"] else None for run in runs]
@@ -55,9 +55,10 @@ def _side(when: str, role: str, run: GatedRun, rate: float | None) -> Html:
     )
 
 
-def changes(decision: DecisionJson, page: PageData) -> Iterator[Html]:
+def changes(decision: DecisionJson, page: PageData, variant: str = "") -> Iterator[Html]:
     """The cases that got worse, and then the others that changed."""
     cases, rules = {case["id"]: case for case in decision["cases"]}, case_rules(decision)
+    whose = _whose(variant)
     worse: list[list[str]] = []
     others: list[list[str]] = []
     for row in case_table(decision, len(cases))[1]:
@@ -68,11 +69,16 @@ def changes(decision: DecisionJson, page: PageData) -> Iterator[Html]:
             "Small rises happen by chance. "
             "A case is marked as regressed only when chance is an unlikely cause."
         )
-        yield section("What got worse", lead, _changed_cases(worse, cases, page))
+        yield section(f"What got worse{whose}", lead, _changed_cases(worse, cases, page))
     else:
-        yield section("What got worse", "No case failed more often than it did in the baseline.")
+        lead = "No case that both runs measured failed more often than it did before."
+        yield section(f"What got worse{whose}", lead)
     if others:
-        yield section("What else changed", "", _changed_cases(others, cases, page))
+        yield section(f"What else changed{whose}", "", _changed_cases(others, cases, page))
+
+
+def _whose(variant: str) -> str:
+    return variant and f": {short(variant, 60)}"
 
 
 def _changed_cases(
@@ -84,7 +90,7 @@ def _changed_cases(
         failure = page.overview.first(listed[id], *FAILURES) if id in listed else None
         body.append(
             [
-                [short(id), " ", notes and tag("span.badge", notes)],
+                [short(id), [[" ", _badge(words)] for words in notes.split(", ") if words]],
                 before if cases[id]["baseline"] else "not run",
                 now if cases[id]["candidate"] else "not run",
                 _move(scale, cases[id]),
@@ -96,6 +102,10 @@ def _changed_cases(
     return [key, table(heads, body, shown=_CHANGES_SHOWN, total=len(rows))]
 
 
+def _badge(words: str) -> Html:
+    return tag(f"span.badge.{words}" if words in _COLOURED else "span.badge", words)
+
+
 def _move(scale: Scale, case: GatedCase) -> Html | None:
     before, now = case["baseline"], case["candidate"]
     if not (before and before["valid"] and now and now["valid"]):
@@ -103,7 +113,7 @@ def _move(scale: Scale, case: GatedCase) -> Html | None:
     return scale.move(before["failed"] / before["valid"], now["failed"] / now["valid"])
 
 
-def means(decision: DecisionJson) -> Html | None:
+def means(decision: DecisionJson, variant: str = "") -> Html | None:
     if not (rows := mean_rows(decision, len(decision["means"]))):
         return None
     lead = (
@@ -111,7 +121,9 @@ def means(decision: DecisionJson) -> Html | None:
         "If a range includes 0, the change may be chance."
     )
     heads = [MEAN_HEADS[0], "Before", "Now", *MEAN_HEADS[3:]]
-    return section("Cost, time and scores", lead, table(heads, rows, "words"))
+    return section(
+        f"Cost, time and scores{_whose(variant)}", lead, table(heads, rows, "figures.noted")
+    )
 
 
 def differences(comparison: DecisionJson) -> Html | None:

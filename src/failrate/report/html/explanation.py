@@ -20,6 +20,7 @@ from failrate.report.html.parts import (
 )
 from failrate.report.html.strips import place
 from failrate.report.words import replay as words
+from failrate.report.words.summary import as_argument
 
 _MOST_TICKS = 12
 
@@ -29,12 +30,12 @@ def render_explanation(found: ExplanationJson) -> str:
         ("Why it failed", short(found["recorded"]["reason"] or "", 1000)),
         ("Spent on this", words.amount_words(found["spent"], found["currency"])),
     ]
-    replay = ["failrate", "replay", found["run"], "--trial", str(found["trial"])]
+    replay = ["failrate", "replay", as_argument(found["run"]), "--trial", str(found["trial"])]
     body = [
         tag(
             "section.card",
             tag("p.sentence", found["sentence"]),
-            tag("p.lead", words.advice(found)),
+            tag("p.lead", prose(words.advice(found))),
             facts(about),
         ),
         warnings([warning["message"] for warning in found["warnings"]]),
@@ -43,9 +44,10 @@ def render_explanation(found: ExplanationJson) -> str:
         _rates(found) if len(found["rates"]) > 1 else None,
         section(
             "The trial, call by call",
-            "What the model did each time. To step through it, with no model call:",
-            command(shlex.join(replay)),
+            "",
             _calls(found),
+            note("Run it again on today's code, from the recorded replies:"),
+            command(shlex.join(replay)),
         ),
     ]
     title = f"Trial {found['trial']} of {found['experiment_id']}"
@@ -61,12 +63,12 @@ def _contrast(found: ExplanationJson) -> Html | None:
     ]
     return side_by_side(
         section(
-            f"Call {step} in this trial",
+            f"Model call {step} in this trial",
             "What the model did, before the trial failed.",
             tag("ul.changes", tag("li.worse", tag("p", found["actions"][step - 1]))),
         ),
         section(
-            f"Call {step} in those that passed",
+            f"Model call {step} in those that passed",
             "What it did from the same point, and how often.",
             tag("ul.changes", passing),
         ),
@@ -100,13 +102,23 @@ def _rates(found: ExplanationJson) -> Html:
         + " The dashed line marks the deciding call."
         * bool(guide),
         chart(found["sentence"], [guide, curve("all", points)], ["0%", "50%", "100%"], ticks),
+        note("The number of replies that were replayed is along the bottom."),
         fold("The figures", table(words.RATE_HEADS, words.rate_rows(found))),
     )
 
 
 def _calls(found: ExplanationJson) -> Html:
     items = [
-        tag("li", tag("strong", did) if number == found["step"] else did)
+        tag(
+            "li.step.deciding" if decides else "li.step",
+            tag(
+                "p.who",
+                f"Model call {number} ",
+                tag("span.badge", "decided it") if decides else None,
+            ),
+            tag("p", did),
+        )
         for number, did in enumerate(found["actions"], 1)
+        for decides in [number == found["step"]]
     ]
     return tag("ol.calls", items)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from failrate.analysis.shapes.history import CaseHistory, HistoryJson
-from failrate.report.html.charts import Point, chart, curve
+from failrate.report.html.charts import Point, chart, curve, legend
 from failrate.report.html.document import document
 from failrate.report.html.markup import Html, prose, short, tag
-from failrate.report.html.parts import fold, note, section, table, warnings
+from failrate.report.html.parts import MOST_FOLDED, fold, note, section, table, warnings
 from failrate.report.html.strips import Scale, place
 from failrate.report.words.history import (
     RUN_HEADS,
@@ -18,6 +18,7 @@ from failrate.report.words.history import (
     run_name,
     run_rows,
 )
+from failrate.report.words.summary import warnings_of
 from failrate.text import listing, percent, plural
 
 _MOST_RUNS_IN_GRID = 90
@@ -41,12 +42,15 @@ def render_history(history: HistoryJson) -> str:
             tag("p.sentence", history["sentence"]),
             changes and tag("ul.changes", changes),
         ),
-        warnings([warning["message"] for warning in history["warnings"]]),
+        warnings(_warnings(history)),
         section(
             "Failure rate by run",
-            "The band is the 95% range for these cases. A dashed line marks a change in the suite.",
+            "The band is the 95% range for these cases."
+            + " A dashed line marks where the overall rate changed." * bool(_steps(history)),
             _plot(history),
-            fold("The figures", table(RUN_HEADS, run_rows(history, len(runs)))),
+            fold(
+                "The figures", table(RUN_HEADS, run_rows(history, MOST_FOLDED), shown=MOST_FOLDED)
+            ),
         ),
         _grid(history),
     ]
@@ -61,6 +65,25 @@ def render_history(history: HistoryJson) -> str:
     )
 
 
+def _warnings(history: HistoryJson) -> list[str]:
+    """A warning that several runs share is given once, with their names."""
+    paths = {run["path"] for run in history["runs"]}
+    runs_of: dict[str, list[str]] = {}
+    for message in warnings_of(history):
+        path, _, words = message.partition(": ")
+        if path in paths:
+            runs_of.setdefault(words, []).append(path)
+        else:
+            runs_of[message] = []
+    return [f"{listing(runs, 3)}: {words}" if runs else words for words, runs in runs_of.items()]
+
+
+def _steps(history: HistoryJson) -> list[int]:
+    """The runs at which the overall rate changed."""
+    changes = history["changes"]
+    return [each["run"] for each in changes if each["kind"] == "step" and each["case"] is None]
+
+
 def _plot(history: HistoryJson) -> Html:
     runs = history["runs"]
     last, top = max(1, len(runs) - 1), Scale.fitting(run["interval"] for run in runs).high
@@ -71,14 +94,13 @@ def _plot(history: HistoryJson) -> Html:
     ]
     steps = [
         tag("line.guide", x1=x, x2=x, y1=0, y2="100%")
-        for change in history["changes"]
-        if change["kind"] == "step" and change["case"] is None
-        for x in [place((change["run"] - 0.5) / last)]
+        for x in (place((run - 0.5) / last) for run in _steps(history))
     ]
-    ticks = [
-        (index / last, (runs[index]["started_at"] or "")[5:10] or f"run {index + 1}")
-        for index in sorted({round(share / 4 * (len(runs) - 1)) for share in range(5)})
-    ]
+    marked = sorted({round(share / 4 * (len(runs) - 1)) for share in range(5)})
+    days = [(runs[index]["started_at"] or "")[5:10] for index in marked]
+    if len(set(filter(None, days))) < len(days):
+        days = [f"run {index + 1}" for index in marked]
+    ticks = [(index / last, day) for index, day in zip(marked, days, strict=True)]
     heights = [percent(top * share) for share in (0, 0.5, 1)]
     return chart(history["sentence"], [steps, curve("all", points)], heights, ticks)
 
@@ -95,16 +117,18 @@ def _grid(history: HistoryJson) -> Html:
         )
         for case in cases[:_MOST_CASES]
     ]
+    ends = [tag("span", f"run {index + 1}") for index in dict.fromkeys([shown[0], shown[-1]])]
+    head = tag("li.note", tag("span"), tag("div.ends", ends), aria_hidden="true")
     limits = [
         len(shown) < count and f"the latest {len(shown)} runs",
         len(cases) > _MOST_CASES and f"the first {_MOST_CASES} of {len(cases):,} cases",
     ]
     left = [limit for limit in limits if limit]
     return section(
-        "Cases by runs",
-        "One column for each run, oldest first. Pale green is no failure, and the stronger the "
-        "red, the more trials failed. The cases that changed come first.",
-        tag("ul.heat", rows),
+        "Cases, run by run",
+        "Each column is a run, the oldest first. The cases that changed come first.",
+        legend(("shade-0", "no trial failed"), ("shade-1", "a few"), ("shade-4", "most or all")),
+        tag("ul.heat", head, rows),
         note(f"This shows {listing(left)}.") if left else None,
     )
 

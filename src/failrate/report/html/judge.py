@@ -32,6 +32,7 @@ from failrate.report.words.summary import failed_of
 from failrate.text import percent, plural
 
 _NARROWEST_SPREAD = 0.05
+_SD = "The sd (standard deviation) is how far the score typically moves by chance."
 
 
 def cited_trials(study: StudyJson) -> list[int]:
@@ -136,7 +137,8 @@ def _votes(study: StudyJson) -> Html | None:
     if not (study["unstable_cases"] and study["votes"]):
         return None
     lead = (
-        "What one run of these outputs would give, and spend, if a majority decided each verdict."
+        "What one run of these outputs would give, and spend, if a majority decided each verdict. "
+        f"{_SD} Flips are the verdicts that would go against the usual one."
     )
     return section("Would more votes help?", lead, table(*votes_table(study)))
 
@@ -144,5 +146,5 @@ def _votes(study: StudyJson) -> Html | None:
 def _variance(study: StudyJson) -> Html | None:
     if not (study["variance"] and study["variance"]["total"]):
         return None
-    lead = "The largest share says which remedy would steady the score the most."
+    lead = f"The largest share says which remedy would steady the score the most. {_SD}"
     return section("Where the noise comes from", lead, table(*variance_table(study["variance"])))

@@ -102,7 +102,7 @@ def _long(content: Html, listed: int, shown: int, total: int) -> Html:
     )
 
 
-def facts(rows: Iterable[tuple[str, Content]]) -> Html:
+def facts(rows: Iterable[tuple[Content, Content]]) -> Html:
     """Labelled values. One that is unknown is left out."""
     items = [tag("div", tag("dt", label), tag("dd", value)) for label, value in rows if value]
     return tag("dl.facts", items)

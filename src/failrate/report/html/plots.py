@@ -14,7 +14,6 @@ from failrate.report.html.markup import Html, tag
 from failrate.report.html.parts import fold, note, section, table
 from failrate.report.html.strips import place
 from failrate.report.words.release import chance, chance_of, money
-from failrate.report.words.summary import span
 from failrate.text import duration, percent, plural
 
 _PERCENTS = ("0%", "25%", "50%", "75%", "100%")
@@ -44,23 +43,28 @@ def _tries(summary: SummaryJson) -> Html | None:
     ticks = [(places[k], k) for k in ks if k == ks[-1] or int(ks[-1]) <= _MOST_TICKS or k == "1"]
     last = (by[ks[-1]] for by in curves.values())
     every, some = (chance_of(score["estimate"], score["these_cases"]) for score in last)
-    lead = f"{ks[-1]} tries of a case all pass {every} of the time, and at least one passes {some}."
+    lead = (
+        f"If a case is tried {ks[-1]} times, the chance that every try passes is {every}. "
+        f"The chance that any does is {some}."
+    )
     rows = [
         [
             k,
             *(
-                f"{chance(by[k]['estimate'])} ({span(by[k]['these_cases'])})"
+                f"{chance(by[k]['estimate'])} ({' to '.join(map(chance, by[k]['these_cases']))})"
                 for by in curves.values()
             ),
         ]
         for k in ks
     ]
     return section(
-        "Trying k times",
+        "Trying more than once",
         lead,
         legend(("all", "all pass (pass^k)"), ("any", "any passes (pass@k)")),
         chart(lead, marks, _PERCENTS, ticks),
-        note("Tries, k. The bands are 95% ranges for these cases."),
+        note(
+            "The number of tries, k, is along the bottom. The bands are 95% ranges for these cases."
+        ),
         fold("The figures", table(["Tries", "All pass", "Any passes"], rows)),
     )
 
@@ -68,6 +72,9 @@ def _tries(summary: SummaryJson) -> Html | None:
 def _order(overview: Overview) -> Html | None:
     timeline = overview.timeline
     if timeline is None or overview.attempted < 2:
+        return None
+    seen = [outcome for outcome in _WORDS if any(counts[outcome] for counts in timeline.bins)]
+    if len(seen) < 2:
         return None
     length, stacks = int(timeline.width), []
     for index, counts in enumerate(timeline.bins):
@@ -78,7 +85,7 @@ def _order(overview: Overview) -> Html | None:
     return section(
         "In order of execution",
         lead,
-        legend(*_WORDS.items()),
+        legend(*((outcome, _WORDS[outcome]) for outcome in seen)),
         chart(
             "Outcomes in order of execution",
             columns(stacks),
@@ -89,7 +96,7 @@ def _order(overview: Overview) -> Html | None:
     )
 
 
-def _usage(overview: Overview) -> Iterator[Html]:
+def _usage(overview: Overview) -> Iterator[Html | None]:
     usage, cost = overview.usage, overview.summary["cost"]
     if usage.seconds and (latency := cost["latency_s"]):
         median, slow = duration(latency["p50"]), duration(latency["p95"])
@@ -101,14 +108,19 @@ def _usage(overview: Overview) -> Iterator[Html]:
         def price(amount: float) -> str:
             return money(amount, cost["currency"])
 
-        lead = f"A trial cost {price(each)} on average, and all {price(total)}."
+        lead = f"A trial cost {price(each)} on average, and these came to {price(total)}."
         yield _histogram("Cost", lead, usage.money, price)
     if usage.tokens and cost["tokens"]:
         lead = f"A trial used {plural(round(cost['tokens']['per_trial']), 'token')} on average."
         yield _histogram("Tokens", lead, usage.tokens, "{:,.0f}".format)
 
 
-def _histogram(title: str, lead: str, found: Histogram, words: Callable[[float], str]) -> Html:
+def _histogram(
+    title: str, lead: str, found: Histogram, words: Callable[[float], str]
+) -> Html | None:
+    """None if one column would hold every trial. The release table has that figure."""
+    if sum(any(counts.values()) for counts in found.bins) < 2:
+        return None
     tallest = max(sum(counts.values()) for counts in found.bins)
     top = 2 * math.ceil(round_up(tallest or 1) / 2)
     stacks = [

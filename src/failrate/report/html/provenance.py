@@ -19,7 +19,9 @@ def provenance(page: PageData) -> Html:
     spec_path = manifest.get("spec_path")
     dirty = ", with uncommitted changes" if git.get("dirty") else ""
     rows = {
-        "Source": f"{source.path} ({source.format})",
+        "Source": source.path
+        if source.format == "failrate"
+        else f"{source.path} ({source.format})",
         "Columns": source.read_as,
         "Spec": spec_path and PurePath(str(spec_path)).name,
         "System": spec.get("system") or source.system,
@@ -44,8 +46,8 @@ def provenance(page: PageData) -> Html:
         "Versions": manifest.get("versions"),
     }
     more = any(details.values()) and fold("Settings, hashes and versions", _facts(details))
-    title = f"Provenance of the {page.label.lower()}" if page.label else "Provenance"
-    return section("Provenance" if page.system_flag else title, "", _facts(rows), more or None)
+    whose = f"the {page.label.lower()}" if page.label and not page.system_flag else "it"
+    return section(f"How {whose} was run", "", _facts(rows), more or None)
 
 
 def started(source: Source) -> str | None:
@@ -66,4 +68,6 @@ def _words(value: Json, nested: bool = False) -> str:
         return f"({words})" if nested and words else words
     if isinstance(value, list):
         return "; ".join(filter(None, map(_words, value)))
+    if isinstance(value, float):
+        return f"{value:.10g}"
     return "" if value is None else as_text(value)

@@ -2,28 +2,56 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from failrate.analysis.shapes.summary import SummaryJson
 from failrate.report.html.data.histograms import round_up
-from failrate.report.html.markup import Html, short
+from failrate.report.html.markup import Content, Html, prose, short, tag
 from failrate.report.html.parts import facts, note, section, table
 from failrate.report.html.strips import Scale
 from failrate.report.words.release import note_rows, pair_rows, release_rows, scope_words
-from failrate.text import percent
+from failrate.text import listing, percent
 
-_LEAD = "What a release decision needs beyond one success rate. Ranges in brackets are 95%."
+_LEAD = "What else a release decision needs. Brackets hold the 95% range."
+_UNSAID = ("not measured", "unknown", "too few trials")
+_MEANINGS = {
+    "First-run success": "How often one try passes",
+    "Repeated success": "How often that many tries of a case all pass",
+    "Recovery": "What followed an injected fault",
+    "Cost per accepted task": "What was spent, divided by the passes",
+    "Best of k": "Try k times, and keep a try that passes",
+    "Stated confidence": "An error or a Brier score of 0 is perfect, and so is an AUROC of 1",
+    "Consistency": "How alike a case's trials are",
+}
 
 
 def release_table(summary: SummaryJson) -> Html:
-    rows = [*release_rows(summary["release"]), *note_rows(summary)]
-    return section("Release table", _LEAD, facts(rows), note(scope_words(summary["release"])))
+    rows, unsaid = _split([*release_rows(summary["release"]), *note_rows(summary)])
+    listed = facts((label, value) for label, value in rows)
+    return section("Release table", _LEAD, listed, unsaid, note(scope_words(summary["release"])))
 
 
 def release_pair(baseline: SummaryJson, candidate: SummaryJson) -> Html:
     releases = baseline["release"], candidate["release"]
     before, now = map(scope_words, releases)
-    scopes = [now] if before == now else [f"Baseline. {before}", f"Candidate. {now}"]
-    rows = table(["", "Baseline", "Candidate"], pair_rows(*releases), "words")
-    return section("Release table", _LEAD, rows, map(note, scopes))
+    scopes = [now] if before == now else [f"Before. {before}", f"Now. {now}"]
+    rows, unsaid = _split(pair_rows(*releases))
+    listed = table(["", "Before", "Now"], rows, "words")
+    return section("Release table", _LEAD, listed, unsaid, map(note, scopes))
+
+
+def _split(rows: Sequence[Sequence[str]]) -> tuple[list[list[Content]], Html | None]:
+    """The rows that have a figure, each with its meaning, and a note that names the others."""
+    kept: list[list[Content]] = []
+    unsaid = []
+    for label, *values in rows:
+        name = label.partition(" (")[0]
+        if all(value in _UNSAID for value in values):
+            unsaid.append(name.lower())
+        elif any(values):
+            meaning = tag("span.note", _MEANINGS[name]) if name in _MEANINGS else None
+            kept.append([[label, meaning], *map(prose, values)])
+    return kept, note(f"Not measured: {listing(unsaid)}.") if unsaid else None
 
 
 def perturbations(summary: SummaryJson) -> Html | None:
@@ -41,22 +69,31 @@ def perturbations(summary: SummaryJson) -> Html | None:
     scale = Scale(-reach, reach, _points)
     rows = []
     for name, block, drop, (least, most) in sorted(drops, key=lambda each: -each[2]):
-        change = -drop
         rows.append(
             [
                 short(name),
-                percent(block["plain_success"]),
-                percent(block["perturbed_success"]),
-                scale.range(change, (-most, -least)),
-                f"{_points(change)} ({_points(-most)} to {_points(-least)})",
+                percent(_failure(block["plain_success"])),
+                percent(_failure(block["perturbed_success"])),
+                scale.range(drop, (least, most)),
+                f"{_points(drop)} ({_points(least)} to {_points(most)})",
             ]
         )
-    heads = ["Perturbation", "Plain", "Perturbed", scale.axis(), "Change, in points"]
+    heads = [
+        "Perturbation",
+        "Failed without it",
+        "Failed with it",
+        scale.axis(),
+        "Change, in points",
+    ]
     lead = (
-        "Success on the same cases, plain and where the perturbation applied. "
-        "A range (95%) that includes 0 shows no clear effect."
+        "A perturbation changes the input or injects a fault. Both rates are of the cases where "
+        "it applied. If the 95% range in brackets includes 0, the change may be chance."
     )
     return section("Under perturbation", lead, table(heads, rows))
+
+
+def _failure(success: float | None) -> float | None:
+    return None if success is None else 1 - success
 
 
 def _points(share: float) -> str:

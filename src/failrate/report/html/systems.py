@@ -11,7 +11,7 @@ from failrate.report.html.parts import MOST_FOLDED, PageData, note, section, war
 from failrate.report.html.rates import RANGES, rates_table
 from failrate.report.html.run import run_sections
 from failrate.report.html.variants import variant_sections
-from failrate.report.words.summary import ranked_systems, shared_warnings
+from failrate.report.words.summary import ranked_systems, rate_heading, shared_warnings
 from failrate.text import listing, plural
 
 
@@ -20,19 +20,19 @@ def render_systems(report: SystemsJson, pages: Sequence[PageData]) -> str:
     parts = [
         tag(
             "details.system",
-            tag("summary", short(each.label)),
+            tag("summary", short(each.label), " ", tag("span.note", rate_heading(each.summary))),
             tag("div.stack", run_sections(each, None)),
             id=f"{each.prefix}report",
         )
         for each in pages
     ]
     systems = report["systems"]
-    top = (
-        variant_sections(report, _links(pages))
-        if "ranking" in report
-        else [_ranking(systems, pages)]
-    )
-    body = [warnings(shared_warnings(systems)), *top, tag("div.systems", parts)]
+    top: Content
+    if "ranking" in report:
+        top = variant_sections(report, pages, _links(pages))
+    else:
+        top = [warnings(shared_warnings(systems)), _ranking(systems, pages)]
+    body = [top, tag("div.systems", parts)]
     experiments = dict.fromkeys(summary["experiment_id"] for summary in systems.values())
     about = [plural(len(systems), "variant" if "ranking" in report else "system")]
     return document("report", listing(list(experiments), 3), about, body, pages)

@@ -38,6 +38,7 @@ function particulars(trial, evidence) {
   const { started_at: started, waited_s: waited, replay, printed } = execution;
   const facts = [
     ["Started", started && asText(started).replace(/T([\d:]+).*(Z|\+00:00)$/, " $1 UTC")],
+    ["Repeat", trial.repeat],
     ["Seed", trial.seed],
     ["Waited for rate limits", isAmount(waited) ? timeWords(waited) : null],
     ["Model calls reused from the baseline", replay?.replayed || null],

@@ -45,9 +45,9 @@ function storyHeading(trial, cell) {
   const { row, side } = cell.place;
   const about = [
     side.label,
-    isKnown(trial.repeat) && `repeat ${asText(trial.repeat)}`,
     perturbation && `under ${asText(perturbation.id)}${idle}`,
     !perturbation && row?.perturbation && "with no perturbation",
+    usageWords(asMapping(trial.execution), asList(trial.steps), side.currency),
   ];
   return el(
     "header",
@@ -57,7 +57,6 @@ function storyHeading(trial, cell) {
       `Trial ${trialNumber(cell.key)} ${how}`,
     ),
     el("p.note", about.filter(Boolean).join(" · ")),
-    el("p.note", usageWords(asMapping(trial.execution), asList(trial.steps), side.currency)),
     trial.shortened &&
       el(
         "p.note",

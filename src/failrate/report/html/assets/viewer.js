@@ -48,7 +48,9 @@ function stories(trial, cell) {
     const words = `Skip to one that ${OUTCOMES[beside.outcome]}`;
     heading.append(button("button.expand.skip", words, () => pair.lastChild.scrollIntoView()));
   } else if (trial.failed) {
-    heading.append(el("p.note", "This page holds no passing trial of this case to set beside it."));
+    const never = cell.place.row?.state === "failing" && cell.place.row.lines.length === 1;
+    const why = never ? "This case never passed, so there is" : "This page holds";
+    heading.append(el("p.note", `${why} no passing trial to read beside this one.`));
   }
   return pair;
 }
