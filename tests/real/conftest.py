@@ -1,6 +1,7 @@
 import pytest
 
 from support.real_model import serving
+from support.visiting import browser, tabs, visit  # noqa: F401
 
 
 @pytest.fixture(scope="session")

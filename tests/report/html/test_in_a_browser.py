@@ -181,8 +181,8 @@ def perturbed(case, failed, **evidence):
     return Record(record, condition_id=f"{case}@typos", perturbation=perturbation)
 
 
-def violation(case):
-    check = {"name": "no wipe", "passed": False, "constraint": True, "severity": "high"}
+def violation(case, severity="high"):
+    check = {"name": "no wipe", "passed": False, "constraint": True, "severity": severity}
     return outcome_record(case, True, checks=[{**check, "reason": "it wiped the table"}])
 
 
@@ -223,14 +223,20 @@ def test_a_table_of_counts_has_no_trials_either(visit, project):
 
 def test_a_violation_is_told_apart_and_is_the_failure_to_read(visit):
     ordinary = [outcome_record(case, True) for case in "a" * 6 + "b" * 7]
-    page = visit(compared({"a": "P" * 7, "b": "P" * 7}, [*ordinary, violation("a")]))
+    after = [*ordinary, violation("a"), violation("c", "low")]
+    page = visit(compared({"a": "P" * 7, "b": "P" * 7, "c": "P"}, after))
     page.get_by_role("row", name="violation").get_by_role("link", name="Read a failure").click()
     expect(page.locator(".story").first).to_contain_text("it wiped the table")
     page.keyboard.press("Escape")
     page.get_by_label("State").select_option("Violated a constraint")
+    expect(listed(page)).to_have_text(["a", "c"])
+    page.get_by_label("State").select_option("Violated a high-severity constraint")
     expect(listed(page)).to_have_text(["a"])
     sign = "square => getComputedStyle(square, '::before').content"
-    assert page.get_by_label("Trial 14, failed, violated a constraint").evaluate(sign) == '"!"'
+    assert (
+        page.get_by_label("Trial 14, failed, violated a high-severity constraint").evaluate(sign)
+        == '"!"'
+    )
     assert page.get_by_label("Trial 6, failed").evaluate(sign) == '"✕"'
 
 

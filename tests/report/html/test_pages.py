@@ -17,7 +17,7 @@ from support.judging import judge, passing_in_ten, run_of
 from support.mock_llm import MockLLM
 from support.outcomes import SUITE_A, source_from
 from support.pages import MARKUP, Parsed, page_of, refunds
-from support.shell import ROOT
+from support.shell import ROOT, SHARED, needs_shared
 
 
 def links_lead_to_trials(page):
@@ -192,6 +192,29 @@ def test_the_notebook_view_lists_systems():
     sources = [source_from({"a": "II"}, system="down"), source_from({"a": "PF"}, system="up")]
     text = Parsed(notebook_view(sources, summary_of(sources), None)).text
     assert text.index("up 1 of 2") < text.index("down 0 of 0")
+
+
+def test_rows_columns_and_plots_with_nothing_to_say_are_left_out():
+    text = Parsed(page_of({"a": "PPP", "b": "PPP"}, ordered=True)).text
+    assert "Not measured: constraint violations, recovery and cost per accepted task." in text
+    for absent in ("invalid", "Invalid", "not measured", "In order of execution"):
+        assert absent not in text
+
+
+def test_a_list_past_its_limit_says_how_long_it_is():
+    notices = [Notice("outage", f"Outage {n}.") for n in range(501)]
+    text = Parsed(page_of({"a": "P"}, notices=notices)).text
+    assert "Outage 499." in text and "This lists the first 500 of 501." in text
+
+
+@needs_shared
+def test_a_tau2_trial_has_its_expected_calls():
+    run = failrate.load(SHARED / "data/tau2/airline-grok-3-4x4.json")
+    trials = Parsed(run_page(run.sources, run.summary())).trials.values()
+    trial = next(trial for trial in trials if trial["case_id"] == "11")
+    (call,) = trial["expected_calls"]
+    assert call.startswith('update_reservation_flights(reservation_id="GV1N64"')
+    assert trial["expected"] == {"outputs": ["5244"]}
 
 
 def test_a_page_needs_no_heavy_import():

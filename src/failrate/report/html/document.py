@@ -39,7 +39,7 @@ def document(
         "header.masthead",
         tag("p.kind", tag("strong", "failrate"), f" {kind}"),
         tag("h1", title, title=title),
-        tag("p.about", " · ".join(short(fact, 120) for fact in about if fact)),
+        tag("p.about", [tag("span", short(fact, 120)) for fact in about if fact]),
     )
     footer = tag("footer", f"Made by failrate {__version__}. This file loads nothing from outside.")
     content = join(masthead, tag("main", body), footer)

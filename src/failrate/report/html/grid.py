@@ -10,7 +10,15 @@ from failrate.analysis.shapes.summary import CaseRow, blocks_of, is_advisory
 from failrate.jsondata import Json, JsonObject, as_text, mapping
 from failrate.records import Source
 from failrate.redaction import redact
-from failrate.report.html.data.grid import FAILED, INVALID, PASSED, Cell, Row
+from failrate.report.html.data.grid import (
+    FAILED,
+    HIGH_VIOLATION,
+    INVALID,
+    PASSED,
+    VIOLATION,
+    Cell,
+    Row,
+)
 from failrate.report.html.data.overview import Overview
 from failrate.report.html.markup import Html, prose, script_json, short, tag
 from failrate.report.html.parts import BASELINE, MOST_LISTED, PageData, note, section, table
@@ -20,6 +28,7 @@ from failrate.text import inert, plural
 
 _MOST_TAGS = 12
 _OPENING = 100
+_SIGNS = {VIOLATION: "!", HIGH_VIOLATION: "!!"}
 
 
 def grid(
@@ -139,10 +148,8 @@ def _counted(case: CaseRow | GatedCounts) -> JsonObject:
 
 
 def _cells(cells: Sequence[Cell]) -> str:
-    """Such as `P1 F2 F3!`, where `!` is a violation. A grid may hold a hundred thousand."""
-    return " ".join(
-        f"{cell.outcome}{cell.key}{'!' * (cell.kind != cell.outcome)}" for cell in cells
-    )
+    """Such as `P1 F2 F3!`: short, since a grid may hold a hundred thousand."""
+    return " ".join(f"{cell.outcome}{cell.key}{_SIGNS.get(cell.kind, '')}" for cell in cells)
 
 
 def _limits(page: PageData) -> Iterator[str]:

@@ -40,5 +40,5 @@ def _ladder(probe: ProbeJson) -> Html | None:
     ]
     lead = "A fact was put in a prompt of each length, and the model was asked for it."
     return section(
-        "Context", lead, table(["Length", "Fact at", "Outcome", "Detail"], rows, "words")
+        "Context", lead, table(["Length", "Fact at", "Outcome", "Detail"], rows, "words.fitted")
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from failrate.analysis.shapes.common import ScoreJson, ValidCounts
+from failrate.analysis.shapes.common import ScoreJson
 from failrate.analysis.shapes.summary import SimulatedUser, SummaryJson
 from failrate.redaction import redact
 from failrate.report.words.release import chance, chance_of
@@ -101,14 +101,14 @@ def _caveats(summary: SummaryJson) -> Iterator[Row]:
 
 
 def _simulated_user(user: SimulatedUser) -> Iterator[Row]:
-    def counted(counts: ValidCounts, words: str) -> Row:
-        failed = f" ({counts['failed']:,} failed)" if counts["valid"] else ""
-        return Row("", "", f"{counts['valid']:,} {words}{failed}")
-
     yield Row("Conversations", f"{user['conversations']:,}", " with a simulated user")
-    yield counted(user["ended_by_user"], "ended by the user")
-    yield counted(user["ended_early"], "of those ended early, after one reply")
-    yield counted(user["hit_max_turns"], "hit max_turns")
+    for counts, words in (
+        (user["ended_by_user"], "ended by the user"),
+        (user["ended_early"], "of those ended early, after one reply"),
+        (user["hit_max_turns"], "hit max_turns"),
+    ):
+        if counts["valid"]:
+            yield Row("", "", f"{counts['valid']:,} {words} ({counts['failed']:,} failed)")
     if user["errors"]:
         yield Row("", "", f"{user['errors']:,} made invalid by the user's own errors")
     if tokens := user["usage"].get("input_tokens", 0) + user["usage"].get("output_tokens", 0):

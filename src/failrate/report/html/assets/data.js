@@ -38,11 +38,12 @@ function readCells(text, place) {
   return cells;
 }
 
-/** Such as `F12!`: the outcome, the trial's key, and a sign if it violated a constraint. */
+/** Such as `F12!`: the outcome, the trial's key, and `!` for a violation, `!!` if severe. */
 function readCell(word, place) {
-  const key = word.slice(1).replace("!", "");
+  const key = word.slice(1).replaceAll("!", "");
   const anchor = `${place.side.prefix}trial-${key}`;
-  return { place, key, anchor, outcome: word[0], violation: word.endsWith("!") };
+  const violation = word.endsWith("!!") ? "high" : word.endsWith("!") ? "lesser" : null;
+  return { place, key, anchor, outcome: word[0], violation };
 }
 
 const grids = [...document.querySelectorAll(".grid")].map(readGrid);
@@ -70,6 +71,6 @@ function alike(cell) {
   return (grid.shownRows.includes(row) ? grid.shownRows : grid.rows)
     .flatMap(cellsOf)
     .filter((other) => other.outcome === cell.outcome && other.place.side === side)
-    .filter((other) => !cell.violation || other.violation)
+    .filter((other) => !cell.violation || other.violation === cell.violation)
     .filter((other) => other === cell || isHeld(other));
 }

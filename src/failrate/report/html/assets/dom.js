@@ -37,6 +37,7 @@ const count = (number) => number.toLocaleString("en-US");
 const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 
 const OUTCOMES = { P: "passed", F: "failed", I: "invalid" };
+const VIOLATIONS = { lesser: "violated a constraint", high: "violated a high-severity constraint" };
 
 const mark = (outcome, words = OUTCOMES[outcome]) =>
   withAttributes(el(`i.mark.${outcome}`), { role: "img", "aria-label": words });

@@ -9,15 +9,16 @@ const STATES = {
 };
 const CHANGES = { regressed: "Regressed", improved: "Improved", new: "New" };
 
-const hasViolation = ({ lines }) => {
+function statesOf({ change, state, lines }) {
   const now = lines.at(-1);
-  return Boolean(now) && [...now.cells, ...now.later].some((cell) => cell.violation);
-};
-
-const statesOf = (row) =>
-  [CHANGES[row.change], hasViolation(row) && "Violated a constraint", STATES[row.state]].filter(
-    Boolean,
-  );
+  const violations = now ? [...now.cells, ...now.later].map((cell) => cell.violation) : [];
+  return [
+    CHANGES[change],
+    violations.some(Boolean) && "Violated a constraint",
+    violations.includes("high") && "Violated a high-severity constraint",
+    STATES[state],
+  ].filter(Boolean);
+}
 
 /** `apply` is called at once and on each change, with a test of a row, or null for no filter. */
 function filters(id, rows, apply) {

@@ -30,8 +30,10 @@ function drawGrid(grid) {
   const legend = Object.entries(OUTCOMES)
     .filter(([key]) => cells.some((cell) => cell.outcome === key))
     .map(([key, words]) => el("span", el(`i.mark.${key}`), words));
-  if (cells.some((cell) => cell.violation)) {
-    legend.push(el("span", el("i.mark.F.violation"), "violated a constraint"));
+  for (const [kind, words] of Object.entries(VIOLATIONS)) {
+    if (cells.some((cell) => cell.violation === kind)) {
+      legend.push(el("span", el(`i.mark.F.${kind}`), words));
+    }
   }
   if (!cells.every(isHeld)) {
     legend.push(el("span", el("i.mark.P.absent"), "faded: not on this page"));
@@ -134,9 +136,9 @@ function laterTrials({ unlisted, later }) {
 
 function cellLink(cell) {
   const held = isHeld(cell);
-  const how = `${OUTCOMES[cell.outcome]}${cell.violation ? ", violated a constraint" : ""}`;
+  const how = [OUTCOMES[cell.outcome], VIOLATIONS[cell.violation]].filter(Boolean).join(", ");
   const words = `Trial ${trialNumber(cell.key)}, ${how}${held ? "" : " (not on this page)"}`;
-  const classes = [cell.outcome, cell.violation && "violation", !held && "absent"].filter(Boolean);
+  const classes = [cell.outcome, cell.violation, !held && "absent"].filter(Boolean);
   return withAttributes(el(`a.mark.${classes.join(".")}`), {
     href: `#${cell.anchor}`,
     title: words,

@@ -47,7 +47,6 @@ function storyHeading(trial, cell) {
     side.label,
     perturbation && `under ${asText(perturbation.id)}${idle}`,
     !perturbation && row?.perturbation && "with no perturbation",
-    usageWords(asMapping(trial.execution), asList(trial.steps), side.currency),
   ];
   return el(
     "header",
@@ -57,6 +56,7 @@ function storyHeading(trial, cell) {
       `Trial ${trialNumber(cell.key)} ${how}`,
     ),
     el("p.note", about.filter(Boolean).join(" · ")),
+    el("p.note", usageWords(asMapping(trial.execution), asList(trial.steps), side.currency)),
     trial.shortened &&
       el(
         "p.note",

@@ -33,7 +33,7 @@ def excerpt(record: Record, case: JsonObject, room: int, encode: Encode) -> byte
         "perturbation": record.get("perturbation"),
         **_expected(case),
         "checks": record.checks,
-        "execution": record.execution,
+        "execution": {**record.execution, "recording": bool(record.execution.get("recording"))},
         "evidence": record.evidence,
     }
     try:

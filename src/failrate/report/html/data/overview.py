@@ -117,7 +117,7 @@ class Overview:
         if row is None:
             if not (cited or is_plain_pass):
                 return
-            key, rank, earlier = self._key(number, position), MOST_ROWS, 0
+            key, rank, earlier, interest = self._key(number, position), MOST_ROWS, 0, Interest.PASS
         else:
             kind = outcome if outcome == PASSED else _violation(record) or outcome
             earlier, rank = row.seen.get(kind, 0), row.rank
