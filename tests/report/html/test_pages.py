@@ -194,6 +194,14 @@ def test_the_notebook_view_lists_systems():
     assert text.index("up 1 of 2") < text.index("down 0 of 0")
 
 
+def test_a_comparison_keeps_each_runs_caveats():
+    cases = {"a": {"weight": 3}, "b": {"weight": 1}}
+    before = source_from({"a": "PP", "b": "PP"})
+    after = source_from({"a": "PPI", "b": "FF"}, path="new", cases=cases)
+    text = Parsed(comparison_page(before, after, failrate.compare(before, after).to_dict())).text
+    assert "2 of all 4 valid trials failed; 1 invalid" in text and "25% fail in the mix" in text
+
+
 def test_rows_columns_and_plots_with_nothing_to_say_are_left_out():
     text = Parsed(page_of({"a": "PPP", "b": "PPP"}, ordered=True)).text
     assert "Not measured: constraint violations, recovery and cost per accepted task." in text

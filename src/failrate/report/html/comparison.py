@@ -51,7 +51,10 @@ def _side(when: str, role: str, run: GatedRun, rate: float | None) -> Html:
         tag("p.question", tag("strong", when), f" ({role})"),
         figure if rate is not None else tag("p.rate.unknown", tag("strong", "No valid trial")),
         tag("p", " · ".join(short(name, 120) for name in (run["system"], run["path"]) if name)),
-        note(f"{run['failed']:,} of all {plural(run['valid'], 'valid trial')} failed"),
+        note(
+            f"{run['failed']:,} of all {plural(run['valid'], 'valid trial')} failed",
+            f"; {invalid:,} invalid" if (invalid := run["attempted"] - run["valid"]) else None,
+        ),
     )
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from failrate.analysis.shapes.summary import Rates, SummaryJson, blocks_of
 from failrate.report.html.markup import Content, Html, short, tag
-from failrate.report.html.parts import MOST_FOLDED, section, table
+from failrate.report.html.parts import MOST_FOLDED, note, section, table
 from failrate.report.html.strips import Scale
+from failrate.report.words.figures import caveat_lines
 from failrate.report.words.summary import as_failure, failed_of, failure_range, mean_failure
 from failrate.text import percent
 
@@ -43,7 +44,12 @@ def both_runs(baseline: SummaryJson, candidate: SummaryJson) -> Html:
         for label, blocks in (("Before", before), ("Now", now))
         if name in blocks
     ]
-    return section("Each run by itself", RANGES, rates_table("Run", rows))
+    caveats = [
+        note(f"{label}. {' '.join(lines)}")
+        for label, summary in (("Before", baseline), ("Now", candidate))
+        if (lines := caveat_lines(summary))
+    ]
+    return section("Each run by itself", RANGES, rates_table("Run", rows), caveats)
 
 
 def slices(summary: SummaryJson) -> Iterator[Html]:
