@@ -202,6 +202,16 @@ def test_a_comparison_keeps_each_runs_caveats():
     assert "2 of all 4 valid trials failed; 1 invalid" in text and "25% fail in the mix" in text
 
 
+def test_every_score_is_on_the_page():
+    checks = [{"name": f"s{n}", "passed": True, "score": 0.5} for n in range(20)]
+    source = source_from([outcome_record("a", False, checks=checks)] * 3)
+    for baseline in (None, source):
+        decision = failrate.gate(source, baseline=baseline, max_failure_rate=0.9).to_dict()
+        text = Parsed(comparison_page(baseline, source, decision)).text
+        assert "0.5 from s19" in text and "--json" not in text
+    assert "score: s19" in text
+
+
 def test_rows_columns_and_plots_with_nothing_to_say_are_left_out():
     text = Parsed(page_of({"a": "PPP", "b": "PPP"}, ordered=True)).text
     assert "Not measured: constraint violations, recovery and cost per accepted task." in text

@@ -34,7 +34,7 @@ def figure_rows(summary: SummaryJson, k: Sequence[int] = ()) -> list[Row]:
         *ranges,
         *_caveats(summary),
         *_tries(summary, k),
-        *_scores(summary),
+        *_scores(summary, _MOST_SCORES),
         *_states(summary),
     ]
 
@@ -43,7 +43,7 @@ def caveat_lines(summary: SummaryJson) -> list[str]:
     """The rows that qualify the rate and its two ranges, for a page that draws those itself."""
     mean = _mean_if_other(summary)
     by_case = [Row("", "", f"The rate is {mean} {_BY_CASE}")] if mean else []
-    return as_lines([*by_case, *_caveats(summary), *_scores(summary)])
+    return as_lines([*by_case, *_caveats(summary), *_scores(summary, len(summary["scores"]))])
 
 
 def as_lines(rows: Sequence[Row]) -> list[str]:
@@ -130,13 +130,13 @@ def _tries(summary: SummaryJson, asked: Sequence[int]) -> Iterator[Row]:
             yield Row(label, figure, f" that {what} ({name}; likely {likely})")
 
 
-def _scores(summary: SummaryJson) -> Iterator[Row]:
+def _scores(summary: SummaryJson, most: int) -> Iterator[Row]:
     scores = list(summary["scores"].items())
-    for place, (name, score) in enumerate(scores[:_MOST_SCORES]):
+    for place, (name, score) in enumerate(scores[:most]):
         words = f" from {clip(redact(name), 60)}, over {plural(score['trials'], 'trial')}"
         yield Row("" if place else "Mean score", f"{score['mean']:.4g}", words)
-    if len(scores) > _MOST_SCORES:
-        yield Row("", "", f"and {len(scores) - _MOST_SCORES:,} more, which --json lists")
+    if len(scores) > most:
+        yield Row("", "", f"and {len(scores) - most:,} more, which --json lists")
 
 
 def _states(summary: SummaryJson) -> Iterator[Row]:
