@@ -54,6 +54,16 @@ def test_a_conversation_replays_with_no_model(project, system, user):
     assert again["failure"] and again["reproduced"]
 
 
+@both_sides
+def test_an_unchanged_conversation_is_reused_whole(project, system, user):
+    with MockLLM(never_the_same) as mock:
+        experiment = write_project(project, mock, system, user)
+        failrate.run(experiment, out="main")
+        now = failrate.run(experiment, out="branch", baseline="main", reuse=True)
+        assert len(mock.requests) == 10
+    assert now.to_dict()["reuse"] == {"replayed": 10, "live": 0}
+
+
 def test_a_replay_stops_where_the_user_asks_something_else(project):
     with MockLLM(never_the_same) as mock:
         failrate.run(write_project(project, mock, "python", "python"), out="run")

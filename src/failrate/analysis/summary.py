@@ -20,7 +20,7 @@ from failrate.analysis.figures import Figures
 from failrate.analysis.release.collector import ReleaseCollector
 from failrate.analysis.run_warnings import RunWarnings
 from failrate.analysis.shapes.release import PerturbationEffect
-from failrate.analysis.shapes.summary import ConditionFigures, SummaryJson
+from failrate.analysis.shapes.summary import ConditionFigures, HasReuse, SummaryJson
 from failrate.analysis.slices import TAG, slice_figures, slice_key, weighted_figures
 from failrate.records import FORMAT, Notice, Source
 from failrate.text import clip, listing, percent, plural
@@ -61,6 +61,7 @@ def summarise(
     keys = _slice_keys(source, by, any(figures.case(tally).get("tags") for tally in groups[None]))
     slices = {key: slice_figures(figures, groups[None], key) for key in keys}
     population: Any = source.spec_block("population")  # Stored JSON, which is passed on whole.
+    reuse: HasReuse = {"reuse": warnings.reuse.calls} if warnings.reuse else {}
     summary: SummaryJson = {
         "format": FORMAT,
         "experiment_id": source.experiment_id,
@@ -80,6 +81,7 @@ def summarise(
         },
         **release.blocks(counts),
         **conversations.blocks(),
+        **reuse,
         "read_as": source.read_as,
         "warnings": [],
     }

@@ -183,6 +183,8 @@ class Launch:
             services = Services(self.options.max_rate)
             if self.design.record and self._folder is not None:
                 services.recordings = self._folder.recordings
+            if self.plan.reused is not None:
+                services.replayer_for = self.plan.reused.replayer_for
             stack.callback(self._record_end, entry, services)
             stack.callback(services.close)
             stack.callback(os.chdir, self._home)  # User code in this process may move elsewhere.

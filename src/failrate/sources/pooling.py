@@ -23,7 +23,7 @@ def pool(sources: Sequence[Source]) -> list[Source]:
     """One source for each system, in the order in which the systems were given."""
     leaves = [leaf for source in sources for leaf in source.leaves]
     groups = _by_system(one_form_each(join_shards(leaves)))
-    return _named([_pooled(_once_each(group)) for group in groups])
+    return _named([_pooled(_without_reuse(_once_each(group))) for group in groups])
 
 
 def _by_system(sources: list[Source]) -> list[list[Source]]:
@@ -80,6 +80,22 @@ def _once_each(sources: list[Source]) -> list[Source]:
             again = "was given twice" if first.path == source.path else f"repeats {first.path}"
             first.notify("duplicate_source", f"{source.path} {again}, and is counted only once.")
     return list(kept.values())
+
+
+def _without_reuse(sources: list[Source]) -> list[Source]:
+    """Leave out a `--reuse` run whose replies another source already holds."""
+    kept: list[Source] = []
+    holders: dict[str, Source] = {}
+    for source in sorted(sources, key=lambda each: "reuse" in each.manifest):
+        reused = mapping(source.manifest.get("reuse")).get("runs", [])
+        if holder := next((holders[run] for run in reused if run in holders), None):
+            why = f"it reused the model's replies that {holder.path} holds"
+            holder.notify("reused", f"{source.path} is left out, since {why}.")
+            continue
+        own = [as_text(leaf.manifest.get("run_id")) for leaf in source.leaves]
+        holders.update(dict.fromkeys([*own, *reused], source))
+        kept.append(source)
+    return kept
 
 
 def _size(source: Source) -> int:

@@ -152,14 +152,17 @@ class ReuseJson(TypedDict):
     live: int
 
 
-class _SummaryKeys(ConditionFigures, HasSimulatedUser, ReleaseBlocks, HasWarnings):
+class HasReuse(TypedDict):
+    reuse: NotRequired[ReuseJson]  # Only for a run with `--reuse`.
+
+
+class _SummaryKeys(ConditionFigures, HasSimulatedUser, HasReuse, ReleaseBlocks, HasWarnings):
     format: int
     experiment_id: str
     claim: str  # The result in one sentence.
     system: str | None
     population: Population
     read_as: NotRequired[list[str]]  # Which of a table's columns was taken for what.
-    reuse: NotRequired[ReuseJson]  # Only for a run with `--reuse`.
     trial_unit: str | None
     failure_definition: str | None
     stopped_early: bool
