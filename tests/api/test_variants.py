@@ -177,6 +177,7 @@ def test_a_missing_variant_never_passes_and_history_asks_for_one(project):
         ({"shard": "1/2"}, "common seed"),
         ({"trials_for": {"nope": 3}}, "isn't a case"),
         ({"set": "gate.baseline_variant=mian"}, "Did you mean `main`"),
+        ({"set": "system.chta.model=small"}, "only add a label.\nDid you mean `chat`"),
         ({"set": "variants=null"}, "there is no `variants`"),
         ({"set": "variants.MAIN={}"}, "the folder of `main`"),
         ({"set": "variants.branch=[1]"}, "should be a mapping"),
@@ -234,6 +235,9 @@ def test_a_variant_is_laid_over_the_system(project):
     ("block", "words"),
     [
         ("{model: small}", r"yaml:7: .*only be a label.*\nWrite it as chat: \{model: ...\}"),
+        ("{system: {command: [echo]}}", r"yaml:7: .*no `system` of its own.\n.*under `script`"),
+        ("{command: [echo], capture: true}", r"yaml:7: `capture` is the same for all"),
+        ("{chta: {model: small}}", r"yaml:7: here `chta` .* the same system as `big`"),
         ("{chat: {modle: x}}", r"yaml:7: in the variant `script`, unknown key `modle`"),
     ],
 )

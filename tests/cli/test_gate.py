@@ -75,7 +75,9 @@ def test_early_stopping_against_a_baseline_ends_at_a_whole_round(project):
     spec = write_experiment(project, {f"case-{number}": 1 for number in range(30)})
     failrate.run(spec, out="main")
     run = failrate.run(spec, out="branch", baseline="main", early_stop=True)
-    assert (run.decision.outcome, run.decision.candidate["attempted"]) == ("pass", 60)
+    # The full run would catch 2 of the 30 cases falling to 60%, and a pass needs no change to be 4
+    # times as likely. That ratio, (14/15 + 0.6**n / 15) ** -30, is 3.7 after 2 rounds and 5 after 3.
+    assert (run.decision.outcome, run.decision.candidate["attempted"]) == ("pass", 90)
 
 
 def test_an_early_pass_does_not_carry_over_to_a_gate_that_needs_the_rest(project):
@@ -83,7 +85,7 @@ def test_an_early_pass_does_not_carry_over_to_a_gate_that_needs_the_rest(project
     failrate.run(spec, out="main")
     failrate.run(spec, out="branch", baseline="main", early_stop=True)
     decision = failrate.gate("branch", max_failure_rate=0)
-    assert decision.reasons == ["This gate needs the 240 trials that the run skipped."]
+    assert decision.reasons == ["This gate needs the 210 trials that the run skipped."]
     assert follow(project, decision, code=0)["candidate"]["valid"] == 300
 
 

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from failrate.blocks import Where
 from failrate.errors import BadInput
 from failrate.files.yaml import Document, KeyPath, parse_yaml
-from failrate.jsondata import JsonObject
+from failrate.jsondata import JsonObject, mapping
 from failrate.kinds import describe
 from failrate.spec.systems import as_block
 from failrate.systems import SYSTEMS
-from failrate.text import clip, plural
+from failrate.text import clip, plural, suggest
 
 T = TypeVar("T")
 
@@ -52,6 +52,9 @@ def with_settings(
             if names[0] == "system" and names[1:]:
                 data = {**data, "system": as_block(data.get("system"))}
                 refuse_idle_label(data["system"], names[1], f"system.{{kind}}.{names[1]}")
+                if names[2:] and names[1] not in {*SYSTEMS, *mapping(data["system"])}:
+                    cause = f"`system` has no `{clip(names[1])}`, so this would only add a label."
+                    raise BadInput(cause, suggest(names[1], SYSTEMS))
             data, keys, old = _put(data, names, value.data)
         except BadInput as error:
             error.file = f"--set {clip(path)}"

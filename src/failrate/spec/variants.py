@@ -18,6 +18,7 @@ from failrate.files.yaml import KeyPath
 from failrate.jsondata import JsonObject, dig
 from failrate.kinds import describe
 from failrate.spec.design import build_design
+from failrate.spec.model import ExperimentSpec
 from failrate.spec.overrides import refuse_idle_label, with_labels, without
 from failrate.spec.systems import as_block
 from failrate.store.folder import RUN_FILES
@@ -28,6 +29,9 @@ from failrate.text import clip, suggest
 T = TypeVar("T")
 
 MAX_VARIANTS = 50
+
+_SHARED = ExperimentSpec.model_fields.keys() - {"description", "metadata", "release"}
+"""The top-level keys, less those that make natural labels."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ def build_variants(
     blocks = _named(data["variants"], where.at("variants"))
     data = _with_baseline_checked(data, where, blocks)
     variants = {name: _read(name, block, data, where, open_spec) for name, block in blocks.items()}
+    _refuse_only_labels(blocks, where)
     checkouts, own = _checkouts(variants, where.base.resolve())
     shared = {key: value for key, value in data.items() if key != "variants"}
     designs = {}
@@ -113,6 +118,12 @@ def _read(
         remedy = "Give the keys of `system` that differ, or `spec: PATH`, or {} for no change."
         raise place.error(f"`{place.name}` should be a mapping, not {describe(raw)}.", remedy)
     block, origin = dict(block), where
+    if "system" in block:
+        cause = "a variant's keys are laid over `system`, so it has no `system` of its own."
+        raise place.at("system").error(cause, f"Put its keys directly under `{clip(name, 60)}`.")
+    for key in (key for key in block if key in _SHARED and dig(data, "system", key) is None):
+        cause = f"`{key}` is the same for all the variants, so here it would only be a label."
+        raise place.at(key).error(cause, "Move it to the top level.")
     if from_a_spec := "spec" in block:
         given = block.pop("spec")
         text = os.fspath(given) if isinstance(given, os.PathLike) else place.at("spec").text(given)
@@ -129,6 +140,19 @@ def _read(
         with place.at(key):
             refuse_idle_label(under, key, f"{{kind}}: {{{key}: ...}}")
     return _Variant(_laid(block, under), _with_lines(origin, place), data.get("watch"), from_a_spec)
+
+
+def _refuse_only_labels(blocks: Mapping[str, Any], where: Where) -> None:
+    """Two variants that differ only in labels look like a comparison, and run the same system."""
+    keys = {name: [*(as_block(block) or ())] for name, block in blocks.items()}
+    same = [name for name in keys if not {*keys[name]} & {*SYSTEMS, "spec", "invalid_on"}]
+    for name in (name for name in same if keys[name] and len(same) > 1):
+        other = next(each for each in same if each != name)
+        raise where.at("variants", name, keys[name][0]).error(
+            f"here `{clip(str(keys[name][0]), 60)}` would only be a label, so `{clip(name, 60)}` "
+            f"would run the same system as `{clip(other, 60)}`.",
+            f"Give it `spec`, or one of: {', '.join(SYSTEMS)}. To run a system twice, write {{}}.",
+        )
 
 
 def _laid(over: Any, under: Any) -> Any:

@@ -1,6 +1,6 @@
 """The summary: summary.json, and the JSON of `failrate report` and `failrate run`."""
 
-from typing import Literal, NotRequired, TypeAlias, TypedDict, final
+from typing import TYPE_CHECKING, Literal, NotRequired, TypeAlias, TypedDict, final
 
 from failrate.analysis.shapes.common import (
     Bounds,
@@ -13,7 +13,9 @@ from failrate.analysis.shapes.gate import DecisionJson
 from failrate.analysis.shapes.means import CheckScore
 from failrate.analysis.shapes.release import PerturbationEffect, ReleaseBlocks
 from failrate.analysis.shapes.variants import RankedVariant
-from failrate.stats.gate import Outcome
+
+if TYPE_CHECKING:
+    from failrate.stats.gate import Outcome
 
 CaseState: TypeAlias = Literal["passing", "flaky", "failing", "unmeasured"]
 
@@ -191,7 +193,7 @@ class SystemsJson(TypedDict):
     systems: dict[str, SummaryJson]
     ranking: NotRequired[list[RankedVariant]]  # Present if they are the variants of one run.
     gates: NotRequired[dict[str, DecisionJson]]  # From `run` and `gate`, for variants.
-    outcome: NotRequired[Outcome]  # The worst of those, if there are any.
+    outcome: NotRequired["Outcome"]  # The worst of those, if there are any.
     sentence: NotRequired[str]
 
 
