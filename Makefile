@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-real lint fmt docs check bench
 
 demo: $(VENV)/.core
-	$(BIN)/failrate demo
+	$(BIN)/failrate demo agent
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto

@@ -57,12 +57,13 @@ def build_design(
     with origin.at("system"):
         for case, _ in cases:
             system.prepare(case)
+    conditions = build_conditions(spec, cases, where)
+    # After all the user's code is imported, since that may set a variable that an upstream names.
     capture, user = _capture(spec, system, where.at("capture")), None
     if spec.user is not None:
         from failrate.spec.user import build_user
 
         user, settings["user"] = build_user(spec.user, capture, where.at("user"))
-    conditions = build_conditions(spec, cases, where)
     require_environment((check for item in conditions for check in item.checks), environment)
     register_environment_secrets()  # Again, since an import may have loaded a .env file.
     trial = spec.trial = spec.trial or TrialSpec.model_validate({})
