@@ -22,7 +22,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import failrate
-from failrate.stats.step_search import ALPHA, StepSearch, rise_p_value
+from failrate.stats.gate import ALPHA
+from failrate.stats.step_search import StepSearch, rise_p_value
 from support.scripted_model import Say, ScriptedModel
 
 LENGTHS = (4, 8, 12, 16, 20)

@@ -17,7 +17,8 @@ from failrate.api.gate import Request
 from failrate.experiment.case import Case
 from failrate.experiment.parts import Condition
 from failrate.records import Planned, Source, outcome_record
-from failrate.runner.interleaving import in_turns, variant_seed
+from failrate.runner.interleaving import in_turns
+from failrate.runner.seeds import variant_seed
 from failrate.runner.slots import Schedule
 
 WOBBLE, CASES, REPEATS = 0.04, 30, 5

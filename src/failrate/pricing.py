@@ -19,13 +19,18 @@ _HOSTED_ONLY = re.compile(r"(?:[\w-]+/)?((?:gpt-\d|chatgpt-|o\d\b|claude-|gemini
 _VERSION = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
 
 
+def currency_of(prices: JsonObject | None) -> str:
+    """The currency of a `prices` block."""
+    return str((prices or {}).get("currency") or DEFAULT_CURRENCY)
+
+
 def make_pricer(
     prices: JsonObject | None, model: str | None, base_url: str | None = None
 ) -> Pricer:
     """A `Pricer` for the resolved `prices` block and the system's `model` and `base_url`."""
     prices = prices or {}
     by_model = {name.lower(): rates for name, rates in (prices.get("models") or {}).items()}
-    in_dollars = (prices.get("currency") or DEFAULT_CURRENCY).upper() in ("USD", "$")
+    in_dollars = currency_of(prices).upper() in ("USD", "$")
     provider_url = base_url if base_url and _may_be_a_provider(base_url) else None
 
     @lru_cache(maxsize=100)

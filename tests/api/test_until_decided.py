@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 import failrate
-from failrate.runner.slots import trial_seed
+from failrate.runner.seeds import trial_seed
 from failrate.stats.stopping import FAILED, PASSED
 from support.gating import write_experiment
 from support.shell import ROOT

@@ -5,7 +5,8 @@ import pytest
 from failrate.experiment.case import Case
 from failrate.experiment.parts import Condition
 from failrate.records import Planned, outcome_record
-from failrate.runner.interleaving import in_turns, variant_seed
+from failrate.runner.interleaving import in_turns
+from failrate.runner.seeds import variant_seed
 from failrate.runner.slots import Schedule
 
 

@@ -13,6 +13,7 @@ from failrate.replaying.actions import reply_of
 from failrate.replaying.replayer import Recording
 from failrate.stats.intervals import clopper_pearson
 from failrate.stats.step_search import confirming_trials
+from failrate.usage import has_tokens, total_tokens
 
 _TRIALS_FOR_A_HALVING = 4.5
 """About how many the search takes to halve the steps left, when one step does decide."""
@@ -92,8 +93,7 @@ def rates_by_step(continuations: Iterable[Continuation]) -> list[HeldRate]:
 
 
 def _tokens(usages: Sequence[JsonObject]) -> int | None:
-    names = ("input_tokens", "output_tokens")
-    counts = [usage[name] for usage in usages for name in names if name in usage]
+    counts = [total_tokens(usage) for usage in usages if has_tokens(usage)]
     return round(sum(counts)) if counts else None
 
 

@@ -8,8 +8,8 @@ from failrate.analysis.counts import count_trials
 from failrate.analysis.judges.noise import votes_in
 from failrate.analysis.shapes.plan import RunEstimate
 from failrate.errors import BadInput
-from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import mapping
+from failrate.pricing import currency_of
 from failrate.records import Record, Source
 from failrate.stats.planning import likely_rates
 
@@ -41,7 +41,7 @@ class PastRun:
         """Whether it has too few repeats for its rates to be taken as true."""
         self.rates = likely_rates(seen) if self.is_short else self.seen_rates
         self.conditions = len(counts)
-        self._currency = source.spec_block("prices").get("currency") or DEFAULT_CURRENCY
+        self._currency = currency_of(source.spec_block("prices"))
         self._concurrency: int = source.last_launch.get("concurrency") or 1
 
     def add(self, record: Record) -> None:

@@ -15,6 +15,7 @@ from failrate.api.launch import Launch
 from failrate.api.load import Run
 from failrate.api.run import StrPath, run_or_raise
 from failrate.errors import BadInput, RunAborted
+from failrate.files.text import read_start
 from failrate.importers.baseline import KIND
 from failrate.manifest import Manifest
 from failrate.spec.experiment import Experiment
@@ -134,5 +135,4 @@ def _check_target(file: Path) -> None:
 
 def _start_of(file: Path) -> bytes:
     """Its first bytes, less the zeros that UTF-16 puts between letters."""
-    with file.open("rb") as opened:
-        return opened.read(1_000_000).replace(b"\0", b"")
+    return read_start(file, 1_000_000).replace(b"\0", b"")

@@ -18,8 +18,7 @@ from failrate.api.rerunning import Rerun, RunLike, SpecLike, StoredTrial, differ
 from failrate.api.result import Result
 from failrate.blocks import Model, Where
 from failrate.errors import BadInput, RunAborted
-from failrate.experiment.defaults import DEFAULT_CURRENCY
-from failrate.jsondata import dig
+from failrate.pricing import currency_of
 from failrate.records import FORMAT, Notice, Record
 from failrate.redaction import redact_json
 from failrate.replaying.actions import actions_in
@@ -27,7 +26,8 @@ from failrate.replaying.replayer import Replayer
 from failrate.report.words.replay import explanation_sentence
 from failrate.runner.limits import Limits, Spending, paid_usage
 from failrate.spec.model import Concurrency, Seconds, Seed, Trials
-from failrate.stats.step_search import ALPHA, StepSearch, confirming_trials, rise_p_value
+from failrate.stats.gate import ALPHA
+from failrate.stats.step_search import StepSearch, confirming_trials, rise_p_value
 
 MAX_TRIALS = 80
 _WHOLE_REPLAYS = 3
@@ -87,7 +87,7 @@ class Explainer:
             )
         self._rerun = Rerun(stored, stored.design(spec), chosen.concurrency, stored.was_isolated)
         self.forecast = forecast_of(stored.record, stored.recording, chosen.max_trials)
-        self.currency = dig(self._rerun.design.spec, "prices", "currency") or DEFAULT_CURRENCY
+        self.currency = currency_of(self._rerun.design.spec.get("prices"))
         self.on_trial: Callable[[int], None] = lambda count: None
         """Told how many trials have ended."""
         self._spending = Spending(Limits(chosen.max_cost, chosen.max_tokens, chosen.max_time))

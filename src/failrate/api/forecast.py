@@ -18,6 +18,7 @@ from failrate.stats.planning import trials_to_prove
 from failrate.stats.scores import Count
 from failrate.store import folder as store
 from failrate.text import duration, listing, percent, plural
+from failrate.usage import total_tokens
 
 
 def before_baseline(launch: BaselineLaunch) -> Iterator[str]:
@@ -92,7 +93,7 @@ def _cost(launch: Launch, trials: int, known: Source | None = None) -> str:
             estimate = PastRun(known).estimate(trials)
             seconds = (estimate["seconds"] or 0) * estimate["concurrency"]
             seconds /= min(launch.placement.concurrency, max(trials, 1))
-            tokens = (estimate["input_tokens"] or 0) + (estimate["output_tokens"] or 0)
+            tokens = round(total_tokens(estimate))
             needs = [duration(max(1, round(seconds)))] * (estimate["seconds"] is not None)
             needs += [plural(tokens, "token")] * bool(tokens)
             if (cost := estimate["cost"]) is not None:

@@ -35,6 +35,7 @@ from failrate.spec.code_hashes import edited_files
 from failrate.spec.experiment import Experiment
 from failrate.store import folder as store
 from failrate.store.manifest import Observations, now
+from failrate.store.writing import write_atomically
 from failrate.text import listing
 
 if TYPE_CHECKING:
@@ -290,8 +291,8 @@ def write_reports(
 
     folder = Path(source.path)
     stored = with_gate(summary, decision)
-    store.write_atomically(folder / store.SUMMARY, pretty(stored))
-    store.write_atomically(folder / store.REPORT, run_page([source], summary, decision).encode())
+    write_atomically(folder / store.SUMMARY, pretty(stored))
+    write_atomically(folder / store.REPORT, run_page([source], summary, decision).encode())
 
 
 def _place(

@@ -9,13 +9,14 @@ import sys
 from failrate.analysis.shapes.replay import ReplayJson
 from failrate.api.rerunning import Rerun, RunLike, SpecLike, StoredTrial, difference_of
 from failrate.api.result import Result
+from failrate.experiment.environ import with_variables
 from failrate.jsondata import dig
 from failrate.net.variables import keys_elsewhere
 from failrate.records import FORMAT, Record
 from failrate.redaction import redact_json
 from failrate.replaying.replayer import Recording
 from failrate.report.words.replay import difference_lines, replay_sentence
-from failrate.runner.debugging import Debugging, with_variables
+from failrate.runner.debugging import Debugging
 
 _PLACEHOLDER = "failrate-replay-needs-no-key"
 _KEY_VARIABLES = {

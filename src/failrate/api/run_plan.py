@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from failrate.experiment.parts import Design
 from failrate.jsondata import JsonObject
 from failrate.manifest import Manifest
 from failrate.records import Notice, Planned, Source
+from failrate.runner.seeds import random_seed
 from failrate.runner.slots import Schedule
 from failrate.spec.model import MAX_TRIALS
 from failrate.store.folder import open_run, planned_in, records_in
@@ -86,9 +86,7 @@ def _new_seed(design: Design, baseline: Source | None, sharded: bool) -> int:
     tied = baseline is not None and design.seed == baseline.manifest.get("seed") and not sharded
     if design.seed is not None and not tied:
         return design.seed
-    if sharded:
-        raise BadInput("shards need a common seed.", "Give each of them the same --seed.")
-    return random.SystemRandom().getrandbits(31)
+    return random_seed(sharded)
 
 
 def _fixed_trials(design: Design, options: RunOptions, stored_spec: JsonObject) -> dict[str, int]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import random
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -25,12 +24,14 @@ from failrate.jsondata import pretty
 from failrate.manifest import Variant
 from failrate.records import FORMAT, Notice, Source
 from failrate.runner.blocking import run_blocking
-from failrate.runner.interleaving import Interleaving, in_turns, variant_seed
+from failrate.runner.interleaving import Interleaving, in_turns
 from failrate.runner.limits import Spending
+from failrate.runner.seeds import random_seed, variant_seed
 from failrate.runner.throttle import Throttle
 from failrate.spec.experiment import Experiment
 from failrate.store import folder as store
 from failrate.store.variants import folder_name, latest_parent, runs_in, stored_variant
+from failrate.store.writing import write_atomically
 from failrate.text import clip, listing
 
 if TYPE_CHECKING:
@@ -185,9 +186,7 @@ class VariantsLaunch:
         given = self.options.seed, stored["seed"] if stored else None, self.design.seed
         if (seed := next((each for each in given if each is not None), None)) is not None:
             return seed
-        if self.options.shard and self.options.shard[1] > 1:
-            raise BadInput("shards need a common seed.", "Give each of them the same --seed.")
-        return random.SystemRandom().getrandbits(31)
+        return random_seed(sharded=bool(self.options.shard and self.options.shard[1] > 1))
 
     def _limit_reached(self) -> str | None:
         """The limits hold for all the variants together, and each one's spending must be known."""
@@ -226,9 +225,9 @@ class VariantsLaunch:
         )
         # A full disk may be what aborted the run, and a second error must not hide the first.
         with contextlib.suppress(*[OSError] * any(each.error for each in endings.values())):
-            store.write_atomically(self.path / store.SUMMARY, pretty(report))
+            write_atomically(self.path / store.SUMMARY, pretty(report))
             page = run_page(list(sources.values()), report)
-            store.write_atomically(self.path / store.REPORT, page.encode())
+            write_atomically(self.path / store.REPORT, page.encode())
         return VariantsEnding(endings, report)
 
 

@@ -14,7 +14,8 @@ from failrate.analysis.shapes.summary import ReportJson
 from failrate.cli.shell import FILE
 from failrate.errors import BadInput
 from failrate.records import Source
-from failrate.store.folder import MANIFEST, RECORDS, write_atomically
+from failrate.store.folder import MANIFEST, RECORDS
+from failrate.store.writing import write_atomically
 
 _KINDS = {"html": "a self-contained page", "markdown": "Markdown", "junit": "JUnit XML"}
 _OPTIONS = {

@@ -20,6 +20,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from failrate.experiment.environ import set_variables
+
 _NOBODYS = (Path(__file__).resolve().parent.parent, Path(os.__file__).resolve().parent)
 _Variables = dict[str, str | None]
 
@@ -114,14 +116,6 @@ def _file_of(module: object) -> str | None:
     return None
 
 
-def _set_variables(values: _Variables) -> None:
-    for name, value in values.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
-
-
 class _Switch:
     """Changes which copy is active. It is also an import finder, which keeps to that copy."""
 
@@ -178,7 +172,7 @@ class _Switch:
     def to(self, copy: Checkout) -> None:
         undo = self.variables_to_undo()
         self._variables[self.active] = {name: os.environ.get(name) for name in undo}
-        _set_variables({**undo, **self._variables.get(copy, {})})
+        set_variables({**undo, **self._variables.get(copy, {})})
         self.active = copy
         self._swap_modules()
         self._swap_path()

@@ -10,6 +10,7 @@ from failrate.experiment.trial import Trial
 from failrate.jsondata import Json, JsonObject, to_json
 from failrate.llm.protocols import PROTOCOLS, gemini, ollama
 from failrate.llm.reply import Reply
+from failrate.usage import has_tokens
 
 WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
 """What reading a body raises when it doesn't follow its protocol."""
@@ -64,7 +65,7 @@ def report_reply(reply: Reply, trial: Trial) -> ModelCall:
 
 
 def _some_lack_tokens(reply: Reply, trial: Trial) -> bool:
-    trial.reported_tokens |= {"input_tokens" in reply.usage or "output_tokens" in reply.usage}
+    trial.reported_tokens |= {has_tokens(reply.usage)}
     return len(trial.reported_tokens) > 1
 
 

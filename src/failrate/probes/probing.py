@@ -29,6 +29,7 @@ from failrate.redaction import redact_json
 from failrate.report.html.pages import probe_page
 from failrate.spec.experiment import Experiment
 from failrate.store import folder as store
+from failrate.store.writing import write_atomically
 from failrate.text import percent, plural
 
 T = TypeVar("T")
@@ -157,10 +158,10 @@ class Probing:
         return converse(self.model, work, self.options.timeout, self.options.max_rate)
 
     def _save(self, ending: Ending, result: ProbeJson) -> ProbeResult:
-        store.write_atomically(self.launch.path / PROBE, pretty(result))
+        write_atomically(self.launch.path / PROBE, pretty(result))
         write_reports(ending.source, ending.summary)
         page = probe_page(ending.source, ending.summary, result)
-        store.write_atomically(self.launch.path / store.REPORT, page.encode())
+        write_atomically(self.launch.path / store.REPORT, page.encode())
         return ProbeResult(result)
 
 

@@ -101,16 +101,9 @@ class Program:
         What it leaves running is killed at once or, if it may leave any, when the run ends.
         Its error output counts as printed by the trial, unless it is `quiet` and ends by itself.
         """
-        loop = asyncio.get_running_loop()
         watcher = _Watcher(stdin.encode(errors="backslashreplace"), trial)
         try:
-            await loop.subprocess_exec(
-                lambda: watcher,
-                *self.resolved(trial, names or {}),
-                cwd=trial.workdir,
-                env={**self.environment(trial, owner), **(variables or {})},
-                start_new_session=True,
-            )
+            await self.start(watcher, trial, names or {}, variables or {}, owner)
             await watcher.exited.wait()
             if not may_leave_processes and group_is_alive(watcher.pid):
                 kill_tree(watcher.pid)
@@ -127,6 +120,23 @@ class Program:
             if watcher.pid and not (may_leave_processes and group_is_alive(watcher.pid)):
                 trial.release(watcher.pid)
         return finished
+
+    async def start(
+        self,
+        protocol: asyncio.SubprocessProtocol,
+        trial: Trial,
+        names: Mapping[str, Any],
+        variables: Mapping[str, str],
+        owner: str,
+    ) -> None:
+        """Start the program. `protocol` gets its output, and must see that it ends."""
+        await asyncio.get_running_loop().subprocess_exec(
+            lambda: protocol,
+            *self.resolved(trial, names),
+            cwd=trial.workdir,
+            env={**self._environment(trial, owner), **variables},
+            start_new_session=True,
+        )
 
     def prepare(self, case: Case) -> None:
         """Raise `BadInput` if `case` lacks something that the arguments name."""
@@ -157,7 +167,7 @@ class Program:
             arguments.append(argument if own else f"{option}{path}")
         return arguments
 
-    def environment(self, trial: Trial, owner: str) -> dict[str, str]:
+    def _environment(self, trial: Trial, owner: str) -> dict[str, str]:
         """The variables that it runs with."""
         return {
             **os.environ,

@@ -26,13 +26,7 @@ class Server(asyncio.SubprocessProtocol):
         self._errors = bytearray()
 
     async def start(self, program: Program, names: dict[str, str], env: dict[str, str]) -> Self:
-        await asyncio.get_running_loop().subprocess_exec(
-            lambda: self,
-            *program.resolved(self.trial, names),
-            cwd=self.trial.workdir,
-            env={**program.environment(self.trial, "server"), **env},
-            start_new_session=True,
-        )
+        await program.start(self, self.trial, names, env, "server")
         return self
 
     def send(self, line: bytes) -> None:

@@ -26,7 +26,7 @@ from failrate.runner.leftovers import (
     report_unowned_calls,
 )
 from failrate.runner.measuring import stored_reason
-from failrate.runner.slots import trial_seed
+from failrate.runner.seeds import trial_seed
 from failrate.store.manifest import now
 from failrate.store.recordings import pack
 from failrate.text import inert

@@ -14,6 +14,7 @@ from failrate.runner.draft import Draft
 from failrate.runner.host import Host, as_invalid_trial, blaming
 from failrate.runner.threads import CallThread
 from failrate.runner.timed_trial import StepTimeout, TimedTrial
+from failrate.usage import add_usage
 
 _NO_LIMIT = 1e8
 
@@ -84,8 +85,7 @@ class Conversation:
             return await trial.step(self._speak(user, own, facts), _NO_LIMIT)
         finally:
             facts["duration_s"] = round(facts["duration_s"] + own.elapsed, 6)
-            for name, amount in own.used.items():
-                facts["usage"][name] = facts["usage"].get(name, 0) + amount
+            add_usage(facts["usage"], own.used)
             if model := own.observed.get("model"):
                 facts["model"] = model
             trial.made_workdir = trial.made_workdir or own.made_workdir

@@ -7,7 +7,7 @@ import functools
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TextIO
 
@@ -68,18 +68,3 @@ class Debugging:
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
             "FAILRATE_DEBUGGER": "\n".join([*ours, self._mark]),
         }
-
-
-@contextlib.contextmanager
-def with_variables(variables: Mapping[str, str]) -> Iterator[None]:
-    """Set environment variables for a while."""
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

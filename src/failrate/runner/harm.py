@@ -18,6 +18,7 @@ from failrate.experiment.parts import Check
 from failrate.jsondata import Json, JsonObject
 from failrate.records import Stage
 from failrate.runner.measuring import Measurer, check_result
+from failrate.usage import add_usage
 
 _STATE_LOST = "the state that it reads was lost with the trial"
 _NO_OUTPUT = "it needs the output, and there is none"
@@ -125,9 +126,8 @@ class _Search:
             made = await self.measurer.measure([self.check], evidence, self.seed, 0, unmasked)
         except RunAborted as error:
             return check_result(self.check, None, error.cause, None)
-        for name, amount in made.get("usage", {}).items():
-            usage = self.measurement.setdefault("usage", {})
-            usage[name] = usage.get(name, 0) + amount
+        if usage := made.get("usage"):
+            add_usage(self.measurement.setdefault("usage", {}), usage)
         result: JsonObject = made["checks"][0]
         return result
 

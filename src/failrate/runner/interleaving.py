@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import heapq
 import itertools
 import random
@@ -13,12 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from failrate.runner.engine import Engine, Stop, until_done
 from failrate.runner.slots import Schedule, Slot
 from failrate.runner.trial_loop import Lane
-
-
-def variant_seed(run_seed: int, name: str) -> int:
-    """A variant's own seed. A gate's error rate holds only if the two sides draw separately."""
-    key = f"{run_seed}\0variant\0{name}".encode(errors="backslashreplace")
-    return int.from_bytes(hashlib.blake2b(key, digest_size=4).digest()) >> 1
 
 
 def in_turns(schedules: Sequence[Schedule], seed: int) -> Iterator[tuple[int, Slot]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from failrate.jsondata import JsonObject, dig
 from failrate.records import Record
 from failrate.text import duration
+from failrate.usage import TOKENS, has_tokens, total_tokens
 
 
 @dataclass(frozen=True)
@@ -45,27 +46,26 @@ class Spending:
         for usage in paid_usage(record):
             if "cost" in usage:
                 self.cost = (self.cost or 0) + usage["cost"]
-            if _has_tokens(usage):
-                spent = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
-                self.tokens = (self.tokens or 0) + spent
+            if has_tokens(usage):
+                self.tokens = (self.tokens or 0) + total_tokens(usage)
 
     def _note_unknown(self, system: JsonObject, measurement: JsonObject) -> None:
         """One part's known spending must not hide that another's is unknown."""
         checks = measurement.get("usage") or {}
-        if measurement.get("unpriced") or (_has_tokens(checks) and "cost" not in checks):
+        if measurement.get("unpriced") or (has_tokens(checks) and "cost" not in checks):
             self._unknown["--max-cost"] = (
                 "what a judge spends is unknown: give its price under `prices.models`"
             )
-            if not _has_tokens(checks):
+            if not has_tokens(checks):
                 self._unknown["--max-tokens"] = "a judge's server reports no tokens"
-        if _has_tokens(system) and "cost" not in system:
+        if has_tokens(system) and "cost" not in system:
             self._unknown["--max-cost"] = (
                 "what a trial spends is unknown: set `prices:` or report the cost with "
                 "current_trial().usage()"
             )
 
     def _note_unknown_user(self, usage: JsonObject) -> None:
-        if _has_tokens(usage) and "cost" not in usage:
+        if has_tokens(usage) and "cost" not in usage:
             self._unknown["--max-cost"] = (
                 "what the simulated user spends is unknown: give its price under `prices.models`"
             )
@@ -108,7 +108,7 @@ def _paid(usage: JsonObject, replayed: JsonObject | None) -> JsonObject:
     """The usage less that of replayed replies. A cost that isn't itemised is split by tokens."""
     if not replayed:
         return usage
-    names = [name for name in ("input_tokens", "output_tokens") if name in usage]
+    names = [name for name in TOKENS if name in usage]
     paid: JsonObject = {name: max(0, usage[name] - replayed.get(name, 0)) for name in names}
     if "cost" in usage and replayed.get("cost") is not None:
         paid["cost"] = max(0.0, usage["cost"] - replayed["cost"])
@@ -116,7 +116,3 @@ def _paid(usage: JsonObject, replayed: JsonObject | None) -> JsonObject:
         total = sum(usage[name] for name in names)
         paid["cost"] = usage["cost"] * (sum(paid.values()) / total if total else 1)
     return paid
-
-
-def _has_tokens(usage: JsonObject) -> bool:
-    return "input_tokens" in usage or "output_tokens" in usage

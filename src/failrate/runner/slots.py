@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from failrate.experiment.parts import Condition
 from failrate.records import Planned, Record
+from failrate.runner.seeds import trial_seed
 
 
 class Slot(NamedTuple):
@@ -18,15 +18,6 @@ class Slot(NamedTuple):
     condition: Condition
     repeat: int
     seed: int
-
-
-def trial_seed(run_seed: int, condition_id: str, repeat: int) -> int:
-    """A trial's seed, in 31 bits, which every model API and random generator accepts.
-
-    Stored runs are resumed with it, so it must never change.
-    """
-    key = f"{run_seed}\0{condition_id}\0{repeat}".encode()
-    return int.from_bytes(hashlib.blake2b(key, digest_size=4).digest()) >> 1
 
 
 class Fill(IntEnum):

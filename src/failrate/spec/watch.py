@@ -10,7 +10,7 @@ from pathlib import Path
 
 from failrate.blocks import Where
 from failrate.files.text import unreadable
-from failrate.store.folder import MANIFEST, is_run_folder
+from failrate.store.folder import is_whole_run
 
 MAX_FILES = 10_000
 
@@ -51,10 +51,6 @@ def _files(pattern: str, base: Path) -> Iterator[Path]:
         pattern = glob.escape(pattern) + ("/**" if (base / pattern).is_dir() else "")
     for name in glob.iglob(pattern, root_dir=base, recursive=True):
         path = base / name
-        in_a_run = any(_is_a_run(base / folder) for folder in Path(name).parents[:-1])
+        in_a_run = any(is_whole_run(base / folder) for folder in Path(name).parents[:-1])
         if path.is_file() and "__pycache__" not in path.parts and not in_a_run:
             yield path
-
-
-def _is_a_run(folder: Path) -> bool:
-    return is_run_folder(folder) and (folder / MANIFEST).is_file()

@@ -11,9 +11,8 @@ from __future__ import annotations
 from typing import Any
 
 from failrate.stats._numeric import numpy
-from failrate.stats.discrete import hypergeometric
+from failrate.stats.paired import fisher_p
 
-ALPHA = 0.05
 _SURE = 0.95
 _LEVELS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98)
 _LEAST_JUMP = 0.25
@@ -74,5 +73,4 @@ def confirming_trials(max_trials: int) -> int:
 
 def rise_p_value(before: tuple[int, int], after: tuple[int, int]) -> float:
     """Fisher's one-sided p that failures are more frequent after. Each is (failed, trials)."""
-    chances = hypergeometric(before[0] + after[0], before[1] + after[1], before[1])
-    return chances.at_most(before[0])
+    return fisher_p(after, before)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import time
 from collections.abc import Iterable
@@ -20,6 +19,7 @@ from failrate.store.record_file import RecordWriter, open_record_file, read_reco
 from failrate.store.record_shape import refuse_newer
 from failrate.store.recordings import RecordingWriter
 from failrate.store.snapshots import set_apart
+from failrate.store.writing import write_atomically as write_atomically
 
 MANIFEST = "manifest.json"
 RECORDS = "trial_records.jsonl"
@@ -42,6 +42,11 @@ _UNFINISHED: dict[str | None, str] = {
 
 def is_run_folder(path: Path) -> bool:
     return (path / RECORDS).is_file()
+
+
+def is_whole_run(path: Path) -> bool:
+    """Whether the folder has a manifest as well as records."""
+    return is_run_folder(path) and (path / MANIFEST).is_file()
 
 
 def records_in(path: Path) -> Iterable[Record]:
@@ -83,27 +88,6 @@ def _slug(experiment_id: str) -> str:
 def _unusable(path: Path, error: OSError) -> BadInput:
     cause = f"this can't be used as a run folder: {error.strerror}."
     return BadInput(cause, "Choose another with --out.", file=path)
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the old content or the new, never a part."""
-    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
-        path.write_bytes(data)
-        return
-    path = Path(os.path.realpath(path))
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, path)
-    except OSError as error:
-        error.filename = str(path)
-        raise
-    finally:
-        if temporary.exists():
-            temporary.unlink()
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -23,10 +23,11 @@ from pathlib import Path
 from failrate.errors import BadInput
 from failrate.jsondata import JsonObject, load_json, pretty
 from failrate.records import FORMAT, Record, Source, Stage
-from failrate.store.folder import RECORDS, write_atomically
+from failrate.store.folder import RECORDS
 from failrate.store.manifest import with_battery_version
 from failrate.store.record_file import RecordWriter
 from failrate.store.record_shape import refuse_newer
+from failrate.store.writing import write_atomically
 from failrate.text import clip, plural, suggest
 
 _FOLDER = "measurements"

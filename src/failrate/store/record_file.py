@@ -12,12 +12,13 @@ from typing import Any
 
 import orjson
 
-from failrate.errors import BadInput, RunAborted
+from failrate.errors import BadInput
 from failrate.files.text import encoding_of, read_text, unreadable
 from failrate.jsondata import JsonObject, dump_json, load_json, load_json_at, to_json
 from failrate.records import Record, Source
 from failrate.store.record_shape import as_record
 from failrate.store.snapshots import Snapshots
+from failrate.store.writing import unwritable
 
 MAX_LINE = 256_000_000
 MAX_UNSTREAMED = 200_000_000
@@ -160,11 +161,7 @@ class RecordWriter:
         except OSError as error:
             with contextlib.suppress(OSError):
                 os.ftruncate(self._fd, self._size)
-            raise RunAborted(
-                "disk",
-                f"{self.path} can't be written: {error.strerror}.",
-                "Free some space, then continue with --resume.",
-            ) from None
+            raise unwritable(self.path, error) from None
         self._size += written
         self._unsynced = True
 

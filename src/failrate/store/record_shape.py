@@ -37,13 +37,12 @@ _CHECK: _Shape = (("name", (str,)), ("reason", _TEXT))
 _PERTURBATION: _Shape = (("id", (str,)), ("kind", _TEXT))
 
 
-def refuse_newer(version: object, path: Path | None = None, line: int | None = None) -> None:
+def refuse_newer(version: object, path: Path | None = None) -> None:
     if version is not None and str(version) not in (f"{FORMAT}", f"{FORMAT}.0"):
         raise BadInput(
             f"this is format {clip(str(version), 20)}, and this failrate reads format {FORMAT}.",
             "Upgrade failrate to open it.",
             file=path,
-            line=line,
         )
 
 

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import os
 import re
 from pathlib import Path
 
-from failrate.errors import RunAborted
 from failrate.jsondata import TRUNCATED, JsonObject, dump_json, load_json, objects
+from failrate.store.writing import unwritable, write_atomically
 
 FOLDER = "snapshots"
 LARGE = 64_000
@@ -50,13 +49,9 @@ def _write(data: bytes, run: Path) -> str:
     try:
         if not path.is_file() or path.stat().st_size != len(data):
             path.parent.mkdir(exist_ok=True)
-            with path.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            write_atomically(path, data)
     except OSError as error:
-        cause = f"{path} can't be written: {error.strerror}."
-        raise RunAborted("disk", cause, "Free some space, then continue with --resume.") from None
+        raise unwritable(path, error) from None
     return name
 
 

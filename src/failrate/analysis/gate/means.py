@@ -14,8 +14,8 @@ from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import Finding, as_sentence, names
 from failrate.analysis.shapes.gate import RuleFigures
 from failrate.analysis.shapes.means import MeanJson, Quantity
-from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import mapping
+from failrate.pricing import currency_of
 from failrate.records import Notice, Source
 from failrate.stats.gate import ALPHA, Outcome
 from failrate.stats.means import MeanChange, difference_of_means, ratio_of_means
@@ -255,5 +255,5 @@ def _finite(value: float) -> float | None:
 
 
 def _currency(source: Source) -> str:
-    name = str(source.spec_block("prices").get("currency") or DEFAULT_CURRENCY)
+    name = currency_of(source.spec_block("prices"))
     return "USD" if name == "$" else name.upper()

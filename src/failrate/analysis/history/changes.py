@@ -49,7 +49,7 @@ def history_of(given: Sequence[HistoryEntry], notices: Sequence[Notice] = ()) ->
         "changes": changes,
         "cases": cases,
         "extra_spread": trend.extra_spread,
-        "warnings": [{"code": each.code, "message": each.message} for each in warnings],
+        "warnings": [each.to_dict() for each in warnings],
     }
 
 

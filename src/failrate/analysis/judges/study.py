@@ -17,6 +17,7 @@ from failrate.jsondata import JsonObject
 from failrate.records import FORMAT, Notice, Record, Source
 from failrate.store.measurements import Measurement, has_evidence, remeasured
 from failrate.text import clip, plural
+from failrate.usage import add_usage
 
 MOST_LISTED = 1000
 _LONGEST_REASON = 500
@@ -110,8 +111,7 @@ class _Tally:
         for measurement in judgings:
             self.judgings["made"] += 1
             self.calls += sum(len(votes_in(check)) for check in measurement.get("checks") or [])
-            for name, used in (measurement.get("usage") or {}).items():
-                self.usage[name] = self.usage.get(name, 0) + used
+            add_usage(self.usage, measurement.get("usage") or {})
             if measurement["failure"] is None:
                 self.judgings["broken"] += 1
                 self.first_breakage = self.first_breakage or measurement["reason"]

@@ -17,8 +17,8 @@ from failrate.analysis.release.table import FAMILIES, MOST_K, release_table
 from failrate.analysis.repeats import independent_counts
 from failrate.analysis.resources import Used, used_by
 from failrate.analysis.shapes.release import PerturbationEffect, ReleaseBlocks, ReleaseFigures
-from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.jsondata import JsonObject
+from failrate.pricing import currency_of
 from failrate.records import FAULTS, Notice, Record, Source
 from failrate.stats.scores import Count
 from failrate.text import listing, plural
@@ -48,7 +48,7 @@ class ReleaseCollector:
         self.notices: list[Notice] = []
         self._source = source
         self._settings = source.spec_block("release")
-        self._currency = source.spec_block("prices").get("currency") or DEFAULT_CURRENCY
+        self._currency = currency_of(source.spec_block("prices"))
         self._specs = perturbation_specs(source)
         self._robustness = RobustnessCollector(self._specs)
         self._safety = SafetyCollector()

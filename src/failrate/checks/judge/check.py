@@ -38,6 +38,7 @@ from failrate.llm.reply import Reply
 from failrate.llm.settings import ChatSpec, build_opening, build_settings, parse_chat
 from failrate.redaction import redact
 from failrate.text import clip
+from failrate.usage import add_usage
 
 if TYPE_CHECKING:
     from failrate.blocks import Where
@@ -226,9 +227,7 @@ class _Ballot:
 
     def count_usage(self, reply: Reply) -> None:
         self._details["reported_model"] = reply.model
-        usage = self._details["usage"]
-        for name, amount in {**reply.usage, "requests": 1}.items():
-            usage[name] = usage.get(name, 0) + amount
+        add_usage(self._details["usage"], {**reply.usage, "requests": 1})
 
     def add(self, criterion: int, vote: JsonObject) -> None:
         """Count one vote.

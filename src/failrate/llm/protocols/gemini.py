@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from failrate.jsondata import Json, JsonObject, mapping
 from failrate.llm.reply import Finish, Reply, ToolCall, amounts, assistant_message, finish_of
+from failrate.usage import add_usage
 
 _REFUSALS = ("safety", "recitation", "blocklist", "prohibited_content", "spii", "image_safety")
 _FINISHES: dict[str, Finish] = {
@@ -38,7 +39,7 @@ def read(body: Json, sent: JsonObject) -> Reply:
         input_tokens=usage.get("toolUsePromptTokenCount"),
         output_tokens=usage.get("thoughtsTokenCount"),
     )
-    used.update({name: used.get(name, 0) + amount for name, amount in apart.items()})
+    add_usage(used, apart)
     reason = blocked or candidate.get("finishReason")
     finish = "refusal" if blocked else finish_of(reason, _FINISHES)
     return Reply(text, calls, finish, reason, assistant_message(text, calls), used).parted(

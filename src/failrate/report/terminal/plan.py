@@ -8,6 +8,7 @@ from failrate.analysis.shapes.plan import PlanJson, RunEstimate
 from failrate.report.terminal.layout import print_hanging
 from failrate.report.words.release import money
 from failrate.text import duration, listing, plural
+from failrate.usage import total_tokens
 
 
 def print_plan(console: Console, plan: PlanJson) -> None:
@@ -20,7 +21,7 @@ def _estimate(estimate: RunEstimate) -> str:
     needs = []
     if estimate["seconds"] is not None:
         needs.append(f"{duration(estimate['seconds'])} at concurrency {estimate['concurrency']}")
-    if tokens := (estimate["input_tokens"] or 0) + (estimate["output_tokens"] or 0):
+    if tokens := round(total_tokens(estimate)):
         needs.append(plural(tokens, "token"))
     if (cost := estimate["cost"]) is not None:
         needs.append(money(cost, estimate["currency"]))

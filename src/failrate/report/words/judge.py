@@ -18,6 +18,7 @@ from failrate.analysis.shapes.judges import (
 from failrate.experiment.defaults import DEFAULT_CURRENCY
 from failrate.report.words.release import money
 from failrate.text import listing, percent, plural
+from failrate.usage import total_tokens
 
 Table = tuple[list[str], list[list[str]]]
 """Heads, and rows."""
@@ -52,7 +53,7 @@ def spent_words(study: StudyJson) -> str:
     """What the judges used, or empty if the checks reported no usage."""
     usage = study["usage"]
     parts = [plural(round(usage["requests"]), "request")] if usage.get("requests") else []
-    if tokens := round(usage.get("input_tokens", 0) + usage.get("output_tokens", 0)):
+    if tokens := round(total_tokens(usage)):
         parts.append(plural(tokens, "token"))
     if usage.get("cost") is not None:
         parts.append(money(usage["cost"], study["currency"] or DEFAULT_CURRENCY))
@@ -89,7 +90,7 @@ def votes_table(study: StudyJson) -> Table:
         "flips": lambda row: f"{row['expected_flips']:.2f}",
         "rejected": lambda row: study["threshold"] and percent(row["false_rejection_rate"]),
         "calls": lambda row: row["calls"] and f"{row['calls']:,}",
-        "tokens": lambda row: _tokens(row) and f"{_tokens(row):,}",
+        "tokens": lambda row: (used := round(total_tokens(row))) and f"{used:,}",
         "cost": lambda row: (
             row["cost"] and money(row["cost"], study["currency"] or DEFAULT_CURRENCY)
         ),
@@ -134,10 +135,6 @@ def _cells(figure: FigureJson | None, show: Callable[[float], str] = percent) ->
     if figure is None:
         return ["unknown", ""]
     return [show(figure["estimate"]), " to ".join(map(show, figure["interval"]))]
-
-
-def _tokens(row: VotesRow) -> int:
-    return round((row["input_tokens"] or 0) + (row["output_tokens"] or 0))
 
 
 def _points(share: float) -> str:
