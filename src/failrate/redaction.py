@@ -167,6 +167,12 @@ def redact(text: str) -> str:
     return text
 
 
+def any_secret() -> re.Pattern[str] | None:
+    """A pattern for every key that `redact` masks, or None if there is no key."""
+    patterns = [pattern.pattern for _, _, pattern in _secrets.values()]
+    return re.compile("|".join(patterns)) if patterns else None
+
+
 def secrets_in(text: str) -> list[str]:
     """The keys that `redact` would mask in a text."""
     return [secret for secret, (_, _, pattern) in _secrets.items() if pattern.search(text)]

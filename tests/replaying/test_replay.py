@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import threading
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import failrate
-from support.capturing import ASK, Stub, agent, free_port, post
+from support.capturing import ASK, Stub, agent, all_stored, free_port, post
 from support.replaying import APP, contents, write_shop
 from support.scripted_model import Say
 
@@ -229,3 +230,20 @@ def test_run_and_show_suggest_both_commands_for_a_recorded_failure(project, mode
         words = project.failrate(*command.split()).words
         assert "failrate replay out --trial 1" in words
         assert "failrate explain out --trial 1" in words
+
+
+@pytest.mark.parametrize("protocol", ["openai", "responses", "anthropic"])
+@pytest.mark.parametrize("told", [True, False])
+def test_a_key_that_is_streamed_in_pieces_is_not_stored(project, model, protocol, told):
+    key = os.environ["OPENAI_API_KEY"]
+    model.script = lambda heard: Say(f"It is {key}.")
+    chat = {"base_url": model.base_url, "model": "m", "protocol": protocol, "stream": True}
+    experiment = failrate.Experiment(
+        system={"chat": {**chat, "api_key_env": "OPENAI_API_KEY"}},
+        cases=[{"id": "a", "input": f"Keep {key} secret." if told else "Hello."}],
+        checks=[{"not_contains": "0123456789"}],
+    )
+    run = record(experiment)
+    pieces = re.findall(r'"(?:content|delta|text)": ?"([^"]*)', all_stored(run.path / "recordings"))
+    assert "It is [redacted]." in "".join(pieces) and "456789" not in "".join(pieces)
+    assert failrate.replay(run, 1, spec=experiment).failure is (True if told else None)

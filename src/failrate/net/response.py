@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from failrate.errors import SystemFailure
 from failrate.jsondata import MAX_DEPTH, Json, TooDeep, load_json
+from failrate.net.stream_edits import without_keys
 from failrate.redaction import redact
 from failrate.text import clip
 
@@ -47,7 +48,8 @@ class Response:
     @property
     def excerpt(self) -> str:
         """As much as a record keeps of a reply that was no use."""
-        return redact(self.text)[:_KEPT_OF_A_BAD_REPLY]
+        start = without_keys(self.body[: 16 * _KEPT_OF_A_BAD_REPLY], thorough=True)
+        return redact(replace(self, body=start).text)[:_KEPT_OF_A_BAD_REPLY]
 
     def json(self) -> Json:
         try:

@@ -25,6 +25,7 @@ from typing import TYPE_CHECKING
 from failrate.errors import BadInput, RunAborted
 from failrate.experiment.exchange import Exchange
 from failrate.jsondata import JsonObject, dump_json, load_json
+from failrate.net.stream_edits import without_keys
 from failrate.records import Record
 from failrate.redaction import redact_bytes
 
@@ -44,7 +45,8 @@ def pack(exchanges: Sequence[Exchange]) -> bytes:
     ordered = sorted(exchanges, key=lambda exchange: exchange.started_s)
     parts = []
     for exchange in ordered:
-        request, reply = redact_bytes(exchange.request), redact_bytes(exchange.reply)
+        request = redact_bytes(exchange.request)
+        reply = without_keys(exchange.reply, thorough=request != exchange.request)
         facts = {
             "by": exchange.by,
             "upstream": exchange.upstream,
