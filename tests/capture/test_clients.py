@@ -235,3 +235,28 @@ def test_judges_calls_are_not_the_systems(monkeypatch):
     for record in run.records:
         callers = [call.by for call in read_recording(run.path, record)]
         assert callers == ["system", "system", "judge"]
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+def test_a_model_call_that_slips_past_capture_gives_no_pass(project, model, isolation):
+    model.script = lambda heard: Say("ok", [("refund", {})] if heard.said == "raw" else [])
+    project.write("loop.py", AGENT)
+    project.write(
+        "app.py",
+        f"""
+        import urllib3, loop
+        def answer(said):
+            if said == "raw":
+                body = {{"messages": [{{"role": "user", "content": said}}]}}
+                urllib3.request("POST", "{model.base_url}/chat/completions", json=body)
+            return loop.agent("hello")
+        """,
+    )
+    experiment = failrate.Experiment(
+        system={"python": "app.py:answer"},
+        capture=True,
+        cases=[{"id": said, "input": said} for said in ("raw", "usual")],
+        checks=[{"tool_not_called": "refund"}],
+    )
+    records = failrate.run(experiment, trials=1, isolation=isolation).records
+    assert {(r.case_id, r.failed) for r in records} == {("raw", None), ("usual", False)}

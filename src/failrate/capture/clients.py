@@ -96,12 +96,28 @@ def _urllib(urllib: Any) -> _Patches:
     yield urllib.AbstractHTTPHandler, "do_open", do_open
 
 
+def _http_client(client: Any) -> _Patches:
+    """What is built on it can't be redirected safely, so a model call is only noticed."""
+    plain = client.HTTPConnection.putrequest
+
+    def putrequest(self: Any, method: str, url: str, *args: Any, **options: Any) -> Any:
+        host, port = self._tunnel_host or self.host, self._tunnel_port or self.port
+        scheme = "https" if self.default_port == client.HTTPS_PORT else "http"
+        origin = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+        with contextlib.suppress(ValueError):
+            hooks.note_bypass(method, origin + url if url.startswith("/") else url)
+        return plain(self, method, url, *args, **options)
+
+    yield client.HTTPConnection, "putrequest", putrequest
+
+
 _CLIENTS: dict[str, Callable[[Any], _Patches]] = {
     "httpx": _httpx,
     "httpx2": _httpx,
     "aiohttp.client": _aiohttp,
     "requests.adapters": _requests,
     "urllib.request": _urllib,
+    "http.client": _http_client,
 }
 
 

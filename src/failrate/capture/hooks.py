@@ -7,6 +7,7 @@ an HTTP client, since worker processes load this module too.
 from __future__ import annotations
 
 import contextlib
+import re
 import weakref
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
@@ -19,6 +20,8 @@ from failrate.net.network import origin_of, shown_address
 
 UNLISTED = "a model call went to"
 """How the gap begins that names an address which isn't an upstream."""
+BYPASSED = "a model call was made directly with http.client or urllib3, which aren't captured"
+_BEDROCK = re.compile(r"^/model/[^/]+/(converse(-stream)?|invoke-with-response-stream)$")
 
 _running: dict[Trial, Redirect] = {}
 """The trials whose system is running in this process."""
@@ -75,6 +78,15 @@ def destination(method: str, url: str, headers: Mapping[str, str]) -> str | None
     return f"{start}{entry}{address[len(base) :]}{'?' if parts.query else ''}{parts.query}"
 
 
+def note_bypass(method: str, url: str) -> None:
+    """Mark the evidence as incomplete, if this is a model call that should have been captured."""
+    path = urlsplit(url).path
+    if (recognise(method, path) or _BEDROCK.search(path)) and destination(method, url, {}):
+        trial = active_trial()
+        for each in [trial] if trial and trial in _running else list(_running):
+            each.report_gap("events", BYPASSED)
+
+
 def _is_recorders(url: str, redirect: Redirect) -> bool:
     """Whether it was redirected already, by a client that is built on another."""
     return url.startswith(redirect.url.rpartition("/")[0] + "/")
@@ -82,8 +94,9 @@ def _is_recorders(url: str, redirect: Redirect) -> bool:
 
 def _calls_a_model(method: str, path: str, headers: Mapping[str, str]) -> bool:
     """Other services have paths such as /messages too, so a short one needs a second sign."""
-    route = recognise(method, path)
-    return route is not None and (
+    if (route := recognise(method, path)) is None:
+        return bool(_BEDROCK.search(path))
+    return (
         route.protocol in ("openai", "gemini")
         or "anthropic-version" in headers
         or path.endswith(("/v1/responses", "/openai/responses"))
