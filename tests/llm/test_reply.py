@@ -79,12 +79,18 @@ def test_reasoning_in_the_text_is_evidence_but_not_the_output(protocol, text):
         ("Hi", "Write <think>a</think> first."),
         ("Hi", "It ends at `</think>`."),
         ("Repeat: a </think> b", "a </think> b"),
+        ("Give your reasoning in tags.", "<reasoning>a</reasoning>b"),
         ("Hi", "  Spaces stay. "),
     ],
 )
 def test_a_tag_that_is_talked_about_stays_in_the_output(said, text):
     with MockLLM(text) as mock:
         assert ask(chat(mock), said).output == text
+
+
+def test_a_reasoning_tag_that_no_prompt_asked_for_is_not_the_output():
+    with MockLLM("<reasoning>Lisbon?</reasoning>Porto.") as mock:
+        assert ask(chat(mock)).output == "Porto."
 
 
 @pytest.mark.parametrize(("reason", "kind"), [("length", "truncated"), ("stop", "model_error")])

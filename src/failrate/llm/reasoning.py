@@ -11,6 +11,7 @@ _CLOSING = {
     "<think>": "</think>",
     "<thinking>": "</thinking>",
     "<thought>": "</thought>",
+    "<reasoning>": "</reasoning>",
     "<seed:think>": "</seed:think>",
     "[think]": "[/think]",
     "◁think▷": "◁/think▷",
@@ -26,11 +27,12 @@ class Parted(NamedTuple):
     """False if the text ends inside the reasoning."""
 
 
-def part_reasoning(text: str, asked: Json = None) -> Parted:
+def part_reasoning(text: str, asked: Json = None, unprompted: bool = False) -> Parted:
     """Take the blocks of reasoning off the start of a text. A tag further on is part of the answer.
 
     Some chat templates open the block themselves, so that the reply only closes it. Such a lone
     `</think>` counts unless it is quoted, or may be echoed from `asked`, the user's messages.
+    Prompts often ask for `<reasoning>` as part of the answer, so it counts only if `unprompted`.
     """
     thoughts, position = [], 0
     before, closed, _ = text.partition("</think>")
@@ -38,6 +40,8 @@ def part_reasoning(text: str, asked: Json = None) -> Parted:
     if lone and before.count("`") % 2 == 0 and closed not in as_text(asked):
         thoughts, position = [before], len(before) + len(closed)
     while opened := _OPENING.match(text, position):
+        if opened[1].lower() == "<reasoning>" and not unprompted:
+            break
         end = re.compile(re.escape(_CLOSING[opened[1].lower()]), re.I).search(text, opened.end())
         if end is None:
             return Parted(joined(*thoughts, text[opened.end() :]), "", finished=False)

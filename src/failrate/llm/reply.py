@@ -88,15 +88,17 @@ class Reply:
     reasoning: str = ""
     """What the model thought or remarked on the way. It is evidence, but not the output."""
 
-    def parted(self, reasoning: str, conversation: Json) -> Reply:
+    def parted(self, reasoning: str, conversation: Json, whole_prompt: bool = False) -> Reply:
         """Set `reasoning`, and move to it any that the text begins with.
 
-        `conversation` is the messages that were sent, if they are known.
+        `conversation` is the messages that were sent, if they are known. With `whole_prompt`,
+        the system prompt is among them.
         """
         turns = conversation if isinstance(conversation, list) else [conversation]
-        turns = turns if "</think>" in self.text else []  # Only then are they looked at.
+        turns = turns if "</think>" in self.text or "<reasoning>" in self.text else []
         asked = [turn for turn in turns if mapping(turn).get("role") != "assistant"]
-        inline, self.text, finished = part_reasoning(self.text, asked)
+        unprompted = whole_prompt and any(asked) and "reasoning" not in as_text(asked).lower()
+        inline, self.text, finished = part_reasoning(self.text, asked, unprompted)
         self.reasoning = joined(reasoning, inline)
         if not finished and self.finish == "stop" and not self.tool_calls:
             self.finish, self.reason = "error", "it ended inside its reasoning"

@@ -100,4 +100,5 @@ def read(body: Json, sent: JsonObject) -> Reply:
     used = read_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
     apart = given.get("reasoning_content") or given.get("reasoning")
     reasoning = joined(apart, thinking_of(given.get("content")))
-    return Reply(text, calls, finish, reason, message, used).parted(reasoning, sent.get("messages"))
+    reply = Reply(text, calls, finish, reason, message, used)
+    return reply.parted(reasoning, sent.get("messages"), whole_prompt=True)
