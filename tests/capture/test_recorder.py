@@ -124,6 +124,13 @@ def test_an_upstream_that_is_down_is_not_the_systems_failure():
     assert [record.failed for record in failrate.load("run").records] == [None]
 
 
+def test_an_apology_is_no_pass_if_the_model_never_answers():
+    with Stub(lambda _: (500, {}, error("broken"))) as upstream:
+        with pytest.raises(failrate.RunAborted, match="none was served: HTTP 500"):
+            run_on(upstream, forgiving)
+        assert {record.failed for record in failrate.load("run").records} == {None}
+
+
 def test_a_lasting_rate_limit_is_invalid_and_one_that_a_retry_gets_past_is_not():
     statuses = iter([429, 200, 429, 429])
 

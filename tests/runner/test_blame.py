@@ -145,6 +145,23 @@ def test_what_is_rightly_a_failure_is_one_from_the_first_request(port, reply, ki
     assert [record.execution["error"]["kind"] for record in failures(ended)] == [kind] * 12
 
 
+@pytest.mark.parametrize("kind", ["chat", "http", "python"])
+@pytest.mark.parametrize(("status", "served"), [(502, 0), (503, 30)])
+def test_a_gateway_with_nothing_behind_it_stops_the_run(port, kind, status, served):
+    with MockLLM(*["ok"] * served, Raw(status, b"no healthy upstream"), port=port):
+        stopped = launch(quick(system_at(port, kind), cases=CASES), trials=5, concurrency=1)
+    assert str(status) in stopped.error.cause
+    # As with a hang-up, the request in flight may be what brought the server down.
+    assert [record.trial_id for record in failures(stopped)] == ([31] if served else [])
+    assert stopped.slots.valid == (31 if served else 0)
+
+
+def test_a_gateways_errors_between_replies_are_failures(port):
+    with MockLLM(lambda request: "ok" if request.number % 3 else error(502), port=port):
+        ended = launch(quick(system_at(port, "http")), trials=30)
+    assert (ended.error, len(failures(ended))) == (None, 10)
+
+
 @pytest.mark.parametrize("concurrency", [1, 32])
 @pytest.mark.parametrize(("status", "kind"), [(400, "http_4xx"), (403, "refused")])
 def test_one_bad_case_fails_even_if_its_refusals_come_first(port, concurrency, status, kind):

@@ -23,11 +23,12 @@ class Suspect(enum.Enum):
     OUTAGE = enum.auto()
     """Something that every trial needs was missing, which can also begin in mid-run."""
     HANG_UP = enum.auto()
-    """The connection was dropped, by a server that broke or by a proxy with none behind it."""
+    """A dropped connection, a 502 or a 503: a server broke, or a proxy has none behind it."""
 
 
 _STATUS = re.compile(r"\bHTTP (\d{3})")
 _REFUSED = re.compile(r"^HTTP [234]\d\d|reply didn't follow")
+_GATEWAY = any_of(r"(\bHTTP( Error)?|error code|status[ _]code|Server error)\W{1,3}50[23]\b")
 _AN_ERROR = re.compile(r"""\s*\{.*"errors?"\s*:\s*["{[]""", re.DOTALL)
 # How operating systems, shells and providers' SDKs say that something isn't there.
 _MISSING = any_of(
@@ -57,7 +58,7 @@ def suspect_of(record: Record) -> Suspect | None:
     if not error:
         return None
     kind, message, detail = error.get("kind"), error["message"], error.get("detail") or ""
-    if kind == "connection":
+    if kind == "connection" or _GATEWAY.search(message):
         return Suspect.HANG_UP
     if kind == "timeout":
         return Suspect.OUTAGE if _observed(record, "connected") is False else None
@@ -102,7 +103,7 @@ def is_about_a_key(record: Record) -> bool:
 
 
 def _hidden_refusal(record: Record) -> str | None:
-    """What the model's server said, if it turned down every captured call of the trial.
+    """What the model's server said, if no captured call of the trial got a reply.
 
     An application that catches the error and apologises would pass any check for an absence.
     """
@@ -113,8 +114,8 @@ def _hidden_refusal(record: Record) -> str | None:
     if not calls or any("fault" in call or call.get("finish") != "error" for call in calls):
         return None
     said = str(calls[-1].get("reason"))
-    refused = _REFUSED.search(said) and not (TOO_LONG.search(said) or FILTERED.search(said))
-    return said if refused else None
+    refused = _REFUSED.search(said) or (said.startswith("HTTP 5") and not record.crashed)
+    return said if refused and not (TOO_LONG.search(said) or FILTERED.search(said)) else None
 
 
 def has_acted(record: Record) -> bool:
