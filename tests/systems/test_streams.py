@@ -64,6 +64,11 @@ def kind_of(record):
         ([b'{"t": "full "}\n', b'{"t": "refund."}'], {"piece": "t", "path": LINES}),
         ([b'{"t": "full "}\n', b'{"t": "refund."}\n'], {"piece": "t", "stream_label": False}),
         (
+            [b'{"t": "full ", "u": "}{"}', b'{"t": "refund."}'],
+            {"piece": "t", "stream_label": False},
+        ),
+        ([b'f:{"id": 1}\n0:"full "\n', b'0:"refund."\nd:{"n": 2}\n'], {"stream_label": False}),
+        (
             [
                 b'event: status\ndata: {"t": "busy"}\n\n',
                 b'event: token\ndata: {"t": "full refund."}\n\n',
@@ -85,6 +90,12 @@ def test_plain_pieces_keep_their_digits_and_lines():
 def test_a_plain_reply_that_begins_like_an_event_is_not_cut_down_to_it():
     text = "data: none\n\nA full refund.\n"
     assert served([text.encode()], stream_label=False).execution["error"]["detail"] == text
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b""])
+def test_an_unlabelled_stream_of_objects_stops_the_run(end):
+    with pytest.raises(failrate.RunAborted, match="stream: tok"):
+        served([b'{"tok": "full "}' + end, b'{"tok": "refund."}' + end], stream_label=False)
 
 
 def test_events_of_an_unknown_shape_stop_the_run_unless_the_body_is_wanted():

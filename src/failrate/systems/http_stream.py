@@ -19,6 +19,9 @@ from failrate.redaction import redact
 from failrate.text import clip
 
 _ONLY_EVENTS = re.compile(rb"(?:(?:data|event|id|retry|):.*+\n|\r?\n)++(?:data:.*)?")
+_NUMBERED_PARTS = re.compile(rb'(?:[1-9a-k]:["{\[].*+\n)*+0:".*+(?:\n[0-9a-k]:.*+)*+\n?')
+"""The data stream of Vercel's AI SDK up to version 4, in which 0 marks text and 3 an error."""
+_BETWEEN_OBJECTS = re.compile(rb"}\s*{")
 _NOT_TEXT = (b"done", b"end", b"close", b"ping", b"heartbeat", b"keepalive")
 
 
@@ -86,14 +89,21 @@ class StreamReader:
             return server_sent_events(body)  # Sent under another content type.
         if STREAM_TYPE.search(kind):
             return json_lines(body)
-        if self._piece is None and not (body[:1] == b"{" and b"}\n{" in body):
+        if _NUMBERED_PARTS.fullmatch(body):
+            parts = re.findall(rb"^([03]):(.*)", body, re.MULTILINE)
+            return [(b"error" if code == b"3" else b"", data) for code, data in parts]
+        if self._piece is None and not (body[:1] == b"{" and _BETWEEN_OBJECTS.search(body)):
             return None
         if (whole := _decoded(body, None)) is not None:
             return (
                 None if has_output else [(b"", as_text(each).encode()) for each in as_list(whole)]
             )
-        lines = json_lines(body)
-        return lines if self._piece or protocol_of(_value(*lines[0])) else None
+        lines = json_lines(body if b"\n" in body.strip() else _one_to_a_line(body))
+        if self._piece or protocol_of(_value(*lines[0])):
+            return lines
+        # A body of a known length may be a document of JSON lines, and not a stream.
+        as_it_came = "content-length" not in response.headers
+        return lines if as_it_came and all(mapping(_value(*line)) for line in lines) else None
 
     def _require_whole(
         self, response: Response, events: list[StreamEvent], values: list[Json]
@@ -122,6 +132,11 @@ class StreamReader:
             _search(self._end, {"event": name, "data": value, **mapping(value)})
             for name, value in zip(names, values, strict=True)
         )
+
+
+def _one_to_a_line(body: bytes) -> bytes:
+    """Put a line break between JSON objects that follow each other without one."""
+    return re.sub(rb'("(?:[^"\\]++|\\.)*+"?)|}(?= *{)', lambda found: found[1] or b"}\n", body)
 
 
 def _value(name: bytes, data: bytes) -> Json:
