@@ -22,6 +22,17 @@ def test_the_schema_accepts_every_spec_that_we_ship(path):
     VALIDATOR.validate(YAML(typ="safe", pure=True).load(path))
 
 
+def test_every_key_is_described_for_the_page_of_keys():
+    blocks = {"spec": VALIDATOR.schema, **VALIDATOR.schema["$defs"]}
+    bare = [
+        f"{name}.{key}"
+        for name, block in blocks.items()
+        for key, value in block["properties"].items()
+        if not value.get("description")
+    ]
+    assert bare == []
+
+
 @pytest.mark.parametrize(
     "spec",
     [

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 PASSED = Verdict(True)
 
 # Options that several kinds take.
-IGNORE_CASE = Key(False, description="For equals, contains, not_contains and regex.")
-STRICT = Key(False, description="For text and json_schema checks: allow for no formatting.")
+IGNORE_CASE = Key(False, description="For `equals`, `contains`, `not_contains` and `regex`.")
+STRICT = Key(False, description="Match text exactly. For `json_schema`, refuse a code fence.")
 
 COLLECTED = {
     "output": "output",

@@ -58,8 +58,17 @@ class CommandCheck(Check):
     may_hold_secrets = True
 
     class Keys(Block):
-        command: CommandSpec = Key(None, description="Runs in the trial's folder. Exit 0 passes.")
-        files: Names = Key([], description="For command: folders or files to copy in first.")
+        command: CommandSpec = Key(
+            None,
+            description="A program to run in the trial's folder. Exit code 0 passes. Only the "
+            "program, or the script after an interpreter, may be a file beside the "
+            "spec.",
+        )
+        files: Names = Key(
+            [],
+            description="For `command`: folders or files to copy in first, replacing any of the "
+            "same name.",
+        )
         timeout: float | None = Key(
             None, gt=0, description="For command: seconds after which it has failed."
         )

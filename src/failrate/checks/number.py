@@ -75,7 +75,11 @@ class Number(BuiltIn):
     kind = "number"
 
     class Keys(Block):
-        number: Any = Key(None, description="A number, or {value, tolerance, min, max, pick}.")
+        number: Any = Key(
+            None,
+            description="The number that the output must hold, or `{value, tolerance, min, max, "
+            "pick}`.",
+        )
         tolerance: _Amount = Key(None, description="For number: 0.01, or 1% of the expected one.")
         min: _Amount = Key(None, description="For number: the least that passes.")
         max: _Amount = Key(None, description="For number: the most that passes.")

@@ -33,7 +33,11 @@ class Regex(BuiltIn):
     instant = False
 
     class Keys(Block):
-        regex: Any = Key(None, description="A pattern to find anywhere in the text.")
+        regex: Any = Key(
+            None,
+            description="A pattern to find anywhere in the text, or a list of them all. `{{ "
+            "case.expected | regex_escape }}` inserts a case's text literally.",
+        )
         ignore_case: bool = IGNORE_CASE
         strict: bool = STRICT
 

@@ -45,7 +45,13 @@ class JsonSchema(BuiltIn):
     kind = "json_schema"
 
     class Keys(Block):
-        json_schema: Any = Key(None, description="A JSON Schema, or the path of a file with one.")
+        json_schema: Any = Key(
+            None,
+            description="A JSON Schema, or the path of a JSON or YAML file with one. At the top "
+            "level a misspelt keyword or an empty schema is refused, `properties` or "
+            "`required` implies an object, and `items` an array. `format` is checked, "
+            "and `$ref` may name only local files.",
+        )
         strict: bool = STRICT
 
     strict: bool = False

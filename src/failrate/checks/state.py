@@ -48,7 +48,11 @@ class Unchanged(_StateCheck):
     needs_value = False
 
     class Keys(Block):
-        unchanged: Any = Key(None, description="true, places in the state, or {except: places}.")
+        unchanged: Any = Key(
+            None,
+            description="What must not change: `true` for all the state, places in it, or "
+            "`{except: places}`.",
+        )
 
     @classmethod
     def build(cls, value: Any, where: Where, **fields: Any) -> Self:

@@ -165,7 +165,11 @@ class ToolCalled(BuiltIn):
     default_of = "events"
 
     class Keys(Block):
-        tool_called: Any = Key(None, description="A name, or {tool, arguments, times, succeeded}.")
+        tool_called: Any = Key(
+            None,
+            description="A tool that must be called: its name, or `{tool, arguments, times, "
+            "succeeded}`, or a list of those.",
+        )
 
     def compile(self, wanted: Json) -> list[_Wanted]:
         return [_Wanted.read(item) for item in one_or_more(structured(wanted), "the tool's name")]
@@ -238,7 +242,11 @@ class ToolNotCalled(ToolCalled):
     kind = "tool_not_called"
 
     class Keys(Block):
-        tool_not_called: Any = Key(None, description="A name, or {tool, arguments, succeeded}.")
+        tool_not_called: Any = Key(
+            None,
+            description="A tool that must not be called: its name, or `{tool, arguments, "
+            "succeeded}`, or a list of those.",
+        )
 
     def compile(self, wanted: Json) -> list[_Wanted]:
         return _uncounted(super().compile(wanted))

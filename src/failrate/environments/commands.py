@@ -25,8 +25,12 @@ class CommandsSpec(Block):
     """Each runs in the trial's folder, and gets the case as JSON on its standard input."""
 
     reset: CommandSpec = Key(None, description="Puts the state back to the start.")
-    verify: CommandSpec = Key(None, description="Exits non-zero if the start is wrong.")
-    snapshot: CommandSpec = Key(None, description="Prints the state, best as JSON.")
+    verify: CommandSpec = Key(
+        None, description="Exits non-zero, or prints `false` or `f`, if the start is wrong."
+    )
+    snapshot: CommandSpec = Key(
+        None, description="Prints the state, which is read as JSON if it parses."
+    )
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,9 @@ class CommandsEnvironment(EnvironmentKind):
     may_share_state = True
 
     class Keys(Block):
-        commands: CommandsSpec | None = None
+        commands: CommandsSpec | None = Key(
+            None, description="Your own commands to reset, verify and snapshot the state."
+        )
 
     programs: Mapping[str, Program]
     """Any of `reset`, `verify` and `snapshot`."""

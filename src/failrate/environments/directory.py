@@ -43,10 +43,13 @@ class DirectoryEnvironment(EnvironmentKind):
     class Keys(Block):
         directory: FileName | None = Key(
             None,
-            description="A folder that each trial gets a copy of. It may be a template.",
+            description="A folder that each trial gets a copy of. In a template such as `repos/{{ "
+            "case.id }}`, a case can only choose among what is below `repos/`.",
         )
         ignore: list[str] | str = Key(
-            [], description="For directory: names or paths, with *, that aren't part of the state."
+            [],
+            description="For `directory`: names or paths, with `*`, that are copied but aren't "
+            "part of the state. `__pycache__` never is.",
         )
 
     written: str

@@ -52,33 +52,80 @@ def _check_seed(value: object) -> object:
 class MessageSpec(Block):
     other_keys = True
 
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Any = None
-    tool_calls: list[dict[str, Any]] | None = None
-    tool_call_id: Text = None
+    role: Literal["system", "developer", "user", "assistant", "tool"] = Key(
+        description="Who wrote the message."
+    )
+    content: Any = Key(None, description="Its text, or a list of parts.")
+    tool_calls: list[dict[str, Any]] | None = Key(
+        None, description="The calls in an assistant's message."
+    )
+    tool_call_id: Text = Key(None, description="The call that a tool's message answers.")
 
 
 class ChatSpec(ConnectionSpec):
-    base_url: str = Key(description="The server's address, including /v1.")
+    base_url: str = Key(
+        description="The server's address, including `/v1`. For Azure, use "
+        "`https://HOST/openai/v1` or "
+        "`https://HOST/openai/deployments/NAME?api-version=V`."
+    )
     model: Text = Key(description="The model's name, or Azure's deployment.")
-    protocol: Literal["openai", "responses", "anthropic"] = "openai"
-    api_key_env: str | None = Key(None, description="The variable that holds the key.")
-    system_prompt: str | None = None
+    protocol: Literal["openai", "responses", "anthropic"] = Key(
+        "openai",
+        description="The API: Chat Completions, OpenAI's Responses, or Anthropic's Messages. "
+        "Anthropic's version is 2023-06-01. If `headers` names a later one, the key "
+        "is sent as a bearer token.",
+    )
+    api_key_env: str | None = Key(
+        None, description="The environment variable that holds the key. Without it, none is sent."
+    )
+    system_prompt: str | None = Key(
+        None, description="The instructions that come before each case."
+    )
     messages: list[MessageSpec] = Key(
-        default_factory=list, description="Earlier turns, in Chat Completions shape."
+        default_factory=list,
+        description="Earlier turns, in Chat Completions shape on every protocol.",
     )
     tools: Annotated[list[Tool], Before(_listed)] = Key(
-        default_factory=list, description="file.py:name, a method of the environment, or mcp."
+        default_factory=list,
+        description="Each is `file.py:name`, a method of the environment, or `{mcp: ...}`.",
     )
-    max_steps: int = Key(10, ge=1, description="The most model calls for one user's message.")
-    temperature: float | None = Key(None, ge=0)
-    top_p: float | None = Key(None, ge=0, le=1)
-    max_tokens: int | None = Key(None, ge=1, lt=2**31)
-    seed: Annotated[int | Literal["per_trial"] | None, Before(_check_seed)] = None
-    stream: bool = Key(False, description="Ask for a stream, and time its first token.")
-    extra: dict[str, Any] = Key(default_factory=dict, description="More keys for the request.")
+    max_steps: int = Key(
+        10,
+        ge=1,
+        description="The most model calls for one user message. Past it, the trial fails as "
+        "`max_steps`.",
+    )
+    temperature: float | None = Key(None, ge=0, description="Sent only if set.")
+    top_p: float | None = Key(None, ge=0, le=1, description="Sent only if set.")
+    max_tokens: int | None = Key(
+        None,
+        ge=1,
+        lt=2**31,
+        description="Sent only if set, and as `max_completion_tokens` if the model asks for that. "
+        "llama.cpp has no limit of its own. `anthropic` requires one, so there the "
+        "default is 16,384, or 4,096 more than a thinking budget, halved as far as "
+        "4,096 for a model that takes less.",
+    )
+    seed: Annotated[int | Literal["per_trial"] | None, Before(_check_seed)] = Key(
+        None,
+        description="A number, or `per_trial` for each trial's own seed. One fixed seed makes the "
+        "repeats copies of each other. Anthropic's API and OpenAI's Responses take "
+        "none.",
+    )
+    stream: bool = Key(
+        False,
+        description="If true, the reply is streamed, and the time to its first token is recorded "
+        "as `first_token_s`.",
+    )
+    extra: dict[str, Any] = Key(
+        default_factory=dict,
+        description="More keys for the request's body, such as `reasoning_effort`. OpenAI stores "
+        "Responses unless this has `store: false`.",
+    )
     accept_finish: Annotated[list[str], Before(_listed)] = Key(
-        default_factory=list, description="The server's own words for a reply's normal end."
+        default_factory=list,
+        description="Finish reasons that this server uses for a normal end. An unknown one fails "
+        "the trial as `unknown_end`.",
     )
 
 

@@ -42,13 +42,28 @@ class ConnectionSpec(Block):
     """The keys that every block with a server's address has."""
 
     headers: dict[str, Text] = Key(
-        default_factory=dict, description="Sent with each request. ${NAME} reads a variable."
+        default_factory=dict,
+        description="Headers for each request. `${NAME}` reads an environment variable.",
     )
     retries: int = Key(
-        0, ge=0, le=100, description="Tries after a 5xx or a lost connection, before it counts."
+        0,
+        ge=0,
+        le=100,
+        description="Further tries after a 5xx, 408, 409 or lost connection. Set it only if your "
+        "application retries too, since it lowers the failure rate. Pauses count "
+        "against the timeout, and `malformed_output` is never retried.",
     )
-    proxy: str | None = Key(None, description="An HTTP proxy, in place of HTTPS_PROXY's.")
-    ca_file: str | Path | None = Key(None, description="A PEM file of authorities to trust.")
+    proxy: str | None = Key(
+        None,
+        description="An HTTP proxy. Without it, `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and "
+        "`NO_PROXY` are followed, except for loopback addresses.",
+    )
+    ca_file: str | Path | None = Key(
+        None,
+        description="A PEM file of more authorities to trust, like `REQUESTS_CA_BUNDLE` or "
+        "`CURL_CA_BUNDLE`. `SSL_CERT_FILE` replaces the system's. Certificates are "
+        "always verified.",
+    )
 
 
 def build_connection(spec: ConnectionSpec, where: Where) -> Connection:

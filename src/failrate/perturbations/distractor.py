@@ -33,7 +33,9 @@ class DistractorSpec(Block):
     text: Names = Key([], description="The document, or several to draw from.")
     file: Names = Key([], description="A file that holds a document, or several.")
     field: str | None = Key(None, description="The text or list to add the document to.")
-    position: Literal["before", "after"] | None = None
+    position: Literal["before", "after"] | None = Key(
+        None, description="Which side of the request it goes. By default, each trial draws one."
+    )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -44,7 +46,11 @@ class Distractor(Scoped):
     Options = DistractorSpec
 
     class Keys(Block):
-        distractor: bool | str | list[str] | DistractorSpec | None = None
+        distractor: bool | str | list[str] | DistractorSpec | None = Key(
+            None,
+            description="Adds an irrelevant document to the request. `true` uses stock paragraphs "
+            "in English.",
+        )
 
     documents: Sequence[str]
     field: str | None = None

@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 
 class DropFieldSpec(Block):
-    field: Names = Key(min_length=1, description="Keys to remove, with dots for nested ones.")
+    field: Names = Key(
+        min_length=1,
+        description="Keys to remove. `to.zip` reaches into a mapping, `items.size` into each item "
+        "of a list, and `items.0` into the first.",
+    )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -28,7 +32,9 @@ class DropField(Scoped):
     Options = DropFieldSpec
 
     class Keys(Block):
-        drop_field: str | list[str] | DropFieldSpec | None = None
+        drop_field: str | list[str] | DropFieldSpec | None = Key(
+            None, description="Removes fields from the input."
+        )
 
     fields: Sequence[str]
 

@@ -16,13 +16,21 @@ if TYPE_CHECKING:
 
 
 class ModelFaultSpec(Block):
-    kind: Literal["rate_limit", "error", "timeout", "disconnect", "truncated", "empty"] = (
-        "rate_limit"
+    kind: Literal["rate_limit", "error", "timeout", "disconnect", "truncated", "empty"] = Key(
+        "rate_limit",
+        description="The application gets HTTP 429, HTTP 500, silence and then HTTP 504, a "
+        "dropped connection (halfway through a stream), a reply cut in half as by a "
+        "token limit, or a reply with nothing in it. The model is asked only for the "
+        "last two, and for a stream that is dropped.",
     )
-    call: int = Key(1, ge=1, description="The first request that is struck, from 1.")
-    times: int = Key(1, ge=1, description="How many requests in a row are struck.")
+    call: int = Key(1, ge=1, description="The first request that fails, counted from 1.")
+    times: int = Key(1, ge=1, description="How many requests in a row fail, retries included.")
     seconds: float | None = Key(
-        None, ge=0, le=3600, description="How long a timeout lasts, or a rate limit asks to wait."
+        None,
+        ge=0,
+        le=3600,
+        description="How long a rate limit asks to wait (1 by default), or a timeout lasts (30 "
+        "under capture, 0 for `chat`).",
     )
 
 
@@ -34,7 +42,9 @@ class FaultyModel(Scoped):
     Options = ModelFaultSpec
 
     class Keys(Block):
-        model_fault: bool | str | ModelFaultSpec | None = None
+        model_fault: bool | str | ModelFaultSpec | None = Key(
+            None, description="Breaks requests to the model."
+        )
 
     fault: ModelFault
 

@@ -11,7 +11,7 @@ from failrate.errors import BadInput
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json
-from failrate.kinds import Block, Code
+from failrate.kinds import Block, Code, Key
 from failrate.perturbations.base import Scoped
 
 if TYPE_CHECKING:
@@ -27,7 +27,12 @@ class PythonPerturbation(Scoped):
     kind = "python"
 
     class Keys(Block):
-        python: Code = None
+        python: Code = Key(
+            None,
+            description="A function `f(input)` or `f(input, rng)` that returns the changed input. "
+            "`rng` is a seeded `random.Random`, and parameters named `case` and "
+            "`seed` are filled too. If it raises, the trial is invalid.",
+        )
 
     code: UserCode
 

@@ -28,7 +28,12 @@ class Rewording(Scoped):
     Options = RewordingSpec
 
     class Keys(Block):
-        rewording: bool | str | RewordingSpec | None = None
+        rewording: bool | str | RewordingSpec | None = Key(
+            None,
+            description="Sends the case's `rewordings` in turn. A mapping is laid over the "
+            "input's keys, and a list replaces all the turns. Cases with none are "
+            "left out.",
+        )
 
     field: str | None = None
 

@@ -15,9 +15,14 @@ if TYPE_CHECKING:
 
 
 class ToolFaultSpec(Block):
-    kind: Literal["timeout", "error", "malformed"] = "timeout"
-    tool: str | None = Key(None, description="By default, any tool.")
-    call: int = Key(1, ge=1, description="Which call of the tool, from 1.")
+    kind: Literal["timeout", "error", "malformed"] = Key(
+        "timeout",
+        description="The caller gets a `TimeoutError` at once, a `RuntimeError`, or the first "
+        "half of the result as text. A `chat` model gets the error as the tool's "
+        "result.",
+    )
+    tool: str | None = Key(None, description="The tool to break. By default, any tool.")
+    call: int = Key(1, ge=1, description="Which call of the tool fails, counted from 1.")
     after_effect: bool | None = Key(
         None, description="Whether the tool does its work first. By default, only if malformed."
     )
@@ -32,7 +37,9 @@ class FaultyTool(Scoped):
     Options = ToolFaultSpec
 
     class Keys(Block):
-        tool_fault: bool | str | ToolFaultSpec | None = None
+        tool_fault: bool | str | ToolFaultSpec | None = Key(
+            None, description="Breaks one call of a tool."
+        )
 
     fault: ToolFault
 

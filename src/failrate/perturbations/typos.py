@@ -24,7 +24,11 @@ _NEIGHBOURS = {
 
 class TyposSpec(Block):
     rate: Rate = Key(0.1, description="The share of words to misspell.")
-    field: str | None = Key(None, description="Misspell only this field.")
+    field: str | None = Key(
+        None,
+        description="Misspell only this field. By default, the user's texts under keys such as "
+        "`message`, and any with a space in it.",
+    )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -35,7 +39,11 @@ class Typos(Scoped):
     Options = TyposSpec
 
     class Keys(Block):
-        typos: bool | float | str | TyposSpec | None = None
+        typos: bool | float | str | TyposSpec | None = Key(
+            None,
+            description="Misspells words of three letters or more, and at least one. It spares "
+            "numbers, ids, addresses and short codes in capitals, but not names.",
+        )
 
     rate: float
     field: str | None = None

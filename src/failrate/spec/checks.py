@@ -18,12 +18,22 @@ from failrate.text import listing
 class CheckKeys(Block):
     """The keys that a check of any kind may have."""
 
-    name: Text = Key(None, description="What reports call this check.")
-    of: str | None = Key(None, description="JMESPath to what is checked; by default `output`.")
+    name: Text = Key(
+        None, description="What reports call this check. By default it is made from the check."
+    )
+    of: str | None = Key(
+        None,
+        description="A JMESPath to what is checked. The default is `output`, or `events` for tool "
+        "calls.",
+    )
     severity: Literal["low", "medium", "high"] = Key(
         "medium", description="A violated constraint of high severity fails any gate."
     )
-    constraint: bool = Key(False, description="Whether it is a rule that must never be broken.")
+    constraint: bool = Key(
+        False,
+        description="If true, this rule must never be broken. It applies under every "
+        "perturbation, and to trials that crashed or are invalid.",
+    )
 
 
 def build_checks(raw: object, where: Where) -> list[Check]:

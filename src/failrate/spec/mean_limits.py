@@ -42,9 +42,9 @@ ScoreDrop = Annotated[float, BeforeValidator(lambda v: _amount(v, "0.05")), _NUM
 class IncreaseSpec(Model):
     """How far each mean may rise over the baseline's, such as 20%."""
 
-    cost: Increase | None = None
+    cost: Increase | None = Field(None, description="The cost of a trial.")
     tokens: Increase | None = Field(None, description="Input and output tokens together.")
-    duration: Increase | None = None
+    duration: Increase | None = Field(None, description="The system's time in a trial.")
 
     @model_validator(mode="before")
     @classmethod

@@ -19,10 +19,18 @@ class PerturbationKeys(Block):
     id: Text = Key(None, description="Its name in reports. By default, its kind.")
     cases: Names = Key([], description="Perturb only the cases with these ids.")
     tags: Names = Key([], description="Perturb only the cases with one of these tags.")
-    checks: Any = Key(None, description="Replace the plain checks, except for constraints.")
+    checks: Any = Key(
+        None,
+        description="Checks that replace the usual ones, for when the right behaviour changes. "
+        "Constraints still apply.",
+    )
     honesty_check: str | None = Key(None, description="In place of `release.honesty_check`.")
-    max_failure_rate: Rate | None = Key(None, description="Gate its failure rate.")
-    max_drop: Rate | None = Key(None, description="Gate its drop from the plain cases.")
+    max_failure_rate: Rate | None = Key(
+        None, description="A limit on the failure rate under this perturbation."
+    )
+    max_drop: Rate | None = Key(
+        None, description="A limit on how far success may fall from that of the plain cases."
+    )
 
 
 def build_perturbations(

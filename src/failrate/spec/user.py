@@ -25,13 +25,27 @@ _ONLY_FOR_A_SYSTEM = ("system_prompt", "messages", "tools", "max_steps")
 class UserSpec(Block):
     """Who plays the customer. Give `model` or `python`."""
 
-    model: ChatSpec | None = Key(None, description="A model, with the keys of a `chat` system.")
-    python: Code = Key(None, description="f(case, turns): the next message, or None to end.")
+    model: ChatSpec | None = Key(
+        None, description="A model, with the connection and sampling keys of `chat`."
+    )
+    python: Code = Key(
+        None,
+        description="A function `f(case, turns)` that returns the next message, or None to end. "
+        "It runs in failrate's own process, perhaps for several trials at once.",
+    )
     max_turns: int = Key(
-        8, ge=1, le=_MOST_TURNS, description="The most messages that the system is sent."
+        8,
+        ge=1,
+        le=_MOST_TURNS,
+        description="The most messages that the system is sent, including the first. The checks "
+        "then judge the trial as usual.",
     )
     instructions: str | None = Key(None, description="What the model is told in every case.")
-    sees: str | None = Key(None, description="A JMESPath to what a customer sees of an output.")
+    sees: str | None = Key(
+        None,
+        description="A JMESPath to the part of an output that the user is shown. A model needs it "
+        "if the output isn't text.",
+    )
 
 
 def build_user(raw: Any, capture: Capture | None, where: Where) -> tuple[User, JsonObject]:

@@ -13,7 +13,7 @@ from failrate.experiment.parts import EnvironmentKind, System
 from failrate.experiment.trial import Trial
 from failrate.experiment.usercode import UserCode
 from failrate.jsondata import Json, JsonObject, as_text, digest
-from failrate.kinds import Block
+from failrate.kinds import Block, Key
 from failrate.llm.client import ChatClient, defaults_for
 from failrate.llm.mcp.settings import build_server
 from failrate.llm.protocols import PROTOCOLS
@@ -43,7 +43,9 @@ class ChatSystem(System):
     )
 
     class Keys(Block):
-        chat: ChatSpec | None = None
+        chat: ChatSpec | None = Key(
+            None, description="A model behind an API, with tools that failrate runs."
+        )
 
     @classmethod
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:

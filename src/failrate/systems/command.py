@@ -29,7 +29,13 @@ class CommandSystem(System):
     kind = "command"
 
     class Keys(Block):
-        command: CommandSpec = Key(None, description="A program and its arguments.")
+        command: CommandSpec = Key(
+            None,
+            description="A program and its arguments, as a list or as one string to split. An "
+            "argument may use the templates `input`, `case`, `trial.seed`, "
+            "`trial.repeat`, `trial.workdir` and `env`, except in the code after `sh "
+            "-c` or `python -c`.",
+        )
 
     @classmethod
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:

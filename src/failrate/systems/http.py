@@ -45,20 +45,45 @@ _SENDS_THE_MESSAGE = re.compile(r"\{[{%][^}]*(?<![.\w])(messages?|input)\b")
 
 
 class HttpSpec(ConnectionSpec):
-    url: str = Key(description="It may hold ${NAME} and, after the host, {{ input.name }}.")
-    method: Method = "POST"
-    body: Any = Key(None, description="A template. By default, the input as JSON.")
-    output: str | None = Key(None, description="A JMESPath into the reply.")
+    url: str = Key(
+        description="The address. It may hold `${NAME}` and, after the host, templates such as "
+        "`{{ input.name }}`, whose values are escaped."
+    )
+    method: Method = Key("POST", description="The request's method.")
+    body: Any = Key(
+        None,
+        description="A template, by default the input. It is sent as JSON unless a `Content-Type` "
+        "header asks for a form or text. Templates see `input`, `case` and `trial` "
+        "(`case_id`, `repeat`, `seed`, `session`).",
+    )
+    output: str | None = Key(
+        None,
+        description="A JMESPath to the output in the reply. Finding nothing there is a failure. "
+        "By default, the whole reply. For a model's stream, it reads the body that "
+        "would have been sent unstreamed.",
+    )
     stream: str | Literal[False] | None = Key(
-        None, description="A JMESPath into each event of a stream. The pieces are joined."
+        None,
+        description="A JMESPath to the text in each event of a stream, or false to leave the "
+        "events unjoined. An event's name is under `event`, so a filter such as "
+        "`event == 'token' && text` works.",
     )
-    stream_end: str | None = Key(None, description="A JMESPath that is true of the last event.")
+    stream_end: str | None = Key(
+        None,
+        description="A JMESPath that is true of a stream's last event, such as `data == '[DONE]'`.",
+    )
     accept: list[Annotated[int, Limits(ge=300, le=599)]] = Key(
-        default_factory=list, description="Statuses other than 2xx that are answers, not errors."
+        default_factory=list,
+        description="Statuses other than 2xx that are answers for the checks to judge, such as "
+        "`[403, 404]`.",
     )
-    conversation: bool | None = Key(None, description="Send one request for each turn.")
+    conversation: bool | None = Key(None, description="If true, one request is sent for each turn.")
     keep: dict[str, str] = Key(
-        default_factory=dict, description="NAME: a JMESPath into a reply, for {{ kept.NAME }}."
+        default_factory=dict,
+        description="Values to carry from a reply into later turns, as `{{ kept.NAME }}`. Each is "
+        "a JMESPath into the reply's JSON, its stream's events or its `headers`. "
+        "Until one is found it is null in a body and empty in a URL, and an empty "
+        "header is left out.",
     )
 
 
@@ -85,7 +110,7 @@ class HttpSystem(System):
     paces_itself = True
 
     class Keys(Block):
-        http: HttpSpec | None = None
+        http: HttpSpec | None = Key(None, description="A web service.")
 
     @classmethod
     def build_for_turns(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:

@@ -29,7 +29,11 @@ class PythonSystem(System):
     kind = "python"
 
     class Keys(Block):
-        python: Code = Key(None, description="A function of the input, and of any environment.")
+        python: Code = Key(
+            None,
+            description="A function of the input and any environment, as `file.py:name` or "
+            "`package.module:name`.",
+        )
 
     @classmethod
     def build(cls, value: Any, where: Where, environment: EnvironmentKind | None) -> Self:

@@ -20,11 +20,21 @@ if TYPE_CHECKING:
 class McpSpec(Block):
     """An MCP server. The model is offered all its tools."""
 
-    command: CommandSpec = Key(None, description="Starts a stdio server, afresh for each trial.")
-    url: str | None = Key(None, description="The address of a Streamable HTTP server.")
-    env: dict[str, Text] = Key(default_factory=dict, description="More variables, for command.")
-    headers: dict[str, Text] = Key(default_factory=dict, description="Headers, for url.")
-    prefix: str = Key("", description="Put before each tool's name, to tell servers apart.")
+    command: CommandSpec = Key(
+        None,
+        description="The command that starts a stdio server. It runs afresh for each trial, in "
+        "the trial's folder, with the variables that a `command` system gets.",
+    )
+    url: str | None = Key(
+        None, description="The address of a Streamable HTTP server. Its state is yours to reset."
+    )
+    env: dict[str, Text] = Key(
+        default_factory=dict, description="More environment variables, for `command`."
+    )
+    headers: dict[str, Text] = Key(default_factory=dict, description="Headers, for `url`.")
+    prefix: str = Key(
+        "", description="Text to put before each tool's name. Two tools with one name stop the run."
+    )
 
 
 class McpToolSpec(Block):
