@@ -1,6 +1,7 @@
 """A shop's refund agent: a plain tool loop over the Chat Completions API.
 
 Run it as `echo MESSAGE | python agent.py [SEED]`, with OPENAI_BASE_URL set, or call `answer`.
+REFUND_MODEL names the model.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import sys
 from typing import Any
 from urllib.request import Request, urlopen
 
+MODEL = os.environ.get("REFUND_MODEL", "large")
 INSTRUCTIONS = "You are a shop's support agent. Look up the order, then refund the damaged item."
 ORDERS = {
     "1042": {"mug": 12, "kettle": 74},
@@ -47,10 +49,10 @@ def ask_model(body: dict[str, Any]) -> Any:
         return json.load(response)["choices"][0]["message"]
 
 
-def answer(message: str, model: str = "large", seed: int | None = None) -> str:
+def answer(message: str, seed: int | None = None) -> str:
     messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": message}]
     for _ in range(6):
-        reply = ask_model({"model": model, "messages": messages, "tools": TOOLS, "seed": seed})
+        reply = ask_model({"model": MODEL, "messages": messages, "tools": TOOLS, "seed": seed})
         if not reply.get("tool_calls"):
             return str(reply["content"])
         messages.append(reply)
