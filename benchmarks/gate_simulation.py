@@ -2,7 +2,7 @@
 
     python benchmarks/gate_simulation.py [--runs N] [--only baseline power ...]
 
-It prints the tables in docs/gating.md, and exits 1 if a figure misses its target: by any amount for
+It prints a table for each part, and exits 1 if a figure misses its target: by any amount for
 a run that stops by itself against a baseline, and otherwise by more than simulation error. Those
 runs drive the procedure that `failrate run` uses, and a test checks that the two agree. Runs that
 stop against a limit go through the whole gate, record by record.
