@@ -76,7 +76,7 @@ def test_early_stopping_against_a_baseline_ends_at_a_whole_round(project):
     failrate.run(spec, out="main")
     run = failrate.run(spec, out="branch", baseline="main", early_stop=True)
     # The full run would catch 2 of the 30 cases falling to 60%, and a pass needs no change to be 4
-    # times as likely. That ratio, (14/15 + 0.6**n / 15) ** -30, is 3.7 after 2 rounds and 5 after 3.
+    # times as likely. That ratio, (14/15 + 0.6**n / 15) ** -30, is 3.7 at 2 rounds and 5 at 3.
     assert (run.decision.outcome, run.decision.candidate["attempted"]) == ("pass", 90)
 
 

@@ -30,6 +30,7 @@ from failrate.jsondata import JsonObject, as_list
 from failrate.records import Notice, Record, Source
 from failrate.sources import ImportOptions
 from failrate.stats.gate import DEFAULT_MARGIN
+from failrate.store.variants import parent_of
 from failrate.text import clip, listing, parse_rate, percent
 
 Rate = float | str
@@ -59,9 +60,7 @@ def gate(
     For a run with variants, `outcome` is the worst of the decisions under `gates`.
     """
     request = request_of(candidate, baseline, max_failure_rate, margin, extended=extended)
-    if isinstance(request, Request):
-        return Decision(request.limiting(max_increase, max_score_drop).decide())
-    return Decision(cast("DecisionJson", request.decide()))
+    return Decision(cast("DecisionJson", request.limiting(max_increase, max_score_drop).decide()))
 
 
 def compare(
@@ -135,6 +134,12 @@ class VariantsRequest:
     sources: list[Source]
     requests: dict[str, Request]
 
+    def limiting(
+        self, max_increase: Mapping[str, Rate] | None, max_score_drop: Rate | None
+    ) -> VariantsRequest:
+        limits = max_increase, max_score_drop
+        return replace(self, requests={k: v.limiting(*limits) for k, v in self.requests.items()})
+
     def decide(self) -> SystemsJson:
         report = summary_of(self.sources)
         assert "systems" in report
@@ -177,6 +182,9 @@ class Request:
             source = _noting_what_is_dropped(source, baseline, max_failure_rate)
         baseline = baseline_folders(source) if baseline is None else baseline
         if baseline is None and max_failure_rate is None and not has_own_limits(source):
+            if is_baseline_variant(source):
+                cause = "this is the baseline variant, which the others are gated against."
+                raise BadInput(cause, f"Gate the folder that holds them all: {parent_of(source)}")
             raise BadInput(
                 "there is nothing to hold this run to.",
                 "Give --baseline SOURCE or --max-failure-rate R, or both.",

@@ -24,8 +24,9 @@ from failrate.runner.remeasure import Job, Remeasurer
 from failrate.spec.check_set import CheckSet, load_check_set
 from failrate.spec.model import MAX_CONCURRENCY, MAX_SEED
 from failrate.store import measurements as store
-from failrate.store.folder import MANIFEST, is_run_folder, open_run, write_atomically
+from failrate.store.folder import open_run, write_atomically
 from failrate.store.manifest import now
+from failrate.store.variants import require_one_run
 from failrate.text import listing, parse_rate
 
 if TYPE_CHECKING:
@@ -216,10 +217,7 @@ class Remeasurement:
 
 
 def _open(run: Path) -> Source:
-    if not (is_run_folder(run) and (run / MANIFEST).is_file()):
-        cause = "this isn't a run folder." if run.exists() else "this doesn't exist."
-        remedy = "Give the folder that `failrate run` wrote: only that holds the evidence."
-        raise BadInput(cause, remedy, file=run)
+    require_one_run(run, "the evidence")
     return open_run(run)
 
 

@@ -31,7 +31,8 @@ from failrate.runner.services import CAN_FORK, Services
 from failrate.runner.slots import Slot
 from failrate.runner.trial_loop import Lane, LocalLane
 from failrate.spec.experiment import Experiment, open_spec
-from failrate.store.folder import MANIFEST, is_run_folder, open_run
+from failrate.store.folder import open_run
+from failrate.store.variants import require_one_run
 from failrate.text import clip
 
 T = TypeVar("T")
@@ -51,10 +52,7 @@ class StoredTrial:
     @classmethod
     def find(cls, run: RunLike, trial: int) -> StoredTrial:
         folder = run.path if isinstance(run, Run) else Path(run).expanduser()
-        if not (is_run_folder(folder) and (folder / MANIFEST).is_file()):
-            cause = "this isn't a run folder." if folder.exists() else "this doesn't exist."
-            remedy = "Give the folder that `failrate run` wrote: only that holds the recordings."
-            raise BadInput(cause, remedy, file=folder)
+        require_one_run(folder, "the recordings")
         source = open_run(folder)
         found = next(find_trials([source], Selection(trials=frozenset([str(trial)]))))
         recording = Recording.of(folder, found.record)

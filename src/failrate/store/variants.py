@@ -6,9 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from failrate.errors import BadInput
 from failrate.manifest import Manifest, Variant
 from failrate.records import Source
-from failrate.store.folder import RECORDS, is_run_folder, read_manifest, runs_named
+from failrate.store.folder import MANIFEST, RECORDS, is_run_folder, read_manifest, runs_named
+from failrate.text import listing
 
 
 def folder_name(variant: str) -> str:
@@ -24,6 +26,18 @@ def stored_variant(parent: Path) -> Manifest:
     """The manifest of one of the variants under a folder. Empty if there is none."""
     manifests = () if is_run_folder(parent) else map(read_manifest, runs_in(parent))
     return next((each for each in manifests if each.get("variant")), Manifest())
+
+
+def require_one_run(folder: Path, kept: str) -> None:
+    """Refuse anything but one run's own folder. `kept` is what a command needs from it."""
+    if is_run_folder(folder) and (folder / MANIFEST).is_file():
+        return
+    if stored_variant(folder):
+        remedy = f"Give the folder of one: {listing([str(run) for run in runs_in(folder)])}."
+        raise BadInput("this run has several variants.", remedy, file=folder)
+    cause = "this isn't a run folder." if folder.exists() else "this doesn't exist."
+    remedy = f"Give the folder that `failrate run` wrote: only that holds {kept}."
+    raise BadInput(cause, remedy, file=folder)
 
 
 def latest_parent(experiment_id: str) -> Path | None:
