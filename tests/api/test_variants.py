@@ -72,6 +72,28 @@ def test_several_gates_share_the_false_alarm_budget(project):
     assert (alone["outcome"], shared["branch"]["outcome"]) == ("fail", "inconclusive")
 
 
+def test_limits_on_means_apply_to_the_folder_of_all_variants(project):
+    costs = {"main": 1, "same": 1, "costly": 5}
+    failrate.run(experiment({name: failing(cost=cost) for name, cost in costs.items()}), "out")
+    assert failrate.gate("out")
+    gates = failrate.gate("out", max_increase={"cost": "20%"}).gates
+    assert {name: gate["outcome"] for name, gate in gates.items()} == {
+        "same": "pass",
+        "costly": "fail",
+    }
+    printed = project.failrate("gate", "out", "--max-increase", "cost=20%", "--json", code=1).json
+    assert printed["gates"] == gates
+    project.failrate("gate", "out", "--max-score-drop", "0.1", code=3)
+
+
+def test_a_command_that_got_the_wrong_folder_names_the_right_one(project):
+    failrate.run(experiment({"main": failing(), "branch": failing()}, 1), "out")
+    for words in (["remeasure", "out"], ["replay", "out", "--trial", "1"]):
+        assert "out/branch and out/main" in project.failrate(*words, code=2).err
+    with pytest.raises(BadInput, match=r"baseline variant.*\n.*holds them all: out$"):
+        failrate.gate("out/main")
+
+
 def test_better_is_said_only_where_it_is_shown(project):
     variants = {"main": failing(0, 1.0), "cheap": failing(8, 0.1), "near": failing(1, 1.0)}
     rows = failrate.run(experiment(variants, 4, gate=None), "out").to_dict()["ranking"]

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.decision import Gate
@@ -136,7 +136,7 @@ class VariantsRequest:
 
     def limiting(
         self, max_increase: Mapping[str, Rate] | None, max_score_drop: Rate | None
-    ) -> VariantsRequest:
+    ) -> Self:
         limits = max_increase, max_score_drop
         return replace(self, requests={k: v.limiting(*limits) for k, v in self.requests.items()})
 
@@ -198,7 +198,7 @@ class Request:
 
     def limiting(
         self, max_increase: Mapping[str, Rate] | None, max_score_drop: Rate | None
-    ) -> Request:
+    ) -> Self:
         """The same gate, with limits on means besides those of the candidate's spec."""
         if max_increase in (None, {}) and max_score_drop is None:
             return self

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -17,6 +17,8 @@ from failrate.sources import ImportOptions
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_R = TypeVar("_R", bound=Request | VariantsRequest)
 
 _OPTIONS = (
     click.option("--max-failure-rate", type=RATE, help="A limit: 0.01 or 1%. 0 allows no failure."),
@@ -90,13 +92,13 @@ def gate(
         options=options,
         baseline_system=flags["baseline_system"],
     )
+    request = with_mean_limits(request, flags)
     if isinstance(request, VariantsRequest):
         return _conclude_variants(output, request, [*candidate, *options.flags()], flags)
-    request = with_mean_limits(request, flags)
     return conclude(output, request, request.decide(), flags)
 
 
-def with_mean_limits(request: Request, flags: Mapping[str, Any]) -> Request:
+def with_mean_limits(request: _R, flags: Mapping[str, Any]) -> _R:
     """Apply --max-increase and --max-score-drop."""
     rises = {}
     for text in flags["max_increase"]:
