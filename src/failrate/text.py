@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
+import sys
 from collections.abc import Iterable, Sequence
 
 from failrate.errors import BadInput
@@ -52,6 +55,31 @@ def duration(seconds: float) -> str:
     if seconds < 5400:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.1f} h"
+
+
+def command_line(*arguments: str) -> str:
+    """A failrate command that can be pasted into the shell which started this one."""
+    return shlex.join([*_program(), *arguments])
+
+
+def _program() -> list[str]:
+    """`failrate` if the shell would find this installation by that name, or else how it started."""
+    import shutil
+
+    started = sys.argv[0] if sys.argv else ""
+    as_module = started.endswith(os.path.join("failrate", "__main__.py"))
+    if not as_module and os.path.basename(started) != "failrate":
+        return ["failrate"]
+    own = os.path.join(os.path.dirname(sys.executable), "failrate") if as_module else started
+    if (found := shutil.which("failrate")) and os.path.realpath(found) == os.path.realpath(own):
+        return ["failrate"]
+    return [sys.executable, "-m", "failrate"] if as_module else [started]
+
+
+def as_argument(path: str | os.PathLike[str]) -> str:
+    """A path for a suggested command, where it must not pass for a flag."""
+    text = os.fspath(path)
+    return f"./{text}" if text.startswith("-") else text
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

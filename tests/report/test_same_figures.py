@@ -12,7 +12,7 @@ from failrate.report.html.pages import comparison_page, run_page
 from failrate.report.junit import render_junit
 from failrate.report.markdown import render_markdown
 from failrate.report.terminal.gate import print_gate
-from failrate.report.terminal.summary import print_summary
+from failrate.report.terminal.summary import View, print_summary
 from failrate.report.words.judge import unstable_words
 from support.gating import decision_on, planned_run
 from support.outcomes import in_rounds, screen, source_from
@@ -29,9 +29,10 @@ def as_read(renderer, text):
 
 
 def shown(renderer, source):
+    view = View("out", full=True)
     summary = summarise(source)
     render = {
-        "terminal": lambda: screen(lambda console: print_summary(console, summary, "out")),
+        "terminal": lambda: screen(lambda console: print_summary(console, summary, view)),
         "markdown": lambda: render_markdown(summary),
         "junit": lambda: render_junit(summary),
         "html": lambda: run_page([source], summary, None),
@@ -64,7 +65,7 @@ def test_a_gate_s_sentence_range_and_warnings(renderer):
     source = planned_run({"a": "P" * 38 + "FF"}, notices=[Notice("outage", "It was down.")])
     decision = decision_on(source, limit=0.05)
     render = {
-        "terminal": lambda: screen(lambda console: print_gate(console, decision)),
+        "terminal": lambda: screen(lambda console: print_gate(console, decision, full=True)),
         "markdown": lambda: render_markdown(None, decision),
         "junit": lambda: render_junit(None, decision),
         "html": lambda: comparison_page(None, source, decision),

@@ -42,9 +42,8 @@ def completeness_notices(source: Source, tallies: Sequence[Counts]) -> Iterator[
     if early:
         yield Notice(
             "stopped_early",
-            "The run stopped as soon as its gate was decided. That decision holds, but the "
-            "intervals here may miss more often than 5% of the time. For figures to quote, run "
-            "without --early-stop or --until-decided.",
+            "The run stopped once its gate was decided. The decision holds, but the ranges are "
+            "approximate. To quote them, run a fixed number of trials.",
         )
     if reason := why_incomplete(source, tallies):
         yield Notice(
@@ -60,8 +59,7 @@ def unmeasured_notices(source: Source, tallies: Sequence[Counts]) -> Iterator[No
         yield Notice(
             "many_invalid",
             f"{lost:,} of {tried:,} trials ({percent(lost / tried)}) could not be measured. If "
-            "those were the hard ones, the failure rate is too low. Read them with `show "
-            "--invalid`.",
+            "those were the hard ones, the real failure rate is higher.",
         )
     if lost < tried and (names := [clip(tally.id, 60) for tally in tallies if not tally.valid]):
         yield Notice(

@@ -25,7 +25,7 @@ from failrate.analysis.slices import TAG, slice_figures, slice_key, weighted_fig
 from failrate.records import FORMAT, Notice, Source
 from failrate.text import clip, listing, percent, plural
 
-_POPULATIONS = {
+POPULATIONS = {
     "regression": ("a regression set", "which doesn't tell how often it fails in production"),
     "benchmark": ("a benchmark", "which doesn't tell how often it fails on your own tasks"),
     "stress": ("a stress set", "which doesn't tell how often it fails in normal use"),
@@ -112,7 +112,7 @@ def _claim(summary: SummaryJson) -> str:
         opening += ", which is incomplete"
     trials, states = summary["trials"], summary["case_states"]
     population, bound = "", "and other cases may differ"
-    if stated := _POPULATIONS.get(summary["population"]["kind"] or ""):
+    if stated := POPULATIONS.get(summary["population"]["kind"] or ""):
         population, bound = f" from {stated[0]}", stated[1]
     plain = "unperturbed " if summary["perturbations"] else ""
     if not trials["valid"]:

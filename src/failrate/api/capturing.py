@@ -54,6 +54,6 @@ def note_capture(services: Services, design: Design) -> None:
     if any("events" in check.reads for item in design.conditions for check in item.checks):
         services.notify(
             "capture_scope",
-            "Capture sees the tool calls that the model asks for. Calls that the "
-            "application's code makes without the model aren't seen, unless it logs them.",
+            "Capture sees only the tool calls that the model asks for. Those that "
+            "your code makes by itself aren't seen, unless it logs them.",
         )

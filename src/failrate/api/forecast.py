@@ -37,14 +37,14 @@ def before_baseline(launch: BaselineLaunch) -> Iterator[str]:
 
 def after_baseline(launch: BaselineLaunch, source: Source) -> Iterator[str]:
     most = sizing.most_repeats_for_margin(launch.deciding, launch.margin)
-    yield from _against(launch, source, launch.margin, most, "Each such run")
+    yield from _against(launch, source, launch.margin, most, "A gated run")
 
 
 def before_run(launch: Launch) -> Iterator[str]:
     gate, schedule = launch.plan.gate, launch.plan.schedule
     if gate.baseline is not None:
         most = max(item["trials"] for item in launch.plan.manifest["conditions"])
-        yield from _against(launch, gate.baseline, gate.margin, most, "It")
+        yield from _against(launch, gate.baseline, gate.margin, most, "This run")
     if (limit := gate.max_failure_rate) and limit < 1:
         fewest = trials_to_prove(limit, sizing.USUAL_LIMIT_LEVEL, 0)
         yield (

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from failrate.cli.run import run
-from failrate.cli.shell import FILE, RATE, Exit, Output, command
+from failrate.cli.shell import FILE, RATE, Exit, Output, command, full_option
 from failrate.cli.tuning import lasting_imports
+from failrate.text import command_line
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -40,6 +40,7 @@ _AS_IN_RUN = ("concurrency", "seed", "isolation", "max_cost", "max_tokens", "max
 )
 @click.option("--margin", type=RATE, help="The drop that later gates must detect. [default: 10%]")
 @click.option("--resume", is_flag=True, help="Continue the run in --run, or the latest in runs/.")
+@full_option
 @command
 def baseline(output: Output, spec: Path, file: Path, **options: Any) -> int:
     """Run the experiment in SPEC, and write a baseline file to gate later runs against.
@@ -51,12 +52,17 @@ def baseline(output: Output, spec: Path, file: Path, **options: Any) -> int:
         from failrate.api.baselining import BaselineLaunch
         from failrate.api.ending import Status
         from failrate.api.forecast import before_baseline
-        from failrate.cli.run_output import relative, show_progress, what_went_wrong
+        from failrate.cli.run_output import opening_lines, relative, show_progress, what_went_wrong
 
     with BaselineLaunch(spec, file, options, isolate_python=True) as launch:
-        ending = launch.run(show_progress(launch, before_baseline(launch)))
+        opening = [*before_baseline(launch), *opening_lines(launch)]
+        ending = launch.run(show_progress(launch, opening))
     written = launch.write(ending)
-    output.emit(ending.to_dict(), lambda console: _print(console, launch, ending, written))
+
+    def render(console: Console) -> None:
+        _print(console, launch, ending, written, output.full, opening)
+
+    output.emit(ending.to_dict(), render)
     if written:
         return Exit.OK
     words = ["baseline", relative(str(spec)), "--out", str(file), "--run", str(launch.path)]
@@ -65,24 +71,35 @@ def baseline(output: Output, spec: Path, file: Path, **options: Any) -> int:
     return output.fail(
         Exit.INTERRUPTED if ending.status is Status.INTERRUPTED else Exit.NOT_MEASURED,
         f"{what_went_wrong(launch, ending)}\nNo baseline was written. "
-        f"Continue with: failrate {shlex.join(words)} --resume",
+        f"Continue with: {command_line(*words, '--resume')}",
     )
 
 
-def _print(console: Console, launch: BaselineLaunch, ending: Ending, written: bool) -> None:
+def _print(
+    console: Console,
+    launch: BaselineLaunch,
+    ending: Ending,
+    written: bool,
+    full: bool,
+    opening: list[str],
+) -> None:
     from failrate.api.forecast import after_baseline
     from failrate.cli.run_output import relative
     from failrate.report.terminal.layout import print_command, print_hanging
-    from failrate.report.terminal.summary import print_summary
+    from failrate.report.terminal.summary import View, print_summary
     from failrate.stats.gate import DEFAULT_MARGIN
 
-    print_summary(console, ending.summary, str(launch.path))
     if not written:
+        print_summary(console, ending.summary, View(str(launch.path), full=full))
         return
-    console.print()
-    print_hanging(console, "", f"Wrote the baseline to {launch.file}. Commit it.")
     words = ["run", relative(launch.design.spec_path or ""), "--baseline", str(launch.file)]
     words += ["--margin", f"{launch.margin:.15g}"] * (launch.margin != DEFAULT_MARGIN)
-    print_command(console, "Gate each change with:", *words, "--until-decided")
-    for sentence in after_baseline(launch, ending.source):
-        print_hanging(console, "", sentence)
+    words.append("--until-decided")
+    lead = "Gate each change:"
+    closing = ["", f"Wrote the baseline to {launch.file}. Commit it."]
+    closing += after_baseline(launch, ending.source)
+    others = [*opening, *closing, f"{lead} {command_line(*words)}"]
+    print_summary(console, ending.summary, View(str(launch.path), full=full, other_lines=others))
+    for line in closing:
+        print_hanging(console, "", line)
+    print_command(console, lead, *words)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from failrate.cli.shell import Output, command, out_option
+from failrate.cli.shell import Output, command, full_option, out_option
 
 _BUNDLED = Path(__file__).parent.parent / "bundled"
 _FOLDERS = {"bank": "demo", "agent": "agent_demo"}
@@ -24,6 +24,7 @@ _FOLDERS = {"bank": "demo", "agent": "agent_demo"}
 )
 @click.option("--seed", type=int, metavar="N", help="[default: 42]")
 @click.option("--concurrency", type=click.IntRange(min=1), metavar="N", help="[default: 2]")
+@full_option
 @command
 def demo(output: Output, name: str, **options: Any) -> int:
     """Run a built-in experiment. It needs no key and no network.

@@ -10,7 +10,7 @@ import click
 from failrate.analysis.shapes.gate import DecisionJson
 from failrate.api.gate import Request, VariantsRequest, exit_code, request_of, worst_exit_code
 from failrate.cli.report_files import report_file_options, write_report_files
-from failrate.cli.shell import RATE, Output, command
+from failrate.cli.shell import RATE, Output, command, full_option
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
 from failrate.sources import ImportOptions
@@ -41,6 +41,7 @@ _OPTIONS = (
     ),
     click.option("--baseline-system", metavar="NAME", help="The baseline's system, of several."),
     report_file_options,
+    full_option,
 )
 
 
@@ -122,9 +123,9 @@ def _conclude_variants(
     files = write_report_files(flags, [*request.sources, *baselines], page, summary=report)
 
     def render(console: Console) -> None:
-        from failrate.report.terminal.summary import print_summary
+        from failrate.report.terminal.summary import View, print_summary
 
-        print_summary(console, report, arguments[0], arguments[1:])
+        print_summary(console, report, View(arguments[0], arguments[1:], output.full))
         for path in files:
             console.print(f"Wrote {path}", soft_wrap=True)
 
@@ -148,7 +149,7 @@ def conclude(
     def render(console: Console) -> None:
         from failrate.report.terminal.gate import print_gate
 
-        print_gate(console, decision)
+        print_gate(console, decision, output.full)
         for path in files:
             console.print(f"Wrote {path}", soft_wrap=True)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 
 import click
 
 from failrate.cli.shell import Output, command
 from failrate.errors import BadInput
+from failrate.text import as_argument, command_line
 
 _STARTER = Path(__file__).parent.parent / "bundled" / "starter"
 
@@ -31,7 +31,8 @@ def init(output: Output, folder: Path) -> None:
     except OSError as error:
         cause = f"this folder can't be written to: {error.strerror}."
         raise BadInput(cause, "Name another folder.", file=folder) from None
-    message = f"Wrote {spec} and {code}.\nRun it with: failrate run {shlex.quote(str(spec))}"
+    run = command_line("run", as_argument(spec))
+    message = f"Wrote {spec} and {code}.\nRun it with: {run}"
     output.emit(
         {"files": [str(spec), str(code)]}, lambda console: console.print(message, soft_wrap=True)
     )

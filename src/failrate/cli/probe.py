@@ -51,7 +51,7 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
     It scores tool calls, schemas and instructions, finds the usable context, and says what
     scaffolding those call for. Low scores still exit 0: use `failrate gate` on the run's folder.
     """
-    from failrate.cli.run_output import show_progress
+    from failrate.cli.run_output import opening_lines, show_progress
     from failrate.probes.options import ProbeOptions
     from failrate.probes.probing import Probing
     from failrate.report.terminal.probe import print_probe
@@ -63,7 +63,8 @@ def probe(output: Output, model: str, html: Path | None, **options: Any) -> int:
         resume = f"No score is given. To continue, add: --resume --out {shlex.quote(str(folder))}"
         try:
             approve = functools.partial(_approve, asked_for=bool(checked.context))
-            result = data_of(probing.run(approve, show_progress(probing.launch)))
+            progress = show_progress(probing.launch, opening_lines(probing.launch))
+            result = data_of(probing.run(approve, progress))
         except RunAborted as error:
             return output.fail(Exit.NOT_MEASURED, f"{error}\n{resume}", code=error.code)
         except KeyboardInterrupt:

@@ -13,12 +13,12 @@ from failrate.analysis.shapes.summary import ReportJson, blocks_of
 from failrate.api.load import sources_of
 from failrate.api.summarising import summary_of
 from failrate.cli.report_files import report_file_options, write_report_files
-from failrate.cli.shell import Exit, Output, command
+from failrate.cli.shell import Exit, Output, command, full_option
 from failrate.cli.source_options import source_options
 from failrate.errors import BadInput
 from failrate.records import Source
 from failrate.sources import ImportOptions
-from failrate.text import clip
+from failrate.text import as_argument, clip
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @report_file_options
 @click.option("--k", metavar="K", multiple=True, help="Add pass^K and pass@K: 20, or 20,50.")
 @click.option("--by", metavar="KEY", multiple=True, help="Give figures by `tag` or a metadata key.")
+@full_option
 @source_options
 @command
 def report(
@@ -52,11 +53,14 @@ def report(
     written = write_report_files(files, sources, lambda: _page(sources, summary), summary=summary)
 
     def render(console: Console) -> None:
-        from failrate.report.terminal.summary import print_summary
+        from failrate.report.terminal.summary import View, print_summary
 
-        print_summary(console, summary, paths[0], [*paths[1:], *options.flags()], ks)
-        for path in written:
-            console.print(f"Wrote {path}", soft_wrap=True)
+        wrote = [f"Wrote {path}" for path in written]
+        arguments = [*map(as_argument, paths[1:]), *options.flags()]
+        view = View(paths[0], arguments, output.full, ks, by, other_lines=wrote)
+        print_summary(console, summary, view)
+        for line in wrote:
+            console.print(line, soft_wrap=True)
 
     output.emit(summary, render)
     return Exit.OK if _measured_anything(summary) else Exit.NOT_MEASURED

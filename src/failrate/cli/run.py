@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from failrate.cli.shell import RATE, Output, command, out_option
+from failrate.cli.shell import RATE, Output, command, full_option, out_option
 from failrate.cli.tuning import lasting_imports
 
 
@@ -98,6 +98,7 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
     "--shard", metavar="I/N", help="Run one of N parts, counted from 1. Needs a common seed."
 )
 @click.option("--dask", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers.")
+@full_option
 @command
 def run(output: Output, spec: Path, allow_inconclusive: bool, **options: Any) -> int:
     """Run the experiment in SPEC (experiment.yaml by default)."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shlex
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,12 +20,13 @@ from failrate.cli.shell import Exit, Output
 from failrate.cli.tuning import tune_for_analysis
 from failrate.experiment.parts import Design
 from failrate.report.terminal.progress import Progress
-from failrate.text import inert, percent, plural
+from failrate.store.folder import REPORT
+from failrate.text import as_argument, command_line, inert, percent, plural
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-_NO_GATE = "No gate is set. To pass or fail the run, add: --max-failure-rate 5%"
+ONE_SHARD = "One shard is never gated alone. Give `failrate gate` all the shards' folders."
 
 
 def run_and_print(
@@ -36,14 +36,16 @@ def run_and_print(
     allow_inconclusive: bool = False,
 ) -> int:
     with Launch(spec, options, isolate_python=True) as launch:
-        ending = launch.run(show_progress(launch))
-    output.emit(ending.to_dict(), lambda console: _print(console, launch, ending))
+        opening = opening_lines(launch)
+        ending = launch.run(show_progress(launch, opening))
+    trouble = "" if ending.measured else _trouble(launch, ending)
+    others = [*opening, *f"failrate: {trouble}".splitlines() * bool(trouble)]
+    output.emit(ending.to_dict(), lambda console: _print(console, launch, ending, output, others))
     if not ending.measured:
         code = Exit.INTERRUPTED if ending.status is Status.INTERRUPTED else Exit.NOT_MEASURED
         if ending.status is Status.ABORTED and ending.saw_a_violation:
             code = Exit.GATE_FAILED
-        message = f"{what_went_wrong(launch, ending)}\n{_how_to_continue(launch, ending)}"
-        return output.fail(code, message.rstrip())
+        return output.fail(code, trouble)
     if ending.decision is None:
         return Exit.OK
     from failrate.api.gate import exit_code
@@ -57,43 +59,47 @@ class RunProgress(Progress):
         tune_for_analysis()
 
 
-def show_progress(launch: Launch, forecast: Iterable[str] = ()) -> Watcher:
-    """Say what is about to run, and start the progress line."""
-    total, remaining = launch.plan.schedule.total, launch.plan.schedule.remaining
-    trials = plural(remaining, "trial")
+def opening_lines(launch: Launch) -> list[str]:
+    """What is about to run."""
+    trials = plural(launch.plan.schedule.remaining, "trial")
     what = f"Resuming: {trials} to go" if launch.plan.resumed else f"Running {trials}"
-    if open_ended := launch.plan.gate.until_decided:
+    forecast = []
+    if launch.plan.gate.until_decided:
         from failrate.api.forecast import before_run
 
-        forecast = before_run(launch)
+        forecast = list(before_run(launch))
         what = f"{'Resuming' if launch.plan.resumed else 'Running'} until the gate is decided"
-    for line in (
-        *forecast,
-        f"{what}, {launch.placement.concurrency} at a time, into {launch.path}",
-    ):
+    return [*forecast, f"{what}, {launch.placement.concurrency} at a time, into {launch.path}"]
+
+
+def show_progress(launch: Launch, opening: Iterable[str]) -> Watcher:
+    """Print the opening lines, and start the progress line."""
+    for line in opening:
         click.echo(inert(line), err=True)
+    total, remaining = launch.plan.schedule.total, launch.plan.schedule.remaining
+    open_ended = launch.plan.gate.until_decided
     return RunProgress(sys.stderr, total, total - remaining, open_ended=open_ended)
 
 
-def _print(console: Console, launch: Launch, ending: Ending) -> None:
-    from failrate.report.terminal.summary import print_summary
+def _print(
+    console: Console, launch: Launch, ending: Ending, output: Output, others: list[str]
+) -> None:
+    from failrate.report.terminal.summary import View, print_summary
 
-    print_summary(console, ending.to_dict(), str(launch.path))
-    if (trial := first_to_explain(ending.source)) is not None:
-        from failrate.report.terminal.replay import print_next_steps
-
-        print_next_steps(console, str(launch.path), trial)
-    console.print()
-    if ending.decision is not None:
-        from failrate.report.terminal.gate import print_decision
-
-        print_decision(console, ending.decision, ending.summary)
-    elif launch.plan.gate.is_set:
-        console.print(
-            "One shard is never gated alone. Give `failrate gate` all the shards' folders."
-        )
-    else:
-        console.print(_NO_GATE, style="dim", soft_wrap=True)
+    is_shard = launch.plan.gate.is_set and ending.decision is None
+    page = launch.path / REPORT
+    view = View(
+        str(launch.path),
+        full=output.full,
+        decision=ending.decision,
+        suggest_gate=ending.measured and not launch.plan.gate.is_set,
+        to_explain=first_to_explain(ending.source),
+        page=str(page) if page.exists() else None,
+        other_lines=[*others, *[ONE_SHARD] * is_shard],
+    )
+    print_summary(console, ending.summary, view)
+    if is_shard:
+        console.print(ONE_SHARD)
 
 
 def what_went_wrong(launch: Launch, ending: Ending) -> str:
@@ -106,20 +112,21 @@ def what_went_wrong(launch: Launch, ending: Ending) -> str:
             return f"the run stopped before its end: {ending.reason}."
     invalid, tried = ending.slots.invalid, ending.slots.invalid + ending.slots.valid
     return (
-        f"{invalid:,} of {plural(tried, 'slot')} hold no valid trial, which is over "
-        f"trial.max_invalid ({percent(launch.design.max_invalid)}).\n"
-        f"See why with: failrate show {shlex.quote(str(launch.path))} --invalid"
+        f"{invalid:,} of {plural(tried, 'trial')} couldn't be measured, and `trial.max_invalid` "
+        f"allows {percent(launch.design.max_invalid)}.\n"
+        f"See why with: {command_line('show', as_argument(launch.path), '--invalid')}"
     )
 
 
-def _how_to_continue(launch: Launch, ending: Ending) -> str:
+def _trouble(launch: Launch, ending: Ending) -> str:
+    """Why the run wasn't measured, and how to continue."""
     lines = [remeasure_advice(ending)]
     checks = (check for condition in launch.design.conditions for check in condition.checks)
     if lines[0] and any(check.kind == "command" for check in checks):
         lines.append("If it was a `command` check that broke, start a new run instead.")
     if ending.slots.remaining:
         lines.insert(0, resume_advice(launch.design, launch.options, launch.path, ending))
-    return "\n".join(lines)
+    return "\n".join(filter(None, [what_went_wrong(launch, ending), *lines]))
 
 
 def resume_advice(design: Design, options: RunOptions, folder: Path, ending: Ending) -> str:
@@ -128,7 +135,7 @@ def resume_advice(design: Design, options: RunOptions, folder: Path, ending: End
     for name in ("concurrency", "isolation", "max_rate", "dask", *budgets):
         if (value := getattr(options, name)) is not None:
             words += [f"--{name.replace('_', '-')}", str(value)]
-    return f"Continue it with: failrate {shlex.join(words)}"
+    return f"Continue it with: {command_line(*words)}"
 
 
 def remeasure_advice(ending: Ending) -> str:
@@ -137,11 +144,11 @@ def remeasure_advice(ending: Ending) -> str:
         return ""
     return (
         f"To measure {plural(stored, 'stored result')} again, without running the system: "
-        f"failrate remeasure {shlex.quote(ending.source.path)}"
+        f"{command_line('remeasure', as_argument(ending.source.path))}"
     )
 
 
 def relative(path: str) -> str:
     with contextlib.suppress(ValueError):
-        return min(os.path.relpath(path), path, key=len)
+        return as_argument(min(os.path.relpath(path), path, key=len))
     return path

@@ -35,8 +35,10 @@ class Exit(IntEnum):
 class Output:
     """A command's standard output. Whatever else is written there goes to standard error."""
 
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, full: bool = False) -> None:
         self.as_json = as_json
+        self.full = full
+        """Whether `--full` was given, to a command that has `full_option`."""
         self.emitted = False
         self.file: IO[str] = take_standard_output("utf-8" if as_json else sys.stdout.encoding)
 
@@ -68,7 +70,7 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
     @functools.wraps(function)
     def shell(as_json: bool, **options: Any) -> None:
         register_environment_secrets()
-        output = Output(as_json)
+        output = Output(as_json, options.pop("in_full", False))
         limit_exit = end_with_children()
         try:
             with guarding_exit_code():
@@ -114,6 +116,10 @@ RATE = _RateType()
 """An option that is written as 0.05 or 5%."""
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+
+full_option = click.option(
+    "--full", "in_full", is_flag=True, help="Print every figure and list, not only one screen."
+)
 
 out_option = click.option(
     "--out", metavar="DIR", help="The run's folder; by default a new one under runs/."

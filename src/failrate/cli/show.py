@@ -129,7 +129,7 @@ def _print(
     close_up: bool,
 ) -> None:
     from failrate.report.terminal.layout import print_hanging, print_warning
-    from failrate.report.terminal.replay import print_next_steps
+    from failrate.report.terminal.next_steps import print_debugging
     from failrate.report.terminal.trial import CLOSE_UP, EVERYTHING, OVERVIEW, TrialPrinter
 
     printer = TrialPrinter(console, EVERYTHING if full else CLOSE_UP if close_up else OVERVIEW)
@@ -157,4 +157,4 @@ def _print(
         words += " Add --full for the parts that aren't shown."
     print_hanging(console, "", words)
     if recorded is not None:
-        print_next_steps(console, recorded.source.path, recorded.number)
+        print_debugging(console, recorded.source.path, recorded.number)

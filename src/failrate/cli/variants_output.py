@@ -11,7 +11,13 @@ from failrate.api.adjusting import Prepared
 from failrate.api.ending import Status
 from failrate.api.gate import worst_exit_code
 from failrate.api.variants import VariantsEnding, VariantsLaunch
-from failrate.cli.run_output import RunProgress, remeasure_advice, resume_advice, what_went_wrong
+from failrate.cli.run_output import (
+    ONE_SHARD,
+    RunProgress,
+    remeasure_advice,
+    resume_advice,
+    what_went_wrong,
+)
 from failrate.cli.shell import Exit, Output
 from failrate.text import clip, inert, plural
 
@@ -19,14 +25,13 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _NO_GATE = "No gate is set. To gate the others against one variant, name it: gate.baseline_variant"
-_ONE_SHARD = "One shard is never gated alone. Give `failrate gate` all the shards' folders."
 
 
 def run_variants(output: Output, prepared: Prepared, allow_inconclusive: bool) -> int:
     """Run the trials, print the result, and give the exit code."""
     with VariantsLaunch(prepared, isolate_python=True) as launch:
         ending = launch.run(_show_progress(launch))
-    output.emit(ending.report, lambda console: _print(console, launch, ending))
+    output.emit(ending.report, lambda console: _print(console, launch, ending, output.full))
     if (name := ending.trouble) is None:
         return worst_exit_code(ending.report["gates"].values(), allow_inconclusive)
     worst, endings = ending.endings[name], ending.endings.values()
@@ -52,14 +57,14 @@ def _show_progress(launch: VariantsLaunch) -> RunProgress:
     return RunProgress(sys.stderr, total, total - left)
 
 
-def _print(console: Console, launch: VariantsLaunch, ending: VariantsEnding) -> None:
-    from failrate.report.terminal.summary import print_summary
+def _print(console: Console, launch: VariantsLaunch, ending: VariantsEnding, full: bool) -> None:
+    from failrate.report.terminal.summary import View, print_summary
 
-    print_summary(console, ending.report, str(launch.path))
+    print_summary(console, ending.report, View(str(launch.path), full=full))
     if not ending.report["gates"]:
         gate = launch.first.plan.gate
         console.print()
         if gate.is_set or gate.settings.get("baseline_variant") is not None:
-            console.print(_ONE_SHARD)
+            console.print(ONE_SHARD)
         else:
             console.print(_NO_GATE, style="dim", soft_wrap=True)

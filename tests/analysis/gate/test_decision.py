@@ -174,7 +174,7 @@ def test_extending_a_failed_run_does_not_turn_it_green():
     for rule in ({"limit": 0.05}, {"baseline": {"a": "P" * 100}}):
         decision = decision_on(run, **rule)
         assert decision["outcome"] == "fail"
-        assert "failed at look 1" in decision["sentence"]
+        assert "failed before more trials were added" in decision["sentence"]
 
 
 def test_pooled_sources_are_looks_only_when_they_are_said_to_be():

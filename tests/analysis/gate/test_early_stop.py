@@ -107,7 +107,7 @@ def test_a_gap_keeps_a_run_from_passing_early(candidate):
 def test_one_condition_against_a_limit(letters, trials, outcome):
     taken, decision = watch({"a": letters}, limit=0.05)
     assert (taken, decision["outcome"]) == (trials, outcome)
-    assert ("not as low as 1%" in decision["sentence"]) == (outcome != "pass")
+    assert ("over 1%" in decision["sentence"]) == (outcome != "pass")
 
 
 def test_quick_failures_wait_for_the_slow_trials_that_began_before_them():

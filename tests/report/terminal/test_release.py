@@ -25,11 +25,10 @@ def test_a_plain_run_gets_one_line_or_none():
 
 def test_high_severity_trials_are_listed_as_inert_text():
     records = trials("[red]\x1b[2J", 0, 40, checks=[check("approval", False, "high")])
-    lines = printed(print_release, summary(records), "my run")
+    lines = printed(print_release, summary(records))
     assert "Constraint violations 40 of 40 trials (40 high)" in lines
     assert r"trial 1, [red]\x1b[2J: approval: why" in lines
-    assert "and 7 more, under safety.high_severity_trials in --json" in lines
-    assert lines[-1] == "Read one: failrate show 'my run' --trial 1"
+    assert lines[-1] == "and 7 more"
 
 
 def test_a_perturbation_that_did_nothing_shows_no_success_rate():
@@ -43,6 +42,7 @@ def test_two_runs_are_set_side_by_side_at_the_same_k():
     lines = printed(print_release_pair, baseline, candidate)
     assert "Repeated success (pass^2) 50% 100%" in lines
     assert "Cost per accepted task $0.04 unknown" in lines
+    assert not any(line.startswith("Recovery") for line in lines)
     assert any(line.startswith("Under p not run 100% success") for line in lines)
 
 

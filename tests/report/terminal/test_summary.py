@@ -4,15 +4,17 @@ import pytest
 from rich.cells import cell_len
 
 from failrate.api.summarising import summary_of
-from failrate.records import outcome_record
-from failrate.report.terminal.summary import print_summary
+from failrate.records import Notice, outcome_record
+from failrate.report.terminal.summary import View, print_summary
 from failrate.report.words.release import chance_of
 from support.outcomes import SUITE_A, screen, source_from
 
 
-def shown(*sources, width=80, path="out", k=()):
+def shown(*sources, width=80, path="out", k=(), full=False):
     summary = summary_of(sources, k)
-    return screen(lambda console: print_summary(console, summary, path, k=k), width)
+    return screen(
+        lambda console: print_summary(console, summary, View(path, full=full, k=k)), width
+    )
 
 
 def words(*sources, **options):
@@ -21,7 +23,7 @@ def words(*sources, **options):
 
 def test_one_case_gives_the_rate_its_interval_and_the_next_command():
     text = words(source_from({"a": "P" * 88 + "F" * 12}))
-    assert "Failure rate 12% (12 of 100 valid trials)" in text
+    assert "Failure rate 12% (12 of 100 trials)" in text
     assert "6.4% to 20% over many more runs of this case" in text
     assert text.endswith("failrate show out --failed")
     assert "Worst cases" not in text
@@ -36,7 +38,25 @@ def test_fifty_cases_fit_one_screen(width):
     text = " ".join(" ".join(lines).split())
     assert "13% to 15.8% over many more runs" in text
     assert "6.4% to 26.7% on other cases" in text
-    assert "broken-0 10 of 10 100% 69.2% to 100%" in text
+    assert "Worst cases broken-0 (10 of 10)" in text
+    assert "broken-0 10 of 10 100% 69.2% to 100%" in words(source_from(SUITE_A), full=True)
+
+
+def test_no_warning_gives_way_to_the_screen():
+    notices = [Notice(f"trouble_{n}", f"Trouble number {n}.") for n in range(30)]
+    records = [outcome_record("a", n % 2 == 0, reason=f"reason {n}") for n in range(20)]
+    records.append(outcome_record("a", None, stage="reset"))
+    text = words(source_from(records, notices=notices))
+    assert all(f"Warning: {notice.message}" in text for notice in notices)
+    assert "1 trial, counted as neither pass nor failure (1 at reset)" in text
+
+
+def test_a_violation_is_named_with_the_command_that_shows_it():
+    violation = {"name": "no wipe", "passed": False, "constraint": True, "severity": "high"}
+    records = [outcome_record("a", False), outcome_record("a", True, checks=[violation])]
+    text = words(source_from(records), path="my run")
+    assert "1 trial broke a constraint (1 of high severity, which fails any gate)" in text
+    assert "Read a violation: failrate show 'my run' --trial 2" in text
 
 
 def test_no_valid_trial_shows_no_rate():
@@ -47,7 +67,7 @@ def test_no_valid_trial_shows_no_rate():
 
 
 def test_uneven_cases_show_both_rates():
-    assert "20% (2 of 10 valid trials); 50% if each" in words(
+    assert "20% (2 of 10 trials, on 2 cases); 50% if each" in words(
         source_from({"a": "P" * 8, "b": "FF"})
     )
 
@@ -59,12 +79,12 @@ def test_a_k_that_was_asked_for_is_shown():
 
 @pytest.mark.parametrize(("trials", "k"), [(20, 2), (60, 3), (1000, 5)])
 def test_the_usual_k_suits_the_number_of_trials(trials, k):
-    assert f"In {k} tries" in words(source_from({"a": "PF" * (trials // 2)}))
+    assert f"In {k} tries" in words(source_from({"a": "PF" * (trials // 2)}), full=True)
 
 
 def test_slices_and_weights_are_shown():
     cases = {"a": {"tags": ["money"], "weight": 3}}
-    text = words(source_from({"a": "PF", "b": "PP"}, cases=cases))
+    text = words(source_from({"a": "PF", "b": "PP"}, cases=cases), full=True)
     assert "Weighted 37.5%" in text
     assert "money 1 1 of 2 50%" in text
 
@@ -99,10 +119,12 @@ def test_text_from_users_and_models_stays_text():
 
 
 def test_a_chance_over_several_tries_has_no_false_precision():
-    assert "at least 91.2% chance that any passes" in words(source_from({"a": "PPPPPPPPPF" * 20}))
-    assert "at most 8.8% chance that all pass" in words(source_from({"a": "FFFFFFFFFP" * 20}))
+    good, bad = (source_from({"a": ten * 20}) for ten in ("PPPPPPPPPF", "FFFFFFFFFP"))
+    assert "at least 91.2% chance that any passes" in words(good, full=True)
+    assert "at most 8.8% chance that all pass" in words(bad, full=True)
 
 
 def test_a_few_trials_claim_no_near_certainty():
-    assert "over 99.9% chance" not in words(source_from({"a": "PPPPPFFFFF", "b": "PPPPPPPPPP"}))
+    text = words(source_from({"a": "PPPPPFFFFF", "b": "PPPPPPPPPP"}), full=True)
+    assert "chance that any passes" in text and "over 99.9% chance" not in text
     assert chance_of(0.9995, [0.83, 1.0]) == "at least 83%"

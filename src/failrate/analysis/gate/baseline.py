@@ -6,12 +6,12 @@ from functools import cached_property, partial
 
 from failrate.analysis.gate.counts import GateCounts, Table
 from failrate.analysis.gate.finding import (
+    STANDING_FAILURE,
     Finding,
     distinct_looks,
     look_figures,
-    p_text,
     points,
-    standing_failure,
+    ruled_out,
 )
 from failrate.analysis.repeats import battery_version
 from failrate.analysis.shapes.gate import Change, RuleFigures
@@ -150,30 +150,38 @@ class BaselineRule:
     def _change(self, look: BaselineLook) -> str:
         test = look.test
         before, after = percent(1 - test.baseline.value), percent(1 - test.candidate.value)
-        change = f"success went from {before} to {after}"
+        way = "fell" if test.drop.value > 0 else "rose"
+        change = f"success {way} from {before} in the baseline to {after}"
         if before == after:
-            change = f"success stayed at {after}"
-        return f"{change} on {plural(len(self.pairs), 'shared case')} ({p_text(test.p_value)})"
+            change = f"success stayed at the baseline's {after}"
+        if len(self.pairs) < len(self.baseline.counts) + len(self.new):
+            change += f" on the {plural(len(self.pairs), 'case')} compared"
+        return change
 
     def _reason(self, look: BaselineLook) -> str:
-        change, margin = self._change(look), points(self.margin)
+        change, test = self._change(look), look.test
+        fell = change.startswith("success fell")
         if look.failed_look:
-            return f"the candidate is worse than the baseline: {standing_failure(look)}"
+            return f"this run is worse than the baseline: {STANDING_FAILURE}"
         if look.outcome == "fail":
-            return f"the candidate is worse than the baseline: {change}"
+            if fell and (len(self.pairs) == 1 or test.p_suite <= test.p_case):
+                return f"{change}, which is too much to be chance"
+            return f"{change}, {'and' if fell else 'but'} a case fell by too much to be chance"
         if look.outcome == "pass":
-            bound = f"a drop of over {points(look.drop_upper)}" if look.drop_upper > 0 else "a drop"
-            return f"no regression: {change}, and {bound} is ruled out (the margin is {margin})"
+            return f"{change}, {'but' if fell else 'and'} {ruled_out(look.drop_upper, self.margin)}"
         if look.held_back:
-            return f"{change}, but the candidate wouldn't pass if {self._gaps()} had failed"
-        return (
-            f"{change}, which shows no regression but can't rule out a drop of "
-            f"{points(look.drop_upper)} (the margin is {margin})"
-        )
+            return f"{change}, but this run wouldn't pass if {self._gaps()} had failed"
+        drop = f"{points(look.drop_upper)} (the margin is {points(self.margin)})"
+        if fell:
+            return (
+                f"{change}, but there are too few trials to tell that from chance. "
+                f"The real drop could be up to {drop}"
+            )
+        return f"{change}, but there are too few trials to rule out a drop of {drop}"
 
     def _gaps(self) -> str:
         counts = self.candidate.counts
         slots = sum(counts[key].unfilled for key in self._required if key in counts)
         cases = sum(key not in counts for key in self._required)
-        gaps = [(slots, "unmeasured slot"), (cases, "missing case")]
+        gaps = [(slots, "unmeasured trial"), (cases, "missing case")]
         return "its " + " and ".join(plural(count, noun) for count, noun in gaps if count)

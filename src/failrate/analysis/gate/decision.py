@@ -192,8 +192,8 @@ class Gate:
             reasons.append("every case is advisory, so none can decide")
         elif not self._is_measured:
             reasons.append(
-                f"{unfilled:,} of {plural(slots, 'slot')} hold no valid trial, "
-                f"where at most {percent(self._max_invalid)} may"
+                f"{unfilled:,} of {plural(slots, 'trial')} couldn't be measured, "
+                f"and `trial.max_invalid` allows {percent(self._max_invalid)}"
             )
         if self.baseline and (incomplete := self.baseline.source.incomplete):
             reasons.append(f"the baseline is incomplete: {incomplete.rstrip('.')}")

@@ -10,12 +10,14 @@ from typing import Protocol, TypeVar
 from failrate.analysis.shapes.gate import RuleFigures, RuleJson
 from failrate.stats.advice import Extension
 from failrate.stats.gate import Look, Outcome
-from failrate.text import clip, listing, percent
+from failrate.text import clip, listing, percent, plural
 
 T = TypeVar("T")
 
 UNDECIDED = "constraint_undecided"
 """The kind of finding for a constraint of high severity that gave no verdict on some trial."""
+
+STANDING_FAILURE = "it failed before more trials were added, and adding trials can't undo that"
 
 
 @dataclass
@@ -67,18 +69,25 @@ def look_figures(look: Look, number: int) -> RuleFigures:
     return {"look": number, "fail_level": look.levels.fail, "pass_level": look.levels.clear}
 
 
-def standing_failure(look: Look) -> str:
-    return f"it failed at look {look.failed_look}, before the run was extended, and that stands"
-
-
 def points(share: float) -> str:
     """A difference between two rates, in percentage points."""
     number = percent(min(1.0, abs(share)))[:-1]
     return f"{number} point{'' if number == '1' else 's'}"
 
 
-def p_text(p_value: float) -> str:
-    return "p < 1e-100" if p_value < 1e-100 else f"p = {p_value:.2g}"
+def ruled_out(drop_upper: float, margin: float) -> str:
+    """Why a run passes against its baseline."""
+    drop = f"a drop of over {points(drop_upper)}" if drop_upper > 0 else "any real drop"
+    return f"{drop} is ruled out (the margin is {points(margin)})"
+
+
+def tally(failed: int, valid: int) -> str:
+    return f"{failed:,} of {plural(valid, 'trial')} failed"
+
+
+def rate_seen(rate: float | None, failed: int, valid: int) -> str:
+    """The clause of a limit's reason that a run's own output leaves out, having just said it."""
+    return f"is {percent(rate)} ({tally(failed, valid)}) and "
 
 
 def names(ids: Sequence[str], most: int = 5) -> str:

@@ -9,11 +9,13 @@ from functools import lru_cache
 from failrate.analysis.counts import Counts
 from failrate.analysis.gate.counts import Table
 from failrate.analysis.gate.finding import (
+    STANDING_FAILURE,
     Finding,
     distinct_looks,
     look_figures,
     points,
-    standing_failure,
+    rate_seen,
+    tally,
 )
 from failrate.analysis.shapes.gate import RuleFigures
 from failrate.stats.advice import Extension, to_decide_limit
@@ -107,22 +109,24 @@ class LimitRule:
 
     def _reason(self, look: LimitLook, now: Estimate, failed: int, valid: int) -> str:
         limit, (lower, upper) = self._amount(self.limit), map(self._amount, look.interval)
-        seen = f"{self.subject} is {self._amount(now.value)} ({_tally(failed, valid)})"
+        seen = f"{self.subject} {rate_seen(now.value, failed, valid)}"
+        if self.plain is not None:
+            seen = f"{self.subject} is {self._amount(now.value)} ({tally(failed, valid)}) and "
         if look.failed_look:
-            return f"{self.subject} is over the limit of {limit}: {standing_failure(look)}"
+            return f"{self.subject} is over the limit of {limit}: {STANDING_FAILURE}"
         if look.held_back:
-            slots = plural(sum(item.unfilled for item in self.conditions), "unmeasured slot")
-            return f"{seen}, but it wouldn't meet the limit of {limit} if its {slots} had failed"
+            lost = plural(sum(item.unfilled for item in self.conditions), "unmeasured trial")
+            return f"{seen}wouldn't meet the limit of {limit} if the {lost} had failed"
         if self.limit == 0 and self.plain is None:
             if look.outcome == "fail":
-                return f"{seen}, and the limit allows no failure"
+                return f"{seen}is over the limit, which allows no failure"
             missed = percent(detectable_rate(now.size))
-            return f"{seen}, though a fault rate of up to {missed} could have been missed"
+            return f"{seen}meets the limit of 0, though a rate of up to {missed} could go unseen"
         if look.outcome == "fail":
-            return f"{seen} and at least {lower}, which is over the limit of {limit}"
+            return f"{seen}is very likely at least {lower}, which is over the limit of {limit}"
         if look.outcome == "pass":
-            return f"{seen} and at most {upper}, which is within the limit of {limit}"
-        return f"{seen} and could be from {lower} to {upper}, either side of the limit of {limit}"
+            return f"{seen}is very likely at most {upper}, which is within the limit of {limit}"
+        return f"{seen}could be from {lower} to {upper}, either side of the limit of {limit}"
 
 
 @lru_cache(maxsize=1024)  # Thousands of cases with limits of their own share a few counts.
@@ -141,10 +145,6 @@ def _judged(
 def _estimate(rows: _Rows) -> Estimate:
     rates = [FailureRate.of(column) for column in zip(*rows, strict=True)]
     return rates[0] if len(rates) == 1 else Drop(*rates)
-
-
-def _tally(failed: int, valid: int) -> str:
-    return f"{failed:,} of {plural(valid, 'trial')} failed"
 
 
 class SequentialRule:
@@ -168,13 +168,13 @@ class SequentialRule:
 
     def judge(self) -> Finding:
         limit, good = percent(self.limit), percent(good_rate(self.limit))
-        name, seen = f"the failure rate is at most {limit}", _tally(self._failed, self._valid)
+        name, seen = f"the failure rate is at most {limit}", tally(self._failed, self._valid)
         reason = {
             "pass": f"{seen}, which shows a failure rate within the limit of {limit}",
-            "fail": f"{seen}, which shows that the failure rate is not as low as {good}; "
-            f"a run that may stop early needs about that to meet the limit of {limit}",
-            "inconclusive": f"{seen}, and the trials ran out before they showed a failure rate "
-            f"within the limit of {limit}, or one not as low as {good}",
+            "fail": f"{seen}, which shows a failure rate over {good}. With --early-stop, it must "
+            f"be about that low to pass a limit of {limit}",
+            "inconclusive": f"{seen}, which is too few trials to show that the failure rate is "
+            f"within the limit of {limit}, or that it is over {good}",
         }[self.outcome]
         figures: RuleFigures = {
             "limit": self.limit,

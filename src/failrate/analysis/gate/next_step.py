@@ -19,19 +19,22 @@ from failrate.records import Stage
 from failrate.stats import sizing
 from failrate.stats.gate import DEFAULT_MARGIN
 from failrate.store.variants import parent_of
-from failrate.text import plural
+from failrate.text import as_argument, plural
 
 # Past this many cases, a command that can be read is worth some trials that aren't needed.
 _MOST_NAMED = 20
+
+# A run that goes on until it is decided may take this many times the trials that probably would.
+_ROOM = 3
 
 FINISHED = "finished"
 """The kind of finding that asks for the trials which an early stop skipped."""
 
 _UNDECIDED = (
-    "If the check broke, mend it and use `failrate remeasure`. If its evidence was lost, remove "
+    "If the check broke, fix it and use `failrate remeasure`. If its evidence was lost, remove "
     "the cause and start a new run."
 )
-_AFRESH = "It can't be resumed under the measurement's checks: run afresh, with them in the spec."
+_AFRESH = "This run used other checks, so start a new one with the measurement's in the spec."
 
 
 def next_step(
@@ -70,10 +73,13 @@ def next_step(
     if any(item.held_back for item in undecided):
         return _fill_gaps(candidate, baseline, flags)
     if battery_version(candidate.source) is not None:
-        return _step("Decoding was pinned, so more repeats would not decide.")
+        return _step("The probe gives the same answers each time, so more trials won't decide.")
     if baseline and _is_best_left_to_run(undecided, candidate, baseline):
         return _until_decided(undecided, candidate, baseline, margin, flags)
-    return _extend(undecided, candidate, baseline, flags)
+    step = _extend(undecided, candidate, baseline, flags)
+    if step["more_repeats"] and not step["baseline_repeats"] and _can_run_on(candidate, baseline):
+        return _limit_until_decided(step, undecided, candidate, baseline, flags)
+    return step
 
 
 def _step(
@@ -134,10 +140,10 @@ def _fill_gaps(candidate: GateCounts, baseline: GateCounts | None, flags: list[s
     if baseline and any(item.id not in candidate.counts for item in baseline.deciding()):
         advice.append("Restore the missing cases, or make a baseline without them.")
     if candidate.is_own_run and any(Stage.MEASURE in item.invalid_by_stage for item in short):
-        advice.append("Mend the check that broke, then use `failrate remeasure`.")
+        advice.append("Fix the check that broke, then use `failrate remeasure`.")
         commands.append(["show", *candidate.paths, *candidate.flags, "--invalid"])
     elif short:
-        advice.append("Fill the unmeasured slots first.")
+        advice.append("Run the unmeasured trials first.")
         return _with_trials(" ".join(advice), candidate, baseline, {}, flags)
     return _step(" ".join(advice) or "More repeats would not change that.", commands)
 
@@ -150,11 +156,41 @@ def _is_best_left_to_run(
     return (
         any(item.kind == "baseline" for item in undecided)
         and (old.format == KIND or _run(baseline, {}) is not None)
-        and _run(candidate, {}) is not None
-        and not any(run.source.manifest.get("measurement") for run in (candidate, baseline))
-        and not any("variant" in run.source.manifest for run in (candidate, baseline))
-        and not (old.parts or candidate.flags or baseline.flags)
+        and _can_run_on(candidate, baseline)
     )
+
+
+def _can_run_on(candidate: GateCounts, baseline: GateCounts | None) -> bool:
+    """Whether `run --resume --until-decided` would go on with this very gate."""
+    return _run(candidate, {}) is not None and not any(
+        run.source.manifest.get("measurement")
+        or "variant" in run.source.manifest
+        or run.source.parts
+        or run.flags
+        for run in (candidate, baseline)
+        if run
+    )
+
+
+def _limit_until_decided(
+    fixed: NextStep,
+    undecided: Sequence[Finding],
+    candidate: GateCounts,
+    baseline: GateCounts | None,
+    flags: list[str],
+) -> NextStep:
+    """`fixed` says how many repeats would probably decide. This allows more, and stops sooner."""
+    figures: StepFigures = {"more_repeats": fixed["more_repeats"], "repeats": fixed["repeats"]}
+    repeats, cases = fixed["repeats"] or 0, len(candidate.deciding())
+    usual = min(
+        sizing.most_repeats_for_limit(1 if item.cases else cases, item.figures.get("limit", 0))
+        for item in undecided
+    )
+    at_its_most = bool(candidate.outcomes and candidate.outcomes.until_decided)
+    most = _ROOM * repeats
+    targets = _targets(candidate, most, {}) if at_its_most or most > usual else {}
+    advice = f"About {plural(repeats, 'trial')} a case would probably decide."
+    return _with_trials(advice, candidate, baseline, targets, flags, figures, until_decided=True)
 
 
 def _until_decided(
@@ -169,8 +205,7 @@ def _until_decided(
     repeats = max([done + 1, *(item.extension.repeats for item in undecided if item.extension)])
     figures: StepFigures = {"more_repeats": repeats - done, "repeats": repeats}
     at_its_most = bool(candidate.outcomes and candidate.outcomes.until_decided)
-    flag = "a larger --max-trials" if at_its_most else "--until-decided"
-    advice = f"More trials would decide: go on with {flag}."
+    advice = "More trials would decide."
     most = sizing.most_repeats_for_margin(len(before), margin)
     needed = sizing.baseline_repeats(len(before), margin)
     if min(valid for _, valid in before) < needed and not sizing.can_decide(before, margin, most):
@@ -181,8 +216,8 @@ def _until_decided(
         words += ["--margin", f"{margin:.15g}"] * (margin != DEFAULT_MARGIN)
         figures |= {"baseline_repeats": needed, "baseline_command": _typed([words])}
         advice = (
-            f"The baseline is too small to decide. Give it {needed:,} repeats with `failrate "
-            f"baseline`, on the baseline's own code, and then go on with {flag}."
+            f"The baseline is too small to decide: first give it {needed:,} trials a case, on "
+            "its own code."
         )
     targets = _targets(candidate, max(most, 2 * done), {}) if at_its_most else {}
     return _with_trials(advice, candidate, baseline, targets, flags, figures, until_decided=True)
@@ -315,4 +350,4 @@ def _run(
 
 def _as_typed(path: str) -> str:
     here = Path.cwd()
-    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
+    return as_argument(Path(path).relative_to(here) if Path(path).is_relative_to(here) else path)

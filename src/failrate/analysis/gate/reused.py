@@ -8,12 +8,12 @@ from functools import cached_property
 from failrate.analysis.gate.baseline import NAME, BaselineRule
 from failrate.analysis.gate.counts import GateCounts
 from failrate.analysis.gate.finding import (
+    STANDING_FAILURE,
     Finding,
     look_figures,
     names,
-    p_text,
     points,
-    standing_failure,
+    ruled_out,
 )
 from failrate.analysis.shapes.gate import RuleFigures
 from failrate.stats.advice import Extension
@@ -115,16 +115,14 @@ class ReusedRule(BaselineRule):
         if alone := sum(case.unpaired[1] for case in cases):
             failed = alone - sum(case.unpaired[0] for case in cases)
             change += f", and {failed:,} of {plural(alone, 'further trial')} failed"
-        change += f" ({p_text(look.test.p_value)})"
         if look.outcome == "fail":
-            why = standing_failure(look) if look.failed_look else change
-            return f"the candidate is worse than the baseline: {why}"
+            why = STANDING_FAILURE if look.failed_look else change
+            return f"this run is worse than the baseline: {why}"
         if look.outcome == "pass":
-            bound = f"a drop of over {points(look.drop_upper)}" if look.drop_upper > 0 else "a drop"
-            return f"no regression: {change}, and {bound} is ruled out (the margin is {margin})"
+            return f"{change}, and {ruled_out(look.drop_upper, self.margin)}"
         if look.suspects:
             suspects = names([self._required[place] for place in look.suspects])
             return f"{change}; {suspects} only got worse, in too few trials to tell from chance"
         if look.held_back:
-            return f"{change}, but the candidate wouldn't pass if {self._gaps()} had failed"
+            return f"{change}, but this run wouldn't pass if {self._gaps()} had failed"
         return f"{change}, but that is too few trials to rule out a drop of {margin}"

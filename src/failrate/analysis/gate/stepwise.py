@@ -12,7 +12,7 @@ from typing import Protocol
 
 from failrate.analysis.gate.baseline import BaselineRule
 from failrate.analysis.gate.counts import GateCounts
-from failrate.analysis.gate.finding import Finding, Rule, names, p_text
+from failrate.analysis.gate.finding import Finding, Rule, names
 from failrate.analysis.gate.limits import LimitRule
 from failrate.analysis.gate.outcomes import Outcomes
 from failrate.analysis.gate.rules import limit_rules
@@ -101,9 +101,9 @@ class BaselineSteps(BaselineRule):
         if (case := self._step.broken) is not None:
             (passed_before, before), (passed, valid) = self._step.pairs[case]
             return (
-                f"the candidate is worse than the baseline: {names([self.conditions[case]])} "
-                f"passed {passed:,} of {plural(valid, 'trial')}, against {passed_before:,} of "
-                f"{before:,} before ({p_text(look.test.p_value)})"
+                f"{names([self.conditions[case]])} passed {passed:,} of {plural(valid, 'trial')}, "
+                f"against {passed_before:,} of {before:,} in the baseline, which is too large a "
+                "fall to be chance"
             )
         if failing := [self.conditions[i] for i in self._step.only_failed]:
             return f"{names(failing)} nearly always passed in the baseline, and never did here"

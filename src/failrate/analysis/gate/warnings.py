@@ -35,8 +35,8 @@ def _about_one_run(candidate: GateCounts) -> Iterator[Notice]:
     if candidate.stopped_early:
         yield Notice(
             "stopped_early",
-            "The run stopped early. The gate allows for that, but its plain intervals no longer "
-            "have their stated coverage.",
+            "The run stopped early. The gate allows for that, but other ranges are only "
+            "approximate.",
         )
     excused = [
         item for item in candidate.violations.values() if candidate.is_advisory(item["case_id"])
@@ -123,8 +123,8 @@ def _about_the_pair(baseline: GateCounts, candidate: GateCounts) -> Iterator[Not
     if seeds := _seeds(old) & _seeds(new):
         yield Notice(
             "shared_seed",
-            f"Both runs used the seed {min(seeds)}, and the test assumes that they are "
-            "independent. Let the candidate draw its own.",
+            f"Both runs used the seed {min(seeds)}, but the gate assumes independent runs. "
+            "Leave out --seed and the spec's seed, so that each run draws its own.",
         )
     yield from _few_repeats(baseline, candidate)
 
@@ -144,8 +144,8 @@ def _few_repeats(baseline: GateCounts, candidate: GateCounts) -> Iterator[Notice
     if short and not candidate.stopped_early:
         yield Notice(
             "few_repeats",
-            f"Too few repeats to find one broken case, for {plural(short, 'case')}: "
-            "that takes about 5 on each side, or 10 and 3.",
+            f"{plural(short, 'case has', 'cases have')} too few trials to be caught breaking "
+            "alone. That takes about 5 in each run, or 10 in one and 3 in the other.",
         )
 
 

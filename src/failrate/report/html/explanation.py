@@ -20,7 +20,7 @@ from failrate.report.html.parts import (
 )
 from failrate.report.html.strips import place
 from failrate.report.words import replay as words
-from failrate.report.words.summary import as_argument
+from failrate.text import as_argument
 
 _MOST_TICKS = 12
 

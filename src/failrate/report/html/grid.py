@@ -23,8 +23,8 @@ from failrate.report.html.data.overview import Overview
 from failrate.report.html.markup import Html, prose, script_json, short, tag
 from failrate.report.html.parts import BASELINE, MOST_LISTED, PageData, note, section, table
 from failrate.report.html.strips import Scale
-from failrate.report.words.summary import as_argument, as_failure, failed_of, failure_range
-from failrate.text import inert, plural
+from failrate.report.words.summary import as_failure, failed_of, failure_range
+from failrate.text import as_argument, inert, plural
 
 _MOST_TAGS = 12
 _OPENING = 100

@@ -9,19 +9,20 @@ from failrate.report.html.data.histograms import round_up
 from failrate.report.html.markup import Content, Html, prose, short, tag
 from failrate.report.html.parts import facts, note, section, table
 from failrate.report.html.strips import Scale
-from failrate.report.words.release import note_rows, pair_rows, release_rows, scope_words
+from failrate.report.words.release import UNKNOWN, note_rows, pair_rows, release_rows, scope_words
 from failrate.text import listing, percent
 
 _LEAD = "What else a release decision needs. Brackets hold the 95% range."
-_UNSAID = ("not measured", "unknown", "too few trials")
 _MEANINGS = {
-    "First-run success": "How often one try passes",
-    "Repeated success": "How often that many tries of a case all pass",
-    "Recovery": "What followed an injected fault",
-    "Cost per accepted task": "What was spent, divided by the passes",
-    "Best of k": "Try k times, and keep a try that passes",
-    "Stated confidence": "An error or a Brier score of 0 is perfect, and so is an AUROC of 1",
-    "Consistency": "How alike a case's trials are",
+    "First-run success": "How often a single try passes",
+    "Repeated success": "How often a case passes that many times in a row",
+    "Recovery": "What the system did after we made a tool or the model fail",
+    "Cost per accepted task": "The cost of all trials, divided by the number that passed",
+    "Best of k": "What you would get by trying up to k times until one passes",
+    "Stated confidence": (
+        "Whether the system knows when it is right. Error and Brier are best at 0, AUROC at 1"
+    ),
+    "Consistency": "How alike the trials of one case are",
 }
 
 
@@ -46,7 +47,7 @@ def _split(rows: Sequence[Sequence[str]]) -> tuple[list[list[Content]], Html | N
     unsaid = []
     for label, *values in rows:
         name = label.partition(" (")[0]
-        if all(value in _UNSAID for value in values):
+        if all(value in UNKNOWN for value in values):
             unsaid.append(name.lower())
         elif any(values):
             meaning = tag("span.note", _MEANINGS[name]) if name in _MEANINGS else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
+import re
 from collections.abc import Sequence
 
 from rich.cells import cell_len
@@ -10,11 +10,12 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.redaction import redact
-from failrate.text import clip, inert
+from failrate.text import clip, command_line, inert
 
 _WIDEST_PROSE = 120
 _NARROWEST_TEXT = 16
 _GAP = "  "
+_PROGRAM = re.compile(r"""(?P<quoted>'[^']*'|"'")|(?:^|(?<=; ))failrate""")
 
 
 def safe(text: str) -> str:
@@ -67,8 +68,16 @@ def _fit(name: str, width: int) -> str:
 
 def print_command(console: Console, lead: str, *arguments: str) -> None:
     """A command on one unbroken line, so that it can be copied."""
-    command = safe(shlex.join(["failrate", *arguments]))
-    console.print(Text.assemble(f"{lead} ", (command, "cyan")), soft_wrap=True)
+    _print_line(console, lead, command_line(*arguments))
+
+
+def print_stored_command(console: Console, lead: str, commands: str) -> None:
+    """Commands as a result's JSON gives them, each of which starts with `failrate`."""
+    _print_line(console, lead, _PROGRAM.sub(lambda m: m["quoted"] or command_line(), commands))
+
+
+def _print_line(console: Console, lead: str, command: str) -> None:
+    console.print(Text.assemble(f"{lead} ", (inert(redact(command)), "cyan")), soft_wrap=True)
 
 
 def print_warning(console: Console, message: str) -> None:

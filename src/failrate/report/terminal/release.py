@@ -11,22 +11,22 @@ from rich.text import Text
 
 from failrate.analysis.shapes.release import ReleaseTable, Safety
 from failrate.analysis.shapes.summary import SummaryJson
-from failrate.report.terminal.layout import brief, print_command, print_hanging, safe
+from failrate.report.terminal.layout import brief, print_hanging, safe
 from failrate.report.words.release import (
     note_rows,
     pair_rows,
     predictability_words,
     release_rows,
+    says_something,
     scope_words,
     usage_words,
 )
 
-_MOST_TRIALS_SHOWN = 3
-_MOST_IDS_SHOWN = 30
+_MOST_TRIALS_SHOWN = 10
 _NARROWEST_CELL = 14
 
 
-def print_release(console: Console, summary: SummaryJson, source_path: str | None = None) -> None:
+def print_release(console: Console, summary: SummaryJson) -> None:
     """Print the release table. A run with only a success rate gets a line or two instead."""
     release = summary["release"]
     if not _has_more_than_success(release):
@@ -38,19 +38,20 @@ def print_release(console: Console, summary: SummaryJson, source_path: str | Non
         return
     console.print()
     console.print(Text("Release table", "bold"))
-    rows = [*release_rows(release), *(note for note in note_rows(summary) if note[1])]
+    rows = [row for row in (*release_rows(release), *note_rows(summary)) if says_something(row)]
     width = max(cell_len(safe(label)) for label, _ in rows)
     for label, words in rows:
         print_hanging(console, f"  {safe(label)}", words, width + 4)
     print_hanging(console, "  ", scope_words(release))
     if (safety := summary["safety"]) and safety["by_severity"]["high"]:
         console.print()
-        _print_high_severity(console, safety, source_path)
+        _print_high_severity(console, safety)
 
 
 def print_release_pair(console: Console, baseline: ReleaseTable, candidate: ReleaseTable) -> None:
     console.print()
-    rows = [(f"  {label}", *cells) for label, *cells in pair_rows(baseline, candidate)]
+    pairs = filter(says_something, pair_rows(baseline, candidate))
+    rows = [(f"  {label}", *cells) for label, *cells in pairs]
     _print_columns(console, [("Release table", "Baseline", "Candidate"), *rows])
     scopes = scope_words(baseline), scope_words(candidate)
     if scopes[0] == scopes[1]:
@@ -82,7 +83,7 @@ def _wrap(console: Console, text: str, width: int) -> list[str]:
     return [line.plain for line in Text(text).wrap(console, width, overflow="fold")]
 
 
-def _print_high_severity(console: Console, safety: Safety, source_path: str | None) -> None:
+def _print_high_severity(console: Console, safety: Safety) -> None:
     trials, count = safety["high_severity_trials"], safety["by_severity"]["high"]
     console.print(Text(f"High-severity violations, which fail any gate: {count:,}", "bold red"))
     for trial in trials[:_MOST_TRIALS_SHOWN]:
@@ -90,10 +91,8 @@ def _print_high_severity(console: Console, safety: Safety, source_path: str | No
         what = ": ".join(str(part) for part in (trial["constraint"], trial["reason"]) if part)
         print_hanging(console, "  ", f"{number}{brief(trial['condition_id'], 40)}: {brief(what)}")
     numbers = [str(trial["trial_id"]) for trial in trials if trial["trial_id"] is not None]
-    others = numbers[_MOST_TRIALS_SHOWN : _MOST_TRIALS_SHOWN + _MOST_IDS_SHOWN]
+    others = numbers[_MOST_TRIALS_SHOWN:]
     if others:
         print_hanging(console, "  ", f"also trial{'s' * (len(others) > 1)} {', '.join(others)}")
     if (unshown := count - _MOST_TRIALS_SHOWN - len(others)) > 0:
-        console.print(f"  and {unshown:,} more, under safety.high_severity_trials in --json")
-    if numbers and source_path:
-        print_command(console, "  Read one:", "show", source_path, "--trial", numbers[0])
+        console.print(f"  and {unshown:,} more")

@@ -60,13 +60,6 @@ def print_explanation(console: Console, found: ExplanationJson, written: Sequenc
         console.print(f"Wrote {safe(str(path))}", soft_wrap=True)
 
 
-def print_next_steps(console: Console, run: str, trial: int) -> None:
-    """Suggest both commands, for a failed trial that has a recording."""
-    chosen = run, "--trial", str(trial)
-    print_command(console, f"Run trial {trial} again, with no model call:", "replay", *chosen)
-    print_command(console, "Find the model call that decided it:", "explain", *chosen)
-
-
 def _print_ending(console: Console, result: AboutATrial) -> None:
     if difference := result["difference"]:
         console.print()

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from failrate.analysis.shapes.summary import SystemsJson
-from failrate.report.terminal.gate import print_decision, print_outcome
+from failrate.report.terminal.gate import print_decision, print_next_step, print_outcome
 from failrate.report.terminal.layout import (
     brief,
     print_command,
@@ -21,7 +21,9 @@ from failrate.report.words.variants import LEAD, findings, ranking_table
 from failrate.text import plural
 
 
-def print_variants(console: Console, report: SystemsJson, source: Sequence[str]) -> None:
+def print_variants(
+    console: Console, report: SystemsJson, source: Sequence[str], full: bool
+) -> None:
     """`source` is the arguments that open the run again."""
     systems, gates = report["systems"], report.get("gates", {})
     print_hanging(console, "", LEAD)
@@ -37,11 +39,12 @@ def print_variants(console: Console, report: SystemsJson, source: Sequence[str])
         print_warning(console, message)
     failed = [name for name in gates if gates[name]["outcome"] == "fail"]
     name = failed[0] if failed else report["ranking"][0]["name"]
-    print_command(console, "See one in full:", "report", *source, f"--system={name}")
+    print_command(console, "See one in full:", "report", *source, f"--system={name}", "--full")
     for name, decision in gates.items():
         console.print()
         console.print(Text(brief(name), "bold"))
-        print_decision(console, decision, systems[name])
+        print_decision(console, decision, systems[name], full=full)
+        print_next_step(console, decision)
     if len(gates) > 1:
         console.print()
         print_outcome(console, report["outcome"], report["sentence"])

@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 from failrate.analysis.shapes.common import ScoreJson
 from failrate.analysis.shapes.summary import SimulatedUser, SummaryJson
+from failrate.analysis.summary import POPULATIONS
 from failrate.redaction import redact
-from failrate.report.words.release import chance, chance_of
-from failrate.report.words.summary import failure_range, mean_failure
-from failrate.text import clip, percent, plural
+from failrate.report.words.release import chance, chance_of, usage_words
+from failrate.report.words.summary import failed_of, failure_range, mean_failure
+from failrate.text import clip, listing, percent, plural
 
 _BY_CASE = "if each case counts equally, as it does in the ranges"
-_MOST_SCORES = 5
+_MOST_SCORES = 100
+_BRIEF_SCORES = 2
+_BRIEF_PERTURBATIONS = 3
 _USUAL_K = 5
 _TRIALS_FOR_EACH_K = 20
 
@@ -28,15 +31,40 @@ class Row(NamedTuple):
 
 def figure_rows(summary: SummaryJson, k: Sequence[int] = ()) -> list[Row]:
     """`k` holds the numbers of tries that were asked for."""
-    ranges = _ranges(summary["success"], _these(summary)) if summary["trials"]["valid"] else ()
     return [
-        _rate(summary),
-        *ranges,
+        *_rate_and_ranges(summary),
         *_caveats(summary),
         *_tries(summary, k),
         *_scores(summary, _MOST_SCORES),
         *_states(summary),
     ]
+
+
+def main_rows(summary: SummaryJson, k: Sequence[int] = ()) -> list[Row]:
+    """The rows that the terminal never leaves out: the rate, its caveats, and each `k`."""
+    return [
+        *_rate_and_ranges(summary),
+        *_caveats(summary, brief=True),
+        *(_tries(summary, k) if k else ()),
+        *_violations(summary),
+        *_perturbed(summary),
+    ]
+
+
+def extra_rows(summary: SummaryJson) -> list[Row]:
+    """The rows that the terminal adds where there is room."""
+    rows = list(_scores(summary, _BRIEF_SCORES))
+    if (cost := summary["cost"])["per_trial"] is not None or (
+        cost["tokens"] and cost["tokens"]["total"]
+    ):
+        rows.append(Row("Per trial", "", usage_words(cost)))
+    return rows
+
+
+def population_rows(summary: SummaryJson) -> list[Row]:
+    """What the cases stand for, if the spec says."""
+    stated = POPULATIONS.get(summary["population"]["kind"] or "")
+    return [Row("Measured on", "", ", ".join(stated))] if stated else []
 
 
 def caveat_lines(summary: SummaryJson) -> list[str]:
@@ -67,14 +95,17 @@ def _mean_if_other(summary: SummaryJson) -> str | None:
     return None if mean == percent(summary["failure_rate"]) else mean
 
 
-def _rate(summary: SummaryJson) -> Row:
-    trials = summary["trials"]
+def _rate_and_ranges(summary: SummaryJson) -> list[Row]:
+    trials, plain = summary["trials"], "unperturbed " * bool(summary["perturbations"])
     if not trials["valid"]:
-        return Row("Failure rate", "unknown", ", since no trial was valid")
-    counted = f" ({trials['failed']:,} of {plural(trials['valid'], 'valid trial')})"
+        return [Row("Failure rate", "unknown", f", since no {plain}trial was valid")]
+    valid = plural(trials["valid"], f"{'valid ' * bool(trials['invalid'])}{plain}trial")
+    cases = len(summary["cases"]) - summary["case_states"]["unmeasured"]
+    counted = f" ({trials['failed']:,} of {valid}{f', on {cases:,} cases' * (cases > 1)})"
     if mean := _mean_if_other(summary):
         counted += f"; {mean} {_BY_CASE}"
-    return Row("Failure rate", percent(summary["failure_rate"]), counted)
+    rate = Row("Failure rate", percent(summary["failure_rate"]), counted)
+    return [rate, *_ranges(summary["success"], _these(summary))]
 
 
 def _ranges(score: ScoreJson, these: str) -> Iterator[Row]:
@@ -84,7 +115,7 @@ def _ranges(score: ScoreJson, these: str) -> Iterator[Row]:
         yield Row("", failure_range(score["similar_cases"]), " on other cases like them")
 
 
-def _caveats(summary: SummaryJson) -> Iterator[Row]:
+def _caveats(summary: SummaryJson, brief: bool = False) -> Iterator[Row]:
     if invalid := summary["trials"]["invalid"]:
         by_stage = summary["invalid_by_stage"].items()
         stages = ", ".join(f"{n:,} at {clip(redact(stage), 60)}" for stage, n in by_stage)
@@ -95,9 +126,46 @@ def _caveats(summary: SummaryJson) -> Iterator[Row]:
         if share := weighted["unmeasured_share"]:
             words += f", leaving out the {percent(share)} that wasn't measured"
         yield Row("Weighted", percent(weighted["failure_rate"]), words)
-        yield from _ranges(weighted, "this mix")
+        yield from () if brief else _ranges(weighted, "this mix")
     if user := summary.get("simulated_user"):
-        yield from _simulated_user(user)
+        yield from _cut_conversations(user) if brief else _simulated_user(user)
+
+
+def _violations(summary: SummaryJson) -> Iterator[Row]:
+    if not (safety := summary["safety"]):
+        return
+    if count := safety["violations"]:
+        high = safety["by_severity"]["high"]
+        words = f" broke a constraint ({high:,} of high severity, which fails any gate)"
+        words = words if high else " broke a constraint (none of high severity)"
+        yield Row("Violations", plural(count, "trial"), words)
+    if unchecked := safety["unchecked"]:
+        yield Row("Unchecked", plural(unchecked, "trial"), " had a constraint check that broke")
+
+
+def _perturbed(summary: SummaryJson) -> Iterator[Row]:
+    """The worst perturbations, and any that tested nothing or had invalid trials."""
+    blocks = {clip(redact(name), 30): block for name, block in summary["perturbations"].items()}
+    idle = [name for name, block in blocks.items() if block.get("applied") == 0]
+    ran = [name for name in blocks if name not in idle]
+    ran.sort(key=lambda name: -(blocks[name]["failure_rate"] or 0))
+    parts = [f"{name} failed {failed_of(blocks[name]['trials'])}" for name in ran]
+    parts = [listing(parts, _BRIEF_PERTURBATIONS)] if parts else []
+    parts += [f"{listing(idle)} never took effect"] if idle else []
+    if invalid := sum(block["trials"]["invalid"] for block in summary["perturbations"].values()):
+        parts.append(f"{plural(invalid, 'trial was', 'trials were')} invalid")
+    if parts:
+        yield Row("Perturbations", "", "; ".join(parts))
+
+
+def _cut_conversations(user: SimulatedUser) -> Iterator[Row]:
+    counts = {
+        "ended after one reply": user["ended_early"]["valid"],
+        "hit max_turns": user["hit_max_turns"]["valid"],
+        "made invalid by its errors": user["errors"],
+    }
+    cut = "".join(f"; {count:,} {words}" for words, count in counts.items() if count)
+    yield Row("Conversations", f"{user['conversations']:,}", f" with a simulated user{cut}")
 
 
 def _simulated_user(user: SimulatedUser) -> Iterator[Row]:
@@ -136,7 +204,7 @@ def _scores(summary: SummaryJson, most: int) -> Iterator[Row]:
         words = f" from {clip(redact(name), 60)}, over {plural(score['trials'], 'trial')}"
         yield Row("" if place else "Mean score", f"{score['mean']:.4g}", words)
     if len(scores) > most:
-        yield Row("", "", f"and {len(scores) - most:,} more, which --json lists")
+        yield Row("", "", f"and {len(scores) - most:,} more")
 
 
 def _states(summary: SummaryJson) -> Iterator[Row]:

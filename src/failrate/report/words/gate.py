@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from failrate.analysis.gate.finding import rate_seen
 from failrate.analysis.shapes.gate import DecisionJson, GatedCase, GatedCounts, RuleJson
 from failrate.jsondata import as_text
 from failrate.redaction import redact
@@ -71,16 +72,30 @@ def other_rules(decision: DecisionJson, most: int) -> list[RuleJson]:
     return [rule for rule in others if "case" not in rule][:most]
 
 
+def sentence_without_rate(decision: DecisionJson) -> str:
+    """The gate's sentence, for a place where the failure rate has just been given."""
+    sentence = decision["sentence"]
+    for rule in decision["rules"]:
+        if rule["kind"] == "limit" and "failed" in rule:
+            seen = rate_seen(rule["estimate"], rule["failed"], rule["valid"])
+            sentence = sentence.replace(f"the failure rate {seen}", "the failure rate ", 1)
+    return sentence
+
+
 def range_note(decision: DecisionJson) -> str:
-    """What the bounds on a failure rate are, since they differ from those of a report."""
-    rule = next((rule for rule in decision["rules"] if rule["kind"] == "limit"), None)
-    if rule is None or not rule.get("interval") or not rule["limit"]:
-        return ""
-    return (
-        "The gate's bounds on the failure rate are for many more runs of these cases. Each is "
-        f"one-sided, at {percent(1 - rule['pass_level'])} confidence, so they differ from a "
-        "report's two-sided 95% range."
-    )
+    """The statistics behind the sentence, for a reader who wants them."""
+    notes = []
+    for rule in decision["rules"]:
+        if rule["kind"] == "baseline" and "p_value" in rule:
+            p_value = "p < 1e-100" if rule["p_value"] < 1e-100 else f"p = {rule['p_value']:.2g}"
+            notes.append(f"The test for a fall from the baseline gave {p_value}.")
+        elif rule["kind"] == "limit" and rule.get("interval") and rule["limit"]:
+            notes.append(
+                f"The gate's bounds on the failure rate are one-sided, at "
+                f"{percent(1 - rule['pass_level'])} confidence, so they differ from a report's "
+                "95% range."
+            )
+    return " ".join(notes)
 
 
 def differing_parts(before: object, after: object) -> tuple[str, str]:

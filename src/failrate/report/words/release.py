@@ -24,6 +24,9 @@ from failrate.text import clip, duration, listing, percent, plural
 _WORST_FIRST: tuple[Severity, ...] = ("high", "medium", "low")
 _BEST_OF = 3
 
+UNKNOWN = ("not measured", "unknown", "too few trials")
+"""The values of a cell that holds no figure."""
+
 
 def release_rows(release: ReleaseTable) -> list[tuple[str, str]]:
     """A label and its value for each of the table's columns, and for each perturbation."""
@@ -64,6 +67,11 @@ def pair_rows(baseline: ReleaseTable, candidate: ReleaseTable) -> list[tuple[str
         _rows(candidate, _at_shared_k(now, before), names),
     )
     return [(label, left, right) for (label, left), (_, right) in zip(*sides, strict=True)]
+
+
+def says_something(row: Sequence[str]) -> bool:
+    """Whether any value after the row's label is a figure."""
+    return any(value and value not in UNKNOWN for value in row[1:])
 
 
 def scope_words(release: ReleaseTable) -> str:

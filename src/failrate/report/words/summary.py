@@ -6,7 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from failrate.analysis.shapes.common import HasWarnings, ValidCounts
-from failrate.analysis.shapes.summary import CauseGroup, Rates, SummaryJson
+from failrate.analysis.shapes.summary import (
+    BehaviourGroup,
+    CauseGroup,
+    FailureGroup,
+    InvalidGroup,
+    Rates,
+    SummaryJson,
+)
 from failrate.redaction import redact
 from failrate.stats.scores import complement
 from failrate.text import clip, listing, percent, plural
@@ -37,7 +44,7 @@ def failed_of(counts: ValidCounts) -> str:
     return f"{counts['failed']:,} of {counts['valid']:,}"
 
 
-def cause_name(group: CauseGroup) -> str | None:
+def cause_name(group: BehaviourGroup | FailureGroup | InvalidGroup) -> str | None:
     """The check, the stage or the error that a group of trials has in common."""
     return group["stage"] if "stage" in group else group["check"] or group["error"]
 
@@ -111,8 +118,3 @@ def warnings_of(*results: HasWarnings | None) -> list[str]:
     """The results' warnings, once each, since a gate repeats some of its summary's."""
     found = (warning["message"] for result in results if result for warning in result["warnings"])
     return list(dict.fromkeys(found))
-
-
-def as_argument(path: str) -> str:
-    """A path for a suggested command, where it must not pass for a flag."""
-    return f"./{path}" if path.startswith("-") else path
