@@ -139,7 +139,7 @@ def test_both_gates_must_pass():
 
 
 def test_a_limit_of_zero_says_what_could_have_been_missed():
-    assert "a fault rate of up to 19.3% could" in decision_on({"a": "P" * 14}, limit=0)["sentence"]
+    assert "a rate of up to 19.3% could" in decision_on({"a": "P" * 14}, limit=0)["sentence"]
     assert decision_on({"a": "P" * 999 + "F"}, limit=0)["outcome"] == "fail"
 
 

@@ -28,7 +28,7 @@ def test_high_severity_trials_are_listed_as_inert_text():
     lines = printed(print_release, summary(records))
     assert "Constraint violations 40 of 40 trials (40 high)" in lines
     assert r"trial 1, [red]\x1b[2J: approval: why" in lines
-    assert lines[-1] == "and 7 more"
+    assert " ".join(lines).endswith(f"also trials {', '.join(map(str, range(11, 41)))}")
 
 
 def test_a_perturbation_that_did_nothing_shows_no_success_rate():

@@ -54,6 +54,7 @@ def test_no_warning_gives_way_to_the_screen():
 def test_a_violation_is_named_with_the_command_that_shows_it():
     violation = {"name": "no wipe", "passed": False, "constraint": True, "severity": "high"}
     records = [outcome_record("a", False), outcome_record("a", True, checks=[violation])]
+    records[1]["trial_id"] = 2
     text = words(source_from(records), path="my run")
     assert "1 trial broke a constraint (1 of high severity, which fails any gate)" in text
     assert "Read a violation: failrate show 'my run' --trial 2" in text

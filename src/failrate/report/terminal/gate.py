@@ -92,7 +92,7 @@ def print_gate(console: Console, decision: DecisionJson, full: bool = False) -> 
         if full:
             release = decision["release"]
             print_release_pair(console, release["baseline"], release["candidate"])
-    if full or is_comparison(decision):
+    if full or is_comparison(decision) or any(mean["outcome"] for mean in decision["means"]):
         _print_means(console, decision, full)
     heads, rows = case_table(decision, sys.maxsize if full else _MOST_CASES)
     if rows and len(decision["cases"]) > 1:
