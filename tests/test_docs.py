@@ -10,7 +10,7 @@ from support.shell import ROOT
 REFERENCE = [page for page in PAGES if page != GUIDE]  # test_guide.py follows the guide.
 
 
-@pytest.mark.parametrize("page", filter(examples, REFERENCE), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, REFERENCE)], ids=lambda page: page.name)
 def test_examples_run(page, project):
     (project.path / "examples").symlink_to(ROOT / "examples")
     reader = Reader(project)

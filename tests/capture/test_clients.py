@@ -124,7 +124,7 @@ def test_a_listed_address_in_the_code_is_captured(project, isolation, when):
         flags = f"--out run --trials 3 --concurrency 2 --isolation {isolation}"
         done = project.failrate("run", *flags.split())
     assert_each_has_its_own_calls(failrate.load("run").records, 6)
-    assert "makes without the model aren't seen" in done.words
+    assert "your code makes by itself aren't seen" in done.words
 
 
 def test_the_clients_are_left_as_they_were(model):

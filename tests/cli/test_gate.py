@@ -110,7 +110,7 @@ def test_the_suggested_commands_decide_a_remeasured_run(project, name):
     words = ["gate", "out", "--measurement", "m1", "--max-failure-rate", "5%", "--json"]
     for command in project.failrate(*words, code=3).json["next"]["command"].split("; "):
         done = project.failrate(*shlex.split(command)[1:], code=0)
-    assert "Pass: the failure rate is 0% (0 of 59 trials failed)" in done.words
+    assert "Pass: the failure rate is" in done.words and "0 of 59 trials" in done.words
 
 
 def test_a_measurement_that_the_run_has_outgrown_is_completed_first(project):

@@ -8,13 +8,13 @@ import pytest
 
 from support.shell import environment
 
-# Of every 30 calls, the first $FAILURES fail, in three ways.
+# Of every 30 calls, $FAILURES fail, in three ways.
 APP = """
     import itertools, os
     calls = itertools.count()
 
     def answer(question):
-        call = next(calls) % 30
+        call = next(calls) * 13 % 30
         if call >= int(os.environ["FAILURES"]):
             return "ok"
         if call % 3 == 0:
@@ -94,10 +94,10 @@ def test_a_fall_that_could_be_chance_is_called_a_fall_and_its_commands_decide(sh
 
 
 def test_the_next_command_decides_a_limit(shell):
-    text = shell("failrate run SPEC --out=-run --max-failure-rate 15%", failures=1, code=3)
+    text = shell("failrate run SPEC --out=-run --max-failure-rate 12%", failures=1, code=3)
     assert rows(text) <= 24
     assert text.count("3.3%") == 1
-    assert "within the limit of 15%" in words(shell(suggested(text)["Next"], failures=1))
+    assert "within the limit of 12%" in words(shell(suggested(text)["Next"], failures=1))
 
 
 def test_a_baseline_suggests_the_run_that_it_gates(shell):
@@ -114,7 +114,7 @@ def test_the_agent_demo_ends_on_a_command_that_finds_the_cause(shell):
     assert "Warning: Capture sees only" in text
     commands = suggested(text)
     assert text.rstrip().endswith(commands["Find its cause"])
-    assert "refund" in shell(commands["Replay a failure"], code=1)
+    assert "refund" in shell(commands["Replay a failure"])
     assert "model call 2" in words(shell(commands["Find its cause"])).lower()
 
 

@@ -5,6 +5,7 @@ import signal
 import threading
 
 import pytest
+import zstandard
 
 from support.mock_llm import MockLLM, Say, error
 from support.probe_models import PROBE_OF_PROMPT, perfect
@@ -41,8 +42,11 @@ def test_the_screen_says_what_failed_and_leaks_neither_a_key_nor_an_escape(proje
         assert words in done.words
     assert "failrate show out --failed" in done.out
     assert "\x1b" not in done.out
-    stored = "".join(path.read_text() for path in (project.path / "out").iterdir())
-    assert KEY[:12] not in done.words + stored
+    stored = [path.read_bytes() for path in (project.path / "out").glob("*.*")]
+    with zstandard.open(project.path / "out" / "recordings" / "calls-1.zst") as recordings:
+        stored.append(recordings.read())
+    assert b"[redacted]" in stored[-1]
+    assert KEY[:12].encode() not in b"".join([done.words.encode(), *stored])
 
 
 def test_a_bad_key_exits_4_early_with_no_score(project):

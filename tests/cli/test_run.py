@@ -32,7 +32,7 @@ def test_the_starter_runs_as_it_is_and_says_that_it_has_no_gate(project):
     project.write("new/app.py", "# mine\n")
     project.failrate("init", "new")
     done = project.failrate("run", "new/experiment.yaml")
-    assert "--max-failure-rate" in done.out.splitlines()[-1]
+    assert "Gate on a limit: failrate gate" in done.out
     assert "\x1b" not in done.out + done.err
     assert (project.path / "new" / "app.py").read_text() == "# mine\n"
     (folder,) = (project.path / "runs").iterdir()

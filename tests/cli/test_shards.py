@@ -20,7 +20,7 @@ def flaky(input):
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shards")
     experiment = quick(flaky, cases="abcd", trials=25)
-    failrate.run(experiment, folder / "whole", seed=3)
+    failrate.run(experiment, folder / "whole", seed=3, concurrency=1)
     for index in (1, 2, 3):
         failrate.run(experiment, folder / f"s{index}", seed=3, shard=f"{index}/3")
     failrate.run(experiment, folder / "reseeded", seed=4, shard="3/3")

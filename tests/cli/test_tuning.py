@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-FOR_A_RUN = {"asyncio", "chardet", "filelock", "pydantic", "rich", "ruamel"}
+FOR_A_RUN = {"asyncio", "chardet", "filelock", "pydantic", "rich", "yaml"}
 ON_DEMAND = {
     *("aiohttp", "cloudpickle", "dask", "distributed", "genai_prices"),
     *("jinja2", "jmespath", "jsonschema", "numpy", "python_calamine", "regex", "scipy"),
-    *("xlsxwriter", "zstandard"),
+    *("ruamel", "xlsxwriter", "zstandard"),
 }
 
 

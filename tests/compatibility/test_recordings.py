@@ -80,9 +80,12 @@ def test_the_run_can_be_extended_and_gated_against_the_baseline_file():
     assert counts(run.summary()) == {"mug": (5, 0), "lamp": (5, 2)}
     assert failrate.replay("run", 1, spec="experiment.yaml")["reproduced"]
     decision = failrate.gate(run, "baseline.json")
-    assert decision["drop"] == pytest.approx(2 / 10 - 2 / 8)
+    # The mean over three conditions, of which only the plain lamp's rate has moved.
+    assert decision["drop"] == pytest.approx((2 / 5 - 2 / 4) / 3)
     means = {mean["quantity"]: mean["baseline"] for mean in decision["means"]}
-    assert (means["tokens"], means["cost"]) == pytest.approx((2 * TOKENS_A_CALL, 2 * COST_A_CALL))
+    calls = (2 + 2 + 1) / 3  # A throttled trial's second call was refused, and cost nothing.
+    assert means["tokens"] == pytest.approx(calls * TOKENS_A_CALL)
+    assert means["cost"] == pytest.approx(calls * COST_A_CALL)
 
 
 def test_the_history_shows_its_one_change():

@@ -67,7 +67,7 @@ def test_compare_sets_the_tables_side_by_side(runs):
     project, careful, hasty = runs
     tables = project.failrate("compare", "careful", "hasty", "--json", code=None).json["release"]
     assert tables == {"baseline": careful["release"], "candidate": hasty["release"]}
-    words = project.failrate("compare", "careful", "hasty", code=None).words
+    words = project.failrate("compare", "careful", "hasty", "--full", code=None).words
     assert "Release table Baseline Candidate" in words
 
 

@@ -83,7 +83,7 @@ def test_flaky_tests_that_are_no_worse_are_green_and_a_new_one_is_named(suite):
     result = gated(suite, "--failrate-trials=40", mode="new")
     assert result.returncode == 0, result.stdout
     assert "7 passed in" in result.stdout
-    assert "pass: No regression" in result.stdout
+    assert "pass: Success " in result.stdout
     assert "not compared: test_suite.py::test_new" in result.stdout
 
 
@@ -98,7 +98,7 @@ def test_a_broken_test_fails_the_gate_under_xdist_and_in_the_junit_file(suite):
 @pytest.mark.parametrize(
     ("mode", "arguments", "words"),
     [
-        ("plain", ["--failrate-trials=40"], "pass: No regression"),
+        ("plain", ["--failrate-trials=40"], "pass: Success "),
         ("new_broken", ["--failrate-trials=40"], "These tests never passed"),
         ("", ["--failrate-trials=40", "-k", "not hopeless"], "of the baseline didn't run"),
         ("", ["-k", "nothing_at_all"], "inconclusive"),

@@ -144,7 +144,8 @@ def test_every_report_counts_the_endings(project):
         "usage": {},
     }
     assert "User simulated, and hit max_turns; messages 2" in project.failrate("show", "run").words
-    done = project.failrate("report", "run", "--markdown", "r.md", "--html", "r.html")
+    assert "1 ended after one reply; 3 hit max_turns" in project.failrate("report", "run").words
+    done = project.failrate("report", "run", "--full", "--markdown", "r.md", "--html", "r.html")
     for text in (done.words, *((project.path / name).read_text() for name in ("r.md", "r.html"))):
         assert "1 of those ended early, after one reply (1 failed)" in text
         assert "3 hit max_turns (0 failed)" in text

@@ -77,7 +77,10 @@ def next_step(
     if baseline and _is_best_left_to_run(undecided, candidate, baseline):
         return _until_decided(undecided, candidate, baseline, margin, flags)
     step = _extend(undecided, candidate, baseline, flags)
-    if step["more_repeats"] and not step["baseline_repeats"] and _can_run_on(candidate, baseline):
+    # A clean run needs a known number of trials, and a case's own limit needs only that case's.
+    is_a_guess = any(item.failed for item in candidate.deciding())
+    is_a_guess &= not step["baseline_repeats"] and not any(item.cases for item in undecided)
+    if step["more_repeats"] and is_a_guess and _can_run_on(candidate, baseline):
         return _limit_until_decided(step, undecided, candidate, baseline, flags)
     return step
 
@@ -183,8 +186,7 @@ def _limit_until_decided(
     figures: StepFigures = {"more_repeats": fixed["more_repeats"], "repeats": fixed["repeats"]}
     repeats, cases = fixed["repeats"] or 0, len(candidate.deciding())
     usual = min(
-        sizing.most_repeats_for_limit(1 if item.cases else cases, item.figures.get("limit", 0))
-        for item in undecided
+        sizing.most_repeats_for_limit(cases, item.figures.get("limit", 0)) for item in undecided
     )
     at_its_most = bool(candidate.outcomes and candidate.outcomes.until_decided)
     most = _ROOM * repeats
