@@ -1,4 +1,4 @@
-"""The guide's path, from a first run to a nightly trend, by its own commands and workflows."""
+"""The README, and the guide from a first run to a nightly trend, followed by their own commands."""
 
 import csv
 import itertools
@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from support.judging import says, shown
-from support.manual import GUIDE, Reader, examples
+from support.manual import GUIDE, README, Reader, examples
 from support.mock_llm import MockLLM
 from support.shell import ROOT
 
@@ -25,7 +25,7 @@ class SeededReader(Reader):
         self.seeds = itertools.count(1)
 
     def run(self, code, language="sh", exit=0):
-        draws = r"failrate (run|baseline|explain) .*"
+        draws = r"failrate (run|baseline|explain) (?!.*--seed).*"
         super().run(re.sub(draws, lambda m: f"{m[0]} --seed {next(self.seeds)}", code), "sh", exit)
 
 
@@ -75,6 +75,12 @@ def run_workflow(reader, name):
         if "failrate " in step.get("run", ""):
             reader.run(step["run"])
     return summary.read_text(encoding="utf-8")
+
+
+def test_the_readme_shows_real_output_and_measures_an_agent(reader, project):
+    for example in examples(README):
+        reader.follow(example)
+    assert len(project.records("runs/first")) == 20
 
 
 @pytest.mark.timeout(600)

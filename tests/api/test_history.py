@@ -58,6 +58,14 @@ def test_undated_files_keep_their_order_and_equal_ones_all_count(project):
     assert "undated_runs" in [warning["code"] for warning in history.warnings]
 
 
+def test_a_warning_that_runs_share_is_given_once(project):
+    for name, day in (("a.csv", 1), ("b.csv", 2)):
+        rows = [f"x,True,2026-03-0{day}T02:00:00Z,true", f"x,False,2026-03-0{day}T03:00:00Z,false"]
+        project.write(name, "\n".join(["case,passed,started_at,cached", *rows]))
+    (warning,) = failrate.history("a.csv", "b.csv").warnings
+    assert warning["message"].startswith("a.csv and b.csv: ")
+
+
 def test_a_nightly_job_appends_each_run_once(project):
     for day in (1, 1, 2):
         table(project, "tonight.csv", day, 3)

@@ -42,6 +42,6 @@ class CopyCollector:
             self._source.notify(
                 COPIES,
                 f"Some records of {listing([clip(name, 60) for name in copied])} are copies, or "
-                "fill one slot twice, so the intervals are too narrow and no gate can pass. Was "
-                "the record file joined to another?",
+                "hold the same repeat twice, so the intervals are too narrow and no gate can "
+                "pass. Was the record file joined to another?",
             )

@@ -30,8 +30,8 @@ def independent_counts(source: Source, counts: Mapping[str, Counts]) -> Mapping[
     if result != counts:
         source.notify(
             "identical_repeats",
-            "Decoding was pinned, so a probe whose repeats all agree counts as one trial "
-            "in every interval and test. More repeats won't narrow them.",
+            "The temperature and seed were fixed, so a probe whose repeats all agree counts as "
+            "one trial in every interval and test. More repeats won't narrow them.",
         )
     return result
 

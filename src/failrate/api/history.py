@@ -72,13 +72,13 @@ class Gathered:
 
     def history(self) -> HistoryJson:
         """The history of these runs, which are also added to any file that was named for that."""
+        about: dict[Notice, list[str]] = {}
+        for source in self.sources:
+            for each in source.notices:
+                about.setdefault(each, []).extend([source.path] * (source.path not in each.message))
         notices = [
-            Notice(
-                each.code,
-                each.message if source.path in each.message else f"{source.path}: {each.message}",
-            )
-            for source in self.sources
-            for each in source.notices
+            Notice(each.code, f"{listing(paths, 3)}: {each.message}") if paths else each
+            for each, paths in about.items()
         ]
         result = history_of(self._entries, notices)
         if self._append is not None:

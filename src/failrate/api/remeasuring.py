@@ -243,4 +243,4 @@ def _refuse_unmeasurable(source: Source, check_set: CheckSet) -> None:
         )
     if not ids:
         cause = "no trial of this run got as far as its checks."
-        raise BadInput(cause, "Fill its slots with `failrate run --resume`.", file=source.path)
+        raise BadInput(cause, "Run its trials with `failrate run --resume`.", file=source.path)

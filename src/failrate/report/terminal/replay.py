@@ -31,7 +31,7 @@ def print_replay(console: Console, replay: ReplayJson) -> None:
         TrialPrinter(console, OVERVIEW).print(replay["trial"], record, {}, None)
     print_hanging(console, "", Text(safe(replay["sentence"]), "bold"))
     if not replay["reproduced"] and replay["recorded"]["reason"]:
-        _field(console, "In run", replay["recorded"]["reason"])
+        _field(console, "Before", replay["recorded"]["reason"])
     _field(console, "Calls", words.calls_line(replay))
     if replay["folder"]:
         console.print(Text.assemble(_label("Folder"), safe(replay["folder"])), soft_wrap=True)

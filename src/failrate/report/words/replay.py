@@ -99,8 +99,8 @@ def explanation_sentence(found: ExplanationJson, reach: int, limit: str | None) 
         case "not_held":
             earlier = " No step before it was shown to decide." * bool(found["p_value"])
             return (
-                f"The prefix of {trial} can't be held: run again, it doesn't always make model "
-                f"call {reach + 1} as it was recorded.{earlier}"
+                f"The first steps of {trial} can't be held fixed: when it runs again, model "
+                f"call {reach + 1} isn't always the recorded one.{earlier}"
             )
         case "not_reproduced":
             return (
