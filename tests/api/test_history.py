@@ -60,8 +60,8 @@ def test_undated_files_keep_their_order_and_equal_ones_all_count(project):
 
 def test_a_warning_that_runs_share_is_given_once(project):
     for name, day in (("a.csv", 1), ("b.csv", 2)):
-        rows = [f"x,True,2026-03-0{day}T02:00:00Z,true", f"x,False,2026-03-0{day}T03:00:00Z,false"]
-        project.write(name, "\n".join(["case,passed,started_at,cached", *rows]))
+        path = table(project, name, day, 3)
+        path.write_text(path.read_text() + "\nTotal,27,")
     (warning,) = failrate.history("a.csv", "b.csv").warnings
     assert warning["message"].startswith("a.csv and b.csv: ")
 

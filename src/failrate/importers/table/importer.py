@@ -46,7 +46,7 @@ _WARNINGS = {
     "SKIPPED": ("skipped", "Left out as skipped: {rows}, first at {place}."),
     "cached": (
         "cached",
-        "Cached replies are no fresh trials, but are counted: {rows}, first at {place}.",
+        "Cached replies aren't fresh trials, but are counted: {rows}, first at {place}.",
     ),
     "doubled": (
         "duplicate_trials",
