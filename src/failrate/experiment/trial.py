@@ -175,7 +175,7 @@ class Trial:
     def add_event(self, event: Event) -> str:
         """Log an event that is strict JSON already, and give its id."""
         if self.follower is not None:
-            self.follower.see(event)
+            self.follower.see(self, event)
         event_id = numbered_id(next(self._numbers))
         event.setdefault("event_id", event_id)
         if self.turn is not None:

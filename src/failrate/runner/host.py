@@ -188,7 +188,7 @@ class LocalHost:
         if trial.made_workdir and (stop := full_disk(trial.folder)):
             raise stop  # Its files or events may be missing, though it didn't say so.
         if follower.in_threads:
-            await follower.report_shared_threads()
+            await follower.report_shared_threads(trial)
         if had_late_calls(began):
             await asyncio.sleep(SETTLE_SECONDS)
             report_unowned_calls(trial, began)

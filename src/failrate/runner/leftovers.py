@@ -128,7 +128,7 @@ class Follower:
     """How many trials' systems are running in this process."""
 
     def __init__(self, trial: Trial, is_last: bool = True) -> None:
-        self.trial, self.is_last = trial, is_last
+        self.is_last = is_last  # It keeps no trial, since a cycle would hold each output in memory.
         self.answered = self.ended = False
         self.in_threads: list[tuple[_Job, Event]] = []
         """The calls that its threads made while other trials were running too."""
@@ -143,16 +143,16 @@ class Follower:
         Follower.running -= 1
         self.answered = self.is_last
 
-    def see(self, event: Event) -> None:
+    def see(self, trial: Trial, event: Event) -> None:
         if event.get("type") != "tool_call":
             return
         job = _JOB.get()
         if self.ended or (self.answered and job is not None and job.of_system):
-            _note_late(self.trial, event)
+            _note_late(trial, event)
         elif Follower.running > 1 and job is not None and job.is_thread and job.of_system:
             self.in_threads.append((job, event))
 
-    async def report_shared_threads(self) -> None:
+    async def report_shared_threads(self, trial: Trial) -> None:
         """A thread that outlives the system's answer may have made its calls for other trials."""
         deadline = time.monotonic() + SETTLE_SECONDS
         while calls := [event for job, event in self.in_threads if job.running]:
@@ -160,8 +160,8 @@ class Follower:
                 break
             await asyncio.sleep(0.002)
         for event in calls:
-            self.trial.warn("shared_thread", _SHARED)
-            self.trial.report_late(LateCall(None, [dict(event)], True))
+            trial.warn("shared_thread", _SHARED)
+            trial.report_late(LateCall(None, [dict(event)], True))
 
 
 def end_trial(trial: Trial) -> None:
