@@ -18,7 +18,7 @@ from failrate.sources import ImportOptions
 if TYPE_CHECKING:
     from rich.console import Console
 
-_R = TypeVar("_R", bound=Request | VariantsRequest)
+_R = TypeVar("_R", Request, VariantsRequest)
 
 _OPTIONS = (
     click.option("--max-failure-rate", type=RATE, help="A limit: 0.01 or 1%. 0 allows no failure."),
@@ -93,9 +93,10 @@ def gate(
         options=options,
         baseline_system=flags["baseline_system"],
     )
-    request = with_mean_limits(request, flags)
     if isinstance(request, VariantsRequest):
-        return _conclude_variants(output, request, [*candidate, *options.flags()], flags)
+        arguments = [*candidate, *options.flags()]
+        return _conclude_variants(output, with_mean_limits(request, flags), arguments, flags)
+    request = with_mean_limits(request, flags)
     return conclude(output, request, request.decide(), flags)
 
 

@@ -84,16 +84,18 @@ def show_progress(launch: Launch, opening: Iterable[str]) -> Watcher:
 def _print(
     console: Console, launch: Launch, ending: Ending, output: Output, others: list[str]
 ) -> None:
+    from failrate.analysis.shapes.summary import blocks_of
     from failrate.report.terminal.summary import View, print_summary
 
     is_shard = launch.plan.gate.is_set and ending.decision is None
     page = launch.path / REPORT
+    failed = any(block["trials"]["failed"] for block in blocks_of(ending.summary).values())
     view = View(
         str(launch.path),
         full=output.full,
         decision=ending.decision,
         suggest_gate=ending.measured and not launch.plan.gate.is_set,
-        to_explain=first_to_explain(ending.source),
+        to_explain=first_to_explain(ending.source) if failed else None,
         page=str(page) if page.exists() else None,
         other_lines=[*others, *[ONE_SHARD] * is_shard],
     )

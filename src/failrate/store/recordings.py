@@ -64,9 +64,8 @@ def pack(exchanges: Sequence[Exchange]) -> bytes:
             "reply": len(reply),
         }
         parts += [redact_bytes(dump_json(facts)), b"\n", request, b"\n", reply, b"\n"]
-    size = sum(map(len, parts))
-    packer = _compressor(size > _LONG, threading.get_ident()).compressobj(size)
-    return b"".join([*map(packer.compress, parts), packer.flush()])
+    data = b"".join(parts)
+    return _compressor(len(data) > _LONG, threading.get_ident()).compress(data)
 
 
 @functools.lru_cache(maxsize=4)
