@@ -12,7 +12,7 @@ demo: $(VENV)/.core
 	$(BIN)/failrate demo agent
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-real: $(VENV)/.dev
 	$(BIN)/pip install -q -r examples/frameworks/requirements.txt

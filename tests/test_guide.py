@@ -14,7 +14,7 @@ import yaml
 from support.judging import says, shown
 from support.manual import GUIDE, README, Reader, examples
 from support.mock_llm import MockLLM
-from support.shell import ROOT
+from support.shell import ROOT, rows
 
 
 class SeededReader(Reader):
@@ -56,13 +56,13 @@ def judge(request):
 
 def label(sheet):
     with sheet.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    for row in rows:
+        sample = list(csv.DictReader(file))
+    for row in sample:
         row["label"] = "pass" if is_right(row["output"], row["expected"]) else "fail"
     with sheet.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
+        writer = csv.DictWriter(file, list(sample[0]))
         writer.writeheader()
-        writer.writerows(rows)
+        writer.writerows(sample)
 
 
 def run_workflow(reader, name):
@@ -78,7 +78,15 @@ def run_workflow(reader, name):
 
 
 def test_the_readme_shows_real_output_and_measures_an_agent(reader, project):
-    for example in examples(README):
+    demo, *rest = examples(README)
+    reader.env["COLUMNS"] = "80"
+    reader.follow(demo)
+    assert rows(reader.printed) < 24  # One more line is on standard error.
+    assert "Warning: Capture sees only" in reader.printed
+    # The demo ends on the two commands that the README runs next.
+    for line in reader.printed.splitlines()[-2:]:
+        assert line.partition(": ")[2] in rest[1].body
+    for example in rest:
         reader.follow(example)
     assert len(project.records("runs/first")) == 20
 

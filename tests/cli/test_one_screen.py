@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.shell import environment
+from support.shell import environment, rows
 
 # Of every 30 calls, $FAILURES fail, in three ways.
 APP = """
@@ -52,12 +52,6 @@ def shell(project):
         return done.stdout
 
     return run
-
-
-def rows(text):
-    """The rows that a terminal needs. It redraws the progress line in place, where a log can't."""
-    lines = [line for line in text.splitlines() if not re.match(r"[\d,/]+ trials, ", line)]
-    return sum(max(1, -(-len(line) // 80)) for line in lines)
 
 
 def words(text):
@@ -106,16 +100,6 @@ def test_a_baseline_suggests_the_run_that_it_gates(shell):
     gated = shell(suggested(text)["Gate each change"], failures=2)
     assert rows(gated) <= 24
     assert "Pass: " in gated and "the margin is 30 points" in words(gated)
-
-
-def test_the_agent_demo_ends_on_a_command_that_finds_the_cause(shell):
-    text = shell("failrate demo agent --out 'my demo'")
-    assert rows(text) <= 24
-    assert "Warning: Capture sees only" in text
-    commands = suggested(text)
-    assert text.rstrip().endswith(commands["Find its cause"])
-    assert "refund" in shell(commands["Replay a failure"])
-    assert "model call 2" in words(shell(commands["Find its cause"])).lower()
 
 
 def test_commands_work_where_failrate_is_not_on_the_path(shell):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -21,6 +22,12 @@ def environment(**extra):
     """The venv's programs come first on PATH, as they would for a user who activated it."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return {**os.environ, "PATH": path, **extra}
+
+
+def rows(text):
+    """The rows that a terminal needs. It redraws the progress line in place, where a log can't."""
+    lines = [line for line in text.splitlines() if not re.match(r"[\d,/]+ trials, ", line)]
+    return sum(max(1, -(-len(line) // 80)) for line in lines)
 
 
 def strict_json(text):

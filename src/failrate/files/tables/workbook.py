@@ -40,7 +40,7 @@ def read_workbook(archive: Archive, known: Set[str], wanted: str | None) -> Tabl
     with _guard(archive), archive.path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            about.name: book.get_sheet_by_name(about.name)
+            about.name: book.get_sheet_by_name(about.name, load_merged_cells=False)
             for about in book.sheets_metadata
             if about.typ == SheetTypeEnum.WorkSheet
             and (wanted or about.visible == SheetVisibleEnum.Visible)
