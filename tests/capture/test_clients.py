@@ -139,6 +139,12 @@ def test_the_clients_are_left_as_they_were(model):
     assert agent("after") == "ok"
 
 
+def test_a_crash_before_any_model_call_is_given_as_the_likely_cause():
+    experiment = quick(lambda said: said.no_such_field, capture=True, trials=99)
+    with pytest.raises(failrate.RunAborted, match=r"captured in 5 trials.*no_such_field"):
+        failrate.run(experiment, "run", concurrency=1)
+
+
 def test_an_address_that_is_not_listed_stops_the_run_early_and_is_named():
     with ScriptedModel(look_up_then_answer) as served:
         experiment = quick(lambda said: agent(said, base=served.base_url), capture=True, trials=99)

@@ -73,7 +73,7 @@ def with_gates(report: SystemsJson, gates: Mapping[str, DecisionJson]) -> System
         return {**report, "gates": {}}
     worst = next(iter(groups))
     told = "; ".join(f"{listing(names)} {_WORST_FIRST[key]}" for key, names in groups.items())
-    sentence = f"{worst}: {told}."
+    sentence = f"{worst.capitalize()}: {told}."
     if len(gates) > 1:
         sentence += f" The {len(gates)} gates share one 5% chance of a false alarm."
     return {**report, "gates": dict(gates), "outcome": worst, "sentence": sentence}

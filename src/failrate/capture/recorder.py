@@ -13,12 +13,13 @@ from failrate.capture.hooks import UNLISTED, redirecting
 from failrate.capture.server import Server
 from failrate.capture.upstreams import Upstreams, without_proxy
 from failrate.capture.watch import Watch
-from failrate.errors import InvalidTrial, RunAborted
+from failrate.errors import InvalidTrial, RunAborted, SystemFailure
 from failrate.experiment.capture import Capture, Redirect
 from failrate.experiment.gaps import LateCall
 from failrate.experiment.trial import Trial
 from failrate.records import Notice
-from failrate.text import plural
+from failrate.redaction import redact
+from failrate.text import clip, plural
 
 _LIKELY_CAUSE = {
     "command": "The program must take its model's address from a variable such as "
@@ -75,11 +76,13 @@ class Recorder:
         trial.redirect = self._redirect(watch)
         return watch
 
-    async def release(self, watch: Watch, answered: bool) -> InvalidTrial | RunAborted | None:
+    async def release(
+        self, watch: Watch, crash: SystemFailure | None
+    ) -> InvalidTrial | RunAborted | None:
         """Finish a trial's calls, and give any reason why the trial didn't test the system."""
-        server = self._server
+        server, answered = self._server, crash is None or crash.kind != "timeout"
         await asyncio.wrap_future(server.submit(server.attribution.close(watch, answered)))
-        return self._verdict(watch)
+        return self._verdict(watch, crash)
 
     @contextlib.contextmanager
     def watching(self, trial: Trial) -> Iterator[Watch]:
@@ -106,16 +109,18 @@ class Recorder:
         addresses = upstreams.addresses if self._kind == "python" else ()
         return Redirect(url, nobodys, traceparent, variables, addresses)
 
-    def _verdict(self, watch: Watch) -> InvalidTrial | RunAborted | None:
+    def _verdict(
+        self, watch: Watch, crash: SystemFailure | None = None
+    ) -> InvalidTrial | RunAborted | None:
         watch.trial.redirect = None
         if self.captured or not self._patience:
             return watch.trouble
         reasons = (str(gap["reason"]) for gap in watch.trial.gaps)
         self._unlisted = next((r for r in reasons if r.startswith(UNLISTED)), self._unlisted)
         self._silent += 1
-        return self._nothing_captured() if self._silent >= self._patience else None
+        return self._nothing_captured(crash) if self._silent >= self._patience else None
 
-    def _nothing_captured(self) -> RunAborted:
+    def _nothing_captured(self, crash: SystemFailure | None = None) -> RunAborted:
         cause = "no model call was captured" + f" in {self._silent} trials" * (self._silent > 1)
         remedy = _LIKELY_CAUSE.get(self._kind, "").format(url=self.url)
         if self._unlisted:
@@ -124,6 +129,9 @@ class Recorder:
         elif count := self._server.attribution.unattributed:
             cause += f": {plural(count, 'call')} came, but none could be matched to a trial"
             remedy = self._how_to_attribute()
+        elif crash is not None:
+            cause += f", and the last one failed with: {clip(redact(crash.message), 200)}"
+            remedy = f"If that came before its first model call, fix it. {remedy}"
         return RunAborted("nothing_captured", f"{cause}.", remedy)
 
     def notices(self) -> Iterator[Notice]:

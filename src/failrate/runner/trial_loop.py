@@ -167,8 +167,7 @@ class LocalLane:
         finally:
             draft.duration = trial.elapsed
             if recorder is not None:
-                gave_up = draft.failure is not None and draft.failure.kind == "timeout"
-                trouble = await recorder.release(watch, answered=not gave_up)
+                trouble = await recorder.release(watch, draft.failure)
         if trouble is not None:
             raise trouble
         injected = trial.fault is not None and any("fault" in event for event in trial.events)

@@ -56,7 +56,7 @@ class PythonUser(User):
             with redirecting(trial, trial.redirect):
                 yield
         finally:
-            if trouble := await self._recorder.release(watch, answered=True):
+            if trouble := await self._recorder.release(watch, None):
                 raise trouble
 
     async def close(self) -> None:
