@@ -19,8 +19,9 @@ class ScoreCollector:
     def add(self, record: Record) -> None:
         if record["status"] != "valid" or record.get("perturbation"):
             return
-        for name, score in scores_of(record).items():
-            self._values[name][record["condition_id"]].add(1, score, 0, 0)
+        if "checks" in record["measurement"]:
+            for name, score in scores_of(record).items():
+                self._values[name][record["condition_id"]].add(1, score, 0, 0)
         if SAVED in record:
             for name, saved in record[SAVED].items():
                 if name.startswith(SCORE):

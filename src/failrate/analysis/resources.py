@@ -13,7 +13,9 @@ Used = tuple[float | None, float | None, list[str] | None, JsonObject]
 
 def used_by(record: Record) -> Used:
     execution = record.get("execution_metadata") or {}
-    usage = mapping(execution.get("usage"))
     events = (record.get("evidence") or {}).get("events")
+    if events is None and "usage" not in execution and "duration_s" not in execution:
+        return None, None, None, {}  # As most rows of a large table are.
+    usage = mapping(execution.get("usage"))
     tools = [call["tool"] for call in tool_calls(events)] if type(events) is list else None
     return amount(execution.get("duration_s")), tokens_of(usage) if usage else None, tools, usage
