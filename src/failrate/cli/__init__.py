@@ -8,7 +8,7 @@ import click
 
 from failrate._version import __version__
 from failrate.cli.streams import prepare_streams
-from failrate.cli.tuning import tune_for_analysis
+from failrate.cli.tuning import skip_last_collection, tune_for_analysis
 
 _COMMANDS = {
     "demo": "Run a small built-in experiment.",
@@ -76,6 +76,7 @@ def cli(context: click.Context) -> None:
     """
     if context.invoked_subcommand in _RUN_NO_USER_CODE:
         tune_for_analysis()
+        skip_last_collection()
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import gc
 import os
@@ -27,3 +28,8 @@ def tune_for_analysis() -> None:
     # numpy and scipy would each start a spinning thread for every core, and we use none of them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)
+
+
+def skip_last_collection() -> None:
+    """Collecting garbage at exit is a tenth of a short command, and only users' code needs it."""
+    atexit.register(gc.freeze)
