@@ -181,8 +181,22 @@ def test_a_bad_case_that_is_all_that_a_resume_has_left_does_not_block_it(port):
     with MockLLM(lambda request: bad[0] if request.prompt == "bad" else "ok", port=port):
         launch(experiment, trials=2, concurrency=1)
         bad[0] = error(403)
+        warned = launch(experiment, trials=2)  # It may as well be a wrong set-up.
+        assert (warned.error.code, failures(warned)) == ("not_served", [])
         ended = launch(experiment, trials=2)
     assert (ended.error, ended.slots.valid, len(failures(ended))) == (None, 4, 2)
+
+
+def test_a_wrong_address_in_a_resume_does_not_blame_the_one_case_that_is_left(port):
+    experiment = quick(system_at(port), cases=["left", "done"])
+    with MockLLM(lambda request: rate_limited() if request.prompt == "left" else "ok", port=port):
+        launch(experiment, trials=2, concurrency=1)
+    for reply in (Raw(200, {"error": "Unexpected endpoint"}), error(403)):
+        with MockLLM(reply, port=port):
+            assert launch(experiment, trials=2).error.code == "not_served"
+    with MockLLM("ok", port=port):
+        ended = launch(experiment, trials=2)
+    assert (ended.slots.valid, failures(ended)) == (4, [])
 
 
 def test_each_resume_gets_further_among_bad_cases(port):

@@ -47,7 +47,8 @@ class Blame:
         """The errors of those failures."""
         self._held_before = 0
         """How many were still held when a trial was last served."""
-        self._set_aside: set[str] = set()
+        self._set_aside: dict[str, str] = {}
+        """By condition, the last error with which an earlier launch stopped."""
         self._newest_served = 0
         """The id of the last trial to start that was served in this launch, or 0."""
         self._in_flight: int | None = None
@@ -59,8 +60,8 @@ class Blame:
             self._served[record.condition_id] += 1
         elif suspect_of(record):
             self._note_failure(record)
-        elif (record.execution.get("error") or {}).get("kind") == _CODE:
-            self._set_aside.add(record.condition_id)
+        elif (error := record.execution.get("error") or {}).get("kind") == _CODE:
+            self._set_aside[record.condition_id] = str(error.get("message"))
 
     def admit(self, record: Record, last_started: int) -> list[Record]:
         """The records to store, now that this trial has ended."""
@@ -149,6 +150,13 @@ class Blame:
                 return True
             new = [id for id in held if not self._failed[id]]
             if len(new) > _FEW_CASES or any(self._served[id] for id in new):
+                return True
+            # A bad case and a wrong set-up look alike here, so it takes the same error twice.
+            if any(
+                each.condition_id in new
+                and self._set_aside.get(each.condition_id) != complaint_of(each)
+                for each in unknown
+            ):
                 return True
         failed = self._failed.total()
         usual = (failed + 1) / (failed + self._served.total() + 2)
