@@ -8,13 +8,13 @@ import pytest
 
 from support.shell import environment, rows
 
-# Of every 30 calls, $FAILURES fail, in three ways.
+# Of every 10 repeats of the 3 cases, $FAILURES trials fail, in three ways.
 APP = """
-    import itertools, os
-    calls = itertools.count()
+    import os
+    import failrate
 
     def answer(question):
-        call = next(calls) * 13 % 30
+        call = (3 * failrate.current_trial().repeat + "abc".index(question)) * 13 % 30
         if call >= int(os.environ["FAILURES"]):
             return "ok"
         if call % 3 == 0:
@@ -30,6 +30,7 @@ SPEC = """
       - {id: new address, input: c}
     checks: [{contains: ok}, {not_contains: sorry}]
     trial: {target_trials: 10, concurrency: 1}
+    metadata: {seed: 1}
 """
 SUGGESTION = re.compile(r"^([A-Z][\w' ]+): (\S*(?:failrate|python\S* -m failrate) .*)$", re.M)
 
@@ -77,7 +78,7 @@ def test_a_run_gives_the_rate_once_and_commands_that_do_what_they_say(shell, pro
 
 def test_a_fall_that_could_be_chance_is_called_a_fall_and_its_commands_decide(shell):
     shell("failrate run SPEC --out 'old run'", failures=2)
-    text = shell("failrate run SPEC --out 'new run' --baseline 'old run'", code=3)
+    text = shell("failrate run SPEC --out 'new run' --baseline 'old run' --seed 2", code=3)
     assert rows(text) <= 24
     assert "success fell from 93.3% in the baseline to 73.3%, but there are too few" in words(text)
     assert not re.search("no regression|p =|--json", words(text))
