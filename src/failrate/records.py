@@ -106,7 +106,7 @@ class Record(dict[str, Any]):
 
     @property
     def checks(self) -> list[JsonObject]:
-        return (self.get("measurement") or {}).get("checks") or []
+        return self.measurement.get("checks") or []
 
     @property
     def high_violations(self) -> list[JsonObject]:

@@ -75,7 +75,9 @@ class Gathered:
         about: dict[Notice, list[str]] = {}
         for source in self.sources:
             for each in source.notices:
-                about.setdefault(each, []).extend([source.path] * (source.path not in each.message))
+                paths = about.setdefault(each, [])
+                if source.path not in each.message:
+                    paths.append(source.path)
         notices = [
             Notice(each.code, f"{listing(paths, 3)}: {each.message}") if paths else each
             for each, paths in about.items()

@@ -79,8 +79,8 @@ class TimedTrial(Trial):
             raise self._interruption
         loop = asyncio.get_running_loop()
         outcome = self._outcome = loop.create_future()
-        self._started, self._charged_before = self._own_time(), self.charged
         self._limit, self._at_least, self._excused_before = seconds, 0.0, self._excused()
+        self._started, self._charged_before = self._own_time(), self.charged
         task = loop.create_task(self._perform(work, outcome))
         self._timer = loop.call_later(seconds, self._expire, outcome)
         try:
@@ -141,10 +141,10 @@ class TimedTrial(Trial):
 
     def took(self, seconds: float) -> None:
         """Take a worker's own timing of the step, since it went on while our loop was blocked."""
-        self.services.stalls.now()  # It notices a stop that has just ended.
         self._at_least = max(0.0, seconds - (self._excused() - self._excused_before))
 
     def _excused(self) -> float:
+        self.services.stalls.now()
         return self.waited + self.services.stalls.stopped
 
     def _expire(self, outcome: asyncio.Future[Outcome]) -> None:

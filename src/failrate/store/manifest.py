@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import platform
 import subprocess
-import time
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from failrate._version import __version__
@@ -23,14 +22,7 @@ _BATTERY_CHECK = "failrate.probes.scoring:check_reply"
 
 
 def now() -> str:
-    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
-    return f"{_second(seconds)}.{milliseconds:03}+00:00"
-
-
-@functools.lru_cache(maxsize=1)
-def _second(seconds: int) -> str:
-    """Formatting a date is slow, and every trial is stamped with one."""
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def filled_labels(spec: JsonObject, labels: Mapping[str, Json]) -> JsonObject:
